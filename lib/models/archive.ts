@@ -1,7 +1,9 @@
 // The container that every kind of model is stored in. docs/model-files.md describes it.
 import * as z from 'zod/mini';
 import { allFinite } from '../core/arrays.js';
-import { messageOf } from '../core/errors.js';
+import { describe, messageOf, UsageError } from '../core/errors.js';
+import { limits } from '../core/limits.js';
+import { readBytes } from '../io/files.js';
 import type { NdArray, ParsedArray } from '../io/npy.js';
 import { decodeNpz, encodeNpz } from '../io/npz.js';
 
@@ -44,6 +46,13 @@ export class Archive {
     if (version < 1) throw this.damaged(`its format version is ${version}`);
   }
 
+  /** From a file, or from the bytes of one. */
+  static async open(source: string | Uint8Array): Promise<Archive> {
+    if (typeof source === 'string') return new Archive(source, await readBytes(source, limits.modelBytes));
+    if (source instanceof Uint8Array) return new Archive('the model', source);
+    throw new UsageError(`model: expected a path or bytes, but got ${describe(source)}`);
+  }
+
   damaged(reason: string): Error {
     return new Error(
       `${this.name} is damaged, or is not a sparse-frame model (${reason}). Restore it, or learn it again.`,
@@ -66,13 +75,24 @@ export class Archive {
 
   /** A side of -1 may have any length above zero. */
   floats(key: string, shape: readonly number[]): Float32Array {
-    const values = new Float32Array(this.#array(key, /^f/, shape) as ArrayLike<number>);
-    if (!allFinite(values)) throw this.damaged(`${key} holds NaN or infinite values`);
-    return values;
+    return this.#finite(key, new Float32Array(this.#array(key, /^f/, shape) as ArrayLike<number>));
   }
 
   integers(key: string, shape: readonly number[]): number[] {
     return Array.from(this.#array(key, /^[iu]/, shape), Number);
+  }
+
+  doubles(key: string, shape: readonly number[]): Float64Array {
+    return this.#finite(key, new Float64Array(this.#array(key, /^f/, shape) as ArrayLike<number>));
+  }
+
+  has(key: string): boolean {
+    return key in this.#arrays;
+  }
+
+  #finite<T extends ArrayLike<number>>(key: string, values: T): T {
+    if (!allFinite(values)) throw this.damaged(`${key} holds NaN or infinite values`);
+    return values;
   }
 
   #array(key: string, type: RegExp, shape: readonly number[]): ParsedArray['data'] {

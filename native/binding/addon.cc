@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "binding/call.h"
+#include "binding/exports.h"
 #include "binding/machine.h"
 
 namespace sf {
@@ -294,23 +294,10 @@ Napi::Value dispose(const Napi::CallbackInfo& info) {
   return info.Env().Undefined();
 }
 
-template <Napi::Value (*kOperation)(Call&)>
-Napi::Value guarded(const Napi::CallbackInfo& info) {
-  try {
-    Call call(info);
-    return kOperation(call);
-  } catch (const Napi::Error&) {
-    throw;
-  } catch (const std::exception& failure) {
-    throw Napi::Error::New(info.Env(), failure.what());
-  }
-}
-
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   Mailbox::install(env);
   exportMachine(env, exports);
   exports["dispose"] = Napi::Function::New(env, dispose);
-#define SF_EXPORT(name) exports[#name] = Napi::Function::New(env, guarded<name>, #name)
   SF_EXPORT(open);
   SF_EXPORT(createArray);
   SF_EXPORT(copy);
