@@ -28,6 +28,7 @@ set(COMMON_SOURCES
   native/binding/handle.cc
   native/binding/machine.cc
   native/binding/mailbox.cc
+  native/binding/recognition.cc
   native/core/dictionary.cc
   native/cpu/select.cc
   native/cpu/threads.cc)
@@ -38,9 +39,12 @@ set(SIMD_SOURCES
   native/cpu/simd/convolve.cc
   native/cpu/simd/convolver.cc
   native/cpu/simd/dense.cc
+  native/cpu/simd/features.cc
   native/cpu/simd/fft.cc
   native/cpu/simd/poses.cc
   native/cpu/simd/precondition.cc
+  native/cpu/simd/product.cc
+  native/cpu/simd/scan.cc
   native/cpu/simd/survey.cc)
 set(CUDA_SOURCES
   native/cuda/anneal.cu
@@ -49,7 +53,9 @@ set(CUDA_SOURCES
   native/cuda/convolve.cu
   native/cuda/dense.cu
   native/cuda/device.cu
+  native/cuda/features.cu
   native/cuda/poses.cu
+  native/cuda/scan.cu
   native/cuda/survey.cu)
 
 add_library(common OBJECT ${COMMON_SOURCES})

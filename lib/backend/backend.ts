@@ -3,7 +3,7 @@ import type { Size } from '../core/image.js';
 import type { NativeHandle } from './addon.js';
 import { Basis } from './basis.js';
 import { call, create, Handle } from './handle.js';
-import type { Filters, RandomKey, Wavelet } from './types.js';
+import type { Anchors, Cells, Filters, Maps, Matchers, RandomKey, Wavelet } from './types.js';
 import { packFilters, packWavelets } from './types.js';
 
 /** The pursuit proposes one wavelet for each filter and each square cell of this side. */
@@ -161,6 +161,20 @@ export class Bank extends Handle {
     return pooled;
   }
 
+  /**
+   * Features of the cells that start `inset` pixels in. Each band's energies are set against their
+   * mean within `radius` cells, plus that band's floor.
+   */
+  async extract(
+    images: Floats,
+    settings: Cells & { inset: number; radius: number; floors: Float32Array },
+  ): Promise<Maps> {
+    const [{ rows, columns }, channels] = [settings, this.filters.count];
+    const data = new Float32Array(Math.floor(images.length / this.pixels) * rows * columns * channels);
+    await call('extract', { ...settings, ...this.#self(), images, maps: data });
+    return { rows, columns, channels, data };
+  }
+
   #self(): object {
     return { backend: this.backend, bank: this };
   }
@@ -237,6 +251,20 @@ export class Backend extends Handle {
       filters,
       size,
     );
+  }
+
+  /** Image x template x row x column: each template's best score in each square of `pool` anchors. */
+  async scan(
+    { data, ...shape }: Maps,
+    matchers: Matchers,
+    anchors: Anchors,
+    pool = 1,
+  ): Promise<Float32Array> {
+    const images = Math.floor(data.length / (shape.rows * shape.columns * shape.channels));
+    const squares = Math.ceil(anchors.height / pool) * Math.ceil(anchors.width / pool);
+    const scores = new Float32Array(images * (matchers.starts.length - 1) * squares);
+    await call('scan', { ...shape, ...matchers, ...anchors, backend: this, maps: data, pool, scores });
+    return scores;
   }
 
   createBasis(filters: Filters, size: Size, wavelets: readonly Wavelet[]): Promise<Basis> {

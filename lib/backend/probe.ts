@@ -1,6 +1,6 @@
 // A few milliseconds of every kernel on made-up data, so that two back ends can be compared.
 import { dot } from '../core/arrays.js';
-import type { Backend } from './backend.js';
+import type { Backend, DeviceArray } from './backend.js';
 import { randomKey, type Filters } from './types.js';
 
 export type Results = Record<string, ArrayLike<number>>;
@@ -38,6 +38,28 @@ function probeFilters(): Filters {
   };
 }
 
+async function probeFeatures(backend: Backend, image: DeviceArray): Promise<Results> {
+  const { bands, taps, ...filters } = probeFilters();
+  const pairs = { ...filters, bands: bands.slice(0, 1), taps: taps.subarray(0, -(SIDE ** 2)), count: 16 };
+  using bank = await backend.createBank(pairs, SIZE);
+  const maps = await bank.extract(image, {
+    rows: 2,
+    columns: 4,
+    inset: 1,
+    radius: 1,
+    floors: Float32Array.of(0.1),
+  });
+  const matchers = {
+    terms: Int32Array.of(3, 0, 1, 9, -1, 0, 15, 0, 0),
+    weights: jumble(3, 1),
+    starts: Int32Array.of(0, 2, 3),
+  };
+  return {
+    extract: maps.data,
+    scan: await backend.scan(maps, matchers, { top: 0, left: -1, height: 3, width: 5 }, 2),
+  };
+}
+
 export async function probe(backend: Backend): Promise<Results> {
   const filters = probeFilters();
   const key = randomKey(0, 0);
@@ -52,6 +74,7 @@ export async function probe(backend: Backend): Promise<Results> {
   await bank.superpose(respond, superpose);
   const survey = [(await bank.survey(image, 1, 1)).at(0)?.score ?? 0];
   const pool = await bank.pool(image, 1, wavelets);
+  const { extract, scan } = await probeFeatures(backend, image);
   const sweep = [...(await bank.sweep(image, 1, wavelets, 0, 2)), ...(await image.read())];
 
   await bank.randomize(image, key, 0);
@@ -87,6 +110,8 @@ export async function probe(backend: Backend): Promise<Results> {
     superpose,
     survey,
     pool,
+    extract,
+    scan,
     sweep,
     ...dense,
     anneal: [...chains.responses, ...chains.logWeights],

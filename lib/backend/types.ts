@@ -42,3 +42,32 @@ export function packFilters({ bands, taps }: Filters, { width, height }: Size): 
 export function weightCount(filters: Filters, wavelets: readonly Wavelet[]): number {
   return wavelets.reduce((total, { filter }) => total + filters.partsOf(filter), 0);
 }
+
+/** A feature stands for a square of pixels of this side. */
+export const STRIDE = 4;
+
+export interface Cells {
+  rows: number;
+  columns: number;
+}
+
+/** Features, as image x row x column x channel. */
+export interface Maps extends Cells {
+  channels: number;
+  data: Float32Array;
+}
+
+/** Templates on feature maps. Each is a run of weighted terms. */
+export interface Matchers {
+  /** Term x (channel, rows down, columns across), from an anchor. */
+  terms: Int32Array;
+  weights: Float32Array;
+  /** Where each template's terms start, and where the last one's end. */
+  starts: Int32Array;
+}
+
+/** A rectangle of cells, which may overhang the maps. */
+export interface Anchors extends Size {
+  top: number;
+  left: number;
+}

@@ -4,6 +4,7 @@
 
 #include "binding/exports.h"
 #include "binding/machine.h"
+#include "binding/recognition.h"
 
 namespace sf {
 namespace {
@@ -298,6 +299,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   Mailbox::install(env);
   exportMachine(env, exports);
   exports["dispose"] = Napi::Function::New(env, dispose);
+  exportRecognition(env, exports);
   SF_EXPORT(open);
   SF_EXPORT(createArray);
   SF_EXPORT(copy);

@@ -12,6 +12,7 @@
 
 #include "core/coupling.h"
 #include "core/dictionary.h"
+#include "core/features.h"
 #include "core/hmc.h"
 #include "core/random.h"
 
@@ -146,6 +147,41 @@ struct Ascent {
   double* squaredGaps;  // for each channel
 };
 
+// Writes image x row x column x filter: each cell's mean energy, over the mean of its band's
+// energies around it plus that band's floor, through featureOf.
+struct Extraction {
+  const Bank* bank;
+  Floats images, maps;
+  FeatureGrid grid;
+  std::vector<float> floors;
+};
+
+struct Scan {
+  int templates() const { return static_cast<int>(starts.size()) - 1; }
+
+  ScanShape shape;
+  Floats maps;
+  std::vector<Term> terms;
+  std::vector<int32_t> starts;  // of each template's terms, and the end of the last
+  float* scores;                // image x template x row x column
+};
+
+struct Matrix {
+  const float* at(size_t row, size_t column) const { return values + row * down + column * across; }
+  Matrix transposed() const { return {values, columns, rows, across, down}; }
+
+  const float* values;
+  int rows, columns;
+  size_t down, across;  // strides
+};
+
+// Positive definite matrices, each with `sides` right-hand sides, which their solutions replace.
+struct Systems {
+  const float* matrices;
+  float* values;
+  int count, size, sides;
+};
+
 // Calls that take a span are batched over jobs, and a job's result never depends on the others.
 struct Backend : Resource {
   virtual std::shared_ptr<Array> createArray(size_t size) = 0;
@@ -173,6 +209,9 @@ struct Backend : Resource {
   virtual void sweep(std::span<const Sweep> jobs) = 0;
   virtual void pool(std::span<const Pooling> jobs) = 0;
 
+  virtual void extract(const Extraction& job) = 0;
+  virtual void scan(const Scan& job) = 0;
+
   virtual std::shared_ptr<Sampler> createSampler(std::shared_ptr<const Coupling> coupling) = 0;
   virtual void anneal(std::span<const Anneal> jobs) = 0;
 };
@@ -180,6 +219,8 @@ struct Backend : Resource {
 struct HostBackend : Backend {
   virtual std::shared_ptr<Basis> createBasis(const Dictionary& dictionary,
                                              const std::vector<Wavelet>& wavelets) = 0;
+  virtual void multiply(const Matrix& a, const Matrix& b, float* out) = 0;
+  virtual void solve(const Systems& job) = 0;
 };
 
 template <class Own, class Any>

@@ -93,6 +93,13 @@ class CudaBackend : public Backend {
     device_.run([&] { std::ranges::for_each(jobs, cuda::pool); });
   }
 
+  void extract(const Extraction& job) override {
+    device_.run([&] { cuda::extract(job); });
+  }
+  void scan(const Scan& job) override {
+    device_.run([&] { cuda::scan(device_, job); });
+  }
+
   std::shared_ptr<Sampler> createSampler(std::shared_ptr<const Coupling> coupling) override {
     return create([&] { return cuda::createSampler(device_, *coupling); });
   }

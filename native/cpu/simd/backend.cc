@@ -79,6 +79,13 @@ class CpuBackend : public HostBackend {
     for (const Pooling& job : jobs) SF_ISA::pool(job, threads_);
   }
 
+  void extract(const Extraction& job) override { SF_ISA::extract(job, threads_); }
+  void scan(const Scan& job) override { SF_ISA::scan(job, threads_); }
+  void multiply(const Matrix& a, const Matrix& b, float* out) override {
+    SF_ISA::multiply(a, b, out, threads_);
+  }
+  void solve(const Systems& job) override { SF_ISA::solve(job, threads_); }
+
   std::shared_ptr<Basis> createBasis(const Dictionary& dictionary,
                                      const std::vector<Wavelet>& wavelets) override {
     return SF_ISA::createBasis(dictionary, wavelets, threads_);

@@ -20,6 +20,11 @@ void survey(const Survey& job, int threads);
 void sweep(const Sweep& job, int threads);
 void pool(const Pooling& job, int threads);
 
+void extract(const Extraction& job, int threads);
+void scan(const Scan& job, int threads);
+void multiply(const Matrix& a, const Matrix& b, float* out, int threads);
+void solve(const Systems& job, int threads);
+
 void anneal(const Coupling& coupling, const Anneal& job, int threads);
 
 std::shared_ptr<Basis> createBasis(const Dictionary& dictionary, const std::vector<Wavelet>& wavelets,

@@ -1,0 +1,126 @@
+#include "binding/recognition.h"
+
+#include <algorithm>
+
+#include "binding/exports.h"
+
+namespace sf {
+namespace {
+
+constexpr int kMostCells = 1 << 13;  // on a side
+constexpr size_t kMostPlaneFloats = size_t{1} << 30;
+
+Napi::Value extract(Call& call) {
+  auto& backend = call.handle<Backend>("backend");
+  Extraction job{};
+  job.bank = &call.handle<Bank>("bank");
+  const Dictionary& dictionary = job.bank->dictionary;
+  if (dictionary.channels != 2 * dictionary.filters) call.refuse("bank", "a bank of Gabors alone");
+  job.images = call.floats("images");
+  const size_t count = call.itemsIn("images", job.images.size, dictionary.pixels());
+  job.grid.inset = call.integer("inset", 0, std::min(dictionary.width, dictionary.height));
+  job.grid.rows = call.integer("rows", 1, (dictionary.height - job.grid.inset) / kStride);
+  job.grid.columns = call.integer("columns", 1, (dictionary.width - job.grid.inset) / kStride);
+  job.grid.radius = call.integer("radius", 0, 64);
+  job.floors = call.copied<float>("floors", dictionary.bands.size());
+  job.maps = call.floats("maps", count * job.grid.cells() * dictionary.filters);
+  return call.run([&backend, job = std::move(job)] { backend.extract(job); });
+}
+
+// Sizes the planes to hold every term at every anchor, and finds each term's place in them.
+void placeTerms(Call& call, Scan& job) {
+  const std::vector<int32_t> places = call.copied<int32_t>("terms");
+  const std::vector<float> weights = call.copied<float>("weights", call.itemsIn("terms", places.size(), 3));
+  ScanShape& shape = job.shape;
+  int least[3] = {kMostCells, kMostCells, kMostCells}, most[3] = {-kMostCells, -kMostCells, -kMostCells};
+  for (size_t i = 0; i < places.size(); i += 3) {
+    for (int axis = 0; axis < 3; ++axis) {
+      least[axis] = std::min(least[axis], places[i + axis]);
+      most[axis] = std::max(most[axis], places[i + axis]);
+    }
+  }
+  if (least[0] < 0 || most[0] >= shape.channels || std::min(least[1], least[2]) < -kMostCells ||
+      std::max(most[1], most[2]) > kMostCells) {
+    call.refuse("terms", "channels of the maps, at offsets within " + std::to_string(kMostCells));
+  }
+  shape.planeTop = call.integer("top", -kMostCells, kMostCells) + least[1];
+  shape.planeLeft = call.integer("left", -kMostCells, kMostCells) + least[2];
+  shape.planeRows = shape.height + most[1] - least[1];
+  shape.pitch = shape.width + most[2] - least[2];
+  if (shape.channels * shape.planeSize() > kMostPlaneFloats) call.refuse("height", "fewer anchors");
+  job.terms.reserve(weights.size());
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const int32_t* place = &places[3 * i];
+    const int row = place[0] * shape.planeRows + place[1] - least[1];
+    job.terms.push_back({row * shape.pitch + place[2] - least[2], weights[i]});
+  }
+}
+
+Napi::Value scan(Call& call) {
+  auto& backend = call.handle<Backend>("backend");
+  Scan job{};
+  const auto side = [&](const char* name) { return call.integer(name, 1, kMostCells); };
+  ScanShape& shape = job.shape;
+  shape.rows = side("rows");
+  shape.columns = side("columns");
+  shape.channels = side("channels");
+  shape.height = side("height");
+  shape.width = side("width");
+  shape.pool = side("pool");
+  placeTerms(call, job);
+  job.starts = call.copied<int32_t>("starts");
+  if (job.starts.size() < 2 || job.starts.front() != 0 || !std::ranges::is_sorted(job.starts) ||
+      static_cast<size_t>(job.starts.back()) != job.terms.size()) {
+    call.refuse("starts", "a list that rises from 0 to the number of terms");
+  }
+  job.maps = call.floats("maps");
+  const size_t count = call.itemsIn("maps", job.maps.size, shape.mapSize());
+  const auto scores = call.array<float>("scores");
+  if (static_cast<size_t>(call.itemsIn("scores", scores.size(), count * shape.outSize())) !=
+      job.starts.size() - 1) {
+    call.refuse("scores", "a map for each image and template");
+  }
+  job.scores = scores.data();
+  return call.run([&backend, job = std::move(job)] { backend.scan(job); });
+}
+
+// A matrix that has `depth` columns once it is transposed, or not.
+Matrix matrixOf(Call& call, const char* name, int depth, bool transposed) {
+  const auto values = call.array<float>(name);
+  const int rows = call.itemsIn(name, values.size(), depth);
+  return transposed ? Matrix{values.data(), rows, depth, 1, static_cast<size_t>(rows)}
+                    : Matrix{values.data(), rows, depth, static_cast<size_t>(depth), 1};
+}
+
+Napi::Value multiply(Call& call) {
+  auto& backend = call.handle<HostBackend>("backend");
+  const int depth = call.integer("depth", 1);
+  const Matrix a = matrixOf(call, "a", depth, call.integer("transposeA", 0, 1) == 1);
+  const Matrix b = matrixOf(call, "b", depth, call.integer("transposeB", 0, 1) == 0).transposed();
+  float* product = call.array<float>("product", static_cast<size_t>(a.rows) * b.columns).data();
+  return call.run([=, &backend] { backend.multiply(a, b, product); });
+}
+
+Napi::Value solve(Call& call) {
+  auto& backend = call.handle<HostBackend>("backend");
+  Systems job{};
+  job.size = call.integer("size", 1, kMostCells);
+  const size_t size = job.size;
+  const auto matrices = call.array<float>("matrices"), values = call.array<float>("values");
+  job.count = call.itemsIn("matrices", matrices.size(), size * size);
+  job.sides = call.itemsIn("values", values.size(), job.count * size);
+  job.matrices = matrices.data();
+  job.values = values.data();
+  return call.run([&backend, job] { backend.solve(job); });
+}
+
+}  // namespace
+
+void exportRecognition(Napi::Env env, Napi::Object exports) {
+  SF_EXPORT(extract);
+  SF_EXPORT(scan);
+  SF_EXPORT(multiply);
+  SF_EXPORT(solve);
+}
+
+}  // namespace sf

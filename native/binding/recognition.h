@@ -1,0 +1,10 @@
+#pragma once
+
+#include <napi.h>
+
+namespace sf {
+
+// Feature maps, scans and dense algebra.
+void exportRecognition(Napi::Env env, Napi::Object exports);
+
+}  // namespace sf
