@@ -45,7 +45,8 @@ set(SIMD_SOURCES
   native/cpu/simd/precondition.cc
   native/cpu/simd/product.cc
   native/cpu/simd/scan.cc
-  native/cpu/simd/survey.cc)
+  native/cpu/simd/survey.cc
+  native/cpu/simd/warp.cc)
 set(CUDA_SOURCES
   native/cuda/anneal.cu
   native/cuda/backend.cu

@@ -4,16 +4,31 @@ export { OptionError, UsageError } from './core/errors.js';
 export type { Image, ImageSource, LazyImage, Size } from './core/image.js';
 export { limits } from './core/limits.js';
 export type { MachineOptions, Progress, RunOptions } from './core/options.js';
+export { readBoxes } from './io/boxes.js';
 export type { NdArray } from './io/npy.js';
-export { openImages, readImages, type ImageInput, type ReadOptions } from './io/read-images.js';
+export { openClasses, openImages, readImages, type ImageInput, type ReadOptions } from './io/read-images.js';
 export { writeArray, writeImages, type PicturedImage } from './io/write-images.js';
+export type { Labelled, Sample, SampleOptions } from './models/base.js';
+export {
+  ClassifierModel,
+  type Classified,
+  type ClassifyOptions,
+  type Evidence,
+} from './models/classifier.js';
+export { codebook, CodebookModel, type CodebookOptions } from './models/codebook.js';
 export { demo } from './models/demo.js';
 export { DenseModel } from './models/dense.js';
+export { detectWith, type Detection, type DetectOptions, type Found } from './models/detect.js';
+export { drawDetections } from './models/draw.js';
 export { writeEncodings, type Encoding } from './models/encoding.js';
 export { filterImages, type FilterOptions, type Responses } from './models/filter.js';
 export { learn, type LearnOptions } from './models/learn.js';
 export { loadModel, type Model } from './models/load.js';
-export type { Description, Sample, SampleOptions } from './models/model.js';
+export { cluster, MixtureModel, type Assignment, type ClusterOptions } from './models/mixture.js';
+export type { Description } from './models/model.js';
+export type { Pose } from './models/pattern.js';
+export { writeRestoration, type Restoration, type RestoreOptions } from './models/restore.js';
 export { scoreWith } from './models/score.js';
 export type { Run, Settings, Summary } from './models/settings.js';
 export { SparseModel } from './models/sparse.js';
+export { train, type TrainOptions } from './models/train.js';

@@ -34,6 +34,7 @@ export type Operation =
   | 'pool'
   | 'extract'
   | 'scan'
+  | 'warp'
   | 'multiply'
   | 'solve'
   | 'draw'

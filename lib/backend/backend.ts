@@ -1,5 +1,5 @@
 // One processor's kernels. native/core/backend.h says what each computes.
-import type { Size } from '../core/image.js';
+import type { Raster, Size } from '../core/image.js';
 import type { NativeHandle } from './addon.js';
 import { Basis } from './basis.js';
 import { call, create, Handle } from './handle.js';
@@ -265,6 +265,12 @@ export class Backend extends Handle {
     const scores = new Float32Array(images * (matchers.starts.length - 1) * squares);
     await call('scan', { ...shape, ...matchers, ...anchors, backend: this, maps: data, pool, scores });
     return scores;
+  }
+
+  /** On the host. Each view is a window's centre, and the steps in the image for one right and one down in it. */
+  warp(image: Raster, views: Float64Array, { width, height, data }: Raster): Promise<void> {
+    const source = { image: image.data, imageWidth: image.width, imageHeight: image.height };
+    return call('warp', { backend: this.host, ...source, views, width, height, windows: data });
   }
 
   createBasis(filters: Filters, size: Size, wavelets: readonly Wavelet[]): Promise<Basis> {

@@ -14,6 +14,8 @@ export interface Context<Flags> {
   /** Opens images, after making sure that the outputs can be written and are none of the inputs. */
   prepare: (paths: {
     images?: string[];
+    /** A table of crops to take from them. */
+    boxes?: string;
     inputs?: string[];
     outputs?: (string | undefined)[];
   }) => Promise<Api.ImageSource[]>;
@@ -64,14 +66,15 @@ export function action<Flags>(
     const options = { seed, backend, devices, threads, onWarning, onProgress: bar?.show };
     checkOptions(runShape, options);
 
-    const prepare: Context<Flags>['prepare'] = async ({ images = [], inputs = [], outputs = [] }) => {
+    const prepare: Context<Flags>['prepare'] = async ({ images = [], boxes, inputs = [], outputs = [] }) => {
       const files: string[][] = [];
       for (const path of images) files.push(await listImages(path, { onWarning }));
       await checkOutputs(
         outputs.filter((path) => path !== undefined),
-        [...inputs, ...files.flat()],
+        [inputs, boxes ?? [], ...files].flat(),
       );
-      return files.length > 0 ? api.openImages(files.flat()) : [];
+      const opened = files.length > 0 ? await api.openImages(files.flat()) : [];
+      return boxes === undefined ? opened : api.readBoxes(boxes, opened);
     };
     const output = await run({ api, args: this.args, flags: flags as Flags, options, prepare }).finally(
       bar?.hide,
@@ -86,3 +89,7 @@ export const printable = (text: string): string =>
   /\p{Cc}/u.test(text) ? JSON.stringify(text).replace(/\p{Cc}/gu, '?') : text;
 
 export const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
+
+/** A line of cells. */
+export const line = (...cells: (string | undefined)[]): string =>
+  cells.flatMap((cell) => (cell === undefined ? [] : printable(cell))).join('\t');

@@ -19,6 +19,12 @@ export function size(text: string): Size {
   return { width: Number(match[1]), height: Number(match[2]) };
 }
 
+export function interval(text: string): [number, number] {
+  const ends = text.split(':');
+  if (ends.length > 2) throw new InvalidArgumentError('Expected LEAST:MOST, such as 60:120, or one number.');
+  return [number(ends[0]), number(ends[ends.length - 1])];
+}
+
 export const IMAGES = 'image files, folders of them, or a .npy of count x height x width';
 
 /** A command with the flags that all have. */
@@ -44,3 +50,22 @@ export function withDictionary(base: Command): Command {
     )
     .option('--dog <list>', 'widths of differences of Gaussians in pixels, such as 25,49, or none', numbers);
 }
+
+/** The flags of any command that learns sparse templates. It goes last, as it opens a group. */
+export function withTemplate(base: Command, wavelets: string): Command {
+  return withDictionary(base)
+    .option('--boxes <boxes.csv>', 'use these crops of the images: file, left, top, width, height')
+    .option('--no-normalize', 'take the pixels as they are')
+    .option('--local-contrast', 'even out the contrast across each image')
+    .option('--wavelets <n>', `pursuit steps (default: ${wavelets})`, number)
+    .option('--shift <px>', 'how far a wavelet may slide; 0 is rigid (default: 1)', number)
+    .optionsGroup('Sampler settings, which tune themselves unless given:')
+    .option('--chains <n>', 'new samples for each gradient', number)
+    .option('--iterations <n>', 'run exactly this many gradient steps', number)
+    .option('--step-size <x>', 'leapfrog step size', number)
+    .option('--leapfrog-steps <n>', 'steps in each trajectory', number)
+    .option('--mass <x>', 'the mass that goes with --step-size (default: 0.1)', number);
+}
+
+export const TEMPLATE_SIZE = 'template size (default: the median shape, 100 on its longer side)';
+export const SCENE_SIZE = 'the size that images are brought to (default: about 100 on the longer side)';

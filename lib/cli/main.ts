@@ -2,21 +2,28 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf, OptionError, UsageError } from '../core/errors.js';
+import { classify } from './commands/classify.js';
+import { cluster } from './commands/cluster.js';
+import { codebook } from './commands/codebook.js';
 import { demo } from './commands/demo.js';
+import { detect } from './commands/detect.js';
 import { doctor } from './commands/doctor.js';
 import { encode } from './commands/encode.js';
 import { filter } from './commands/filter.js';
 import { inspect } from './commands/inspect.js';
 import { learn } from './commands/learn.js';
+import { restore } from './commands/restore.js';
 import { sample } from './commands/sample.js';
 import { score } from './commands/score.js';
+import { train } from './commands/train.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<
   string,
   string
 >;
 const program = new Command('sparse-frame').description(description).version(version).exitOverride();
-for (const command of [demo, learn, sample, inspect, filter, encode, score, doctor]) {
+const patterns = [demo, learn, sample, inspect, filter, encode, score, detect, restore];
+for (const command of [...patterns, cluster, codebook, train, classify, doctor]) {
   program.addCommand(command.copyInheritedSettings(program));
 }
 

@@ -1,5 +1,5 @@
-import { access, constants, stat } from 'node:fs/promises';
-import { dirname, resolve } from 'node:path';
+import { access, constants, mkdir, stat } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
 import { UsageError } from '../core/errors.js';
 import { fileError } from '../io/files.js';
 
@@ -25,4 +25,25 @@ export async function checkOutputs(outputs: readonly string[], inputs: readonly 
       throw fileError('write', output, cause);
     });
   }
+}
+
+/** Makes the folder, and names a PNG in it for each image. Images that share a name are numbered. */
+export async function picturePaths(
+  folder: string,
+  images: readonly { name: string }[],
+  inputs: readonly string[],
+): Promise<string[]> {
+  await mkdir(folder, { recursive: true }).catch((cause: unknown) => {
+    throw fileError('write', folder, cause);
+  });
+  const taken = new Set<string>();
+  const paths = images.map(({ name }) => {
+    const stem = basename(name).replace(/\.\w+$/, '');
+    let unique = stem;
+    for (let n = 2; taken.has(unique.toLowerCase()); n++) unique = `${stem}-${n}`;
+    taken.add(unique.toLowerCase());
+    return join(folder, `${unique}.png`);
+  });
+  await checkOutputs(paths, [...inputs, ...images.map(({ name }) => name)]);
+  return paths;
 }

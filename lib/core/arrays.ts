@@ -47,3 +47,36 @@ export function columnMeans(values: Float32Array, width: number): Float32Array {
 
 export const clamp = (value: number, least: number, most: number): number =>
   Math.min(Math.max(value, least), most);
+
+export const range = (count: number): number[] => Array.from({ length: count }, (_, i) => i);
+
+/** The place of the first greatest value. */
+export function argmax(values: ArrayLike<number>): number {
+  let best = 0;
+  for (let i = 1; i < values.length; i++) if (values[i] > values[best]) best = i;
+  return best;
+}
+
+/** to += scale * from. */
+export function addTo(to: Float32Array, from: Float32Array, scale = 1): void {
+  for (let i = 0; i < to.length; i++) to[i] += scale * from[i];
+}
+
+export function joined(parts: readonly Float32Array[]): Float32Array {
+  const whole = new Float32Array(parts.reduce((total, { length }) => total + length, 0));
+  parts.reduce((at, part) => (whole.set(part, at), at + part.length), 0);
+  return whole;
+}
+
+/** The mean and the standard deviation. */
+export function spreadOf(values: ArrayLike<number>): [mean: number, deviation: number] {
+  const centre = mean(values);
+  return [centre, Math.sqrt(Math.max(0, dot(values, values) / values.length - centre * centre))];
+}
+
+/** Scales a vector to unit length, in place. Zero stays zero. */
+export function toUnit(vector: Float32Array): Float32Array {
+  const gain = 1 / (Math.sqrt(dot(vector, vector)) || 1);
+  for (let i = 0; i < vector.length; i++) vector[i] *= gain;
+  return vector;
+}

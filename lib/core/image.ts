@@ -7,10 +7,13 @@ export interface Size {
   height: number;
 }
 
-/** A grey image, row by row. */
-export interface Image extends Size {
-  name: string;
+/** Grey pixels, row by row. */
+export interface Raster extends Size {
   data: Float32Array;
+}
+
+export interface Image extends Raster {
+  name: string;
 }
 
 /** An image that is decoded only when it is needed, so that large photographs do not pile up. */
@@ -68,6 +71,23 @@ export async function pixelsOf(image: ImageSource, index: number): Promise<Float
     throw new Error(`${nameOf(image, index)} has NaN or infinite pixels. Replace them with numbers.`);
   return data;
 }
+
+export async function rasterOf(image: ImageSource, index: number): Promise<Image> {
+  return {
+    name: nameOf(image, index),
+    width: image.width,
+    height: image.height,
+    data: await pixelsOf(image, index),
+  };
+}
+
+/** So that an image keeps its name, or its number, when it is taken out of its list. */
+export const named = (image: ImageSource, index: number): LazyImage => ({
+  name: nameOf(image, index),
+  width: image.width,
+  height: image.height,
+  load: () => pixelsOf(image, index),
+});
 
 /** The size that all the images have. */
 export function commonSize(images: readonly ImageSource[], remedy: string): Size {

@@ -55,6 +55,17 @@ export function listOf(item: z.ZodMiniType<number>, least: number, most: number)
   );
 }
 
+export function interval(least: number, most: number): z.ZodMiniCustom<[number, number], [number, number]> {
+  const within = (x: unknown): x is number => typeof x === 'number' && x >= least && x <= most;
+  return expecting(
+    `two numbers from ${least} to ${most}, the lesser first`,
+    (x) => Array.isArray(x) && x.length === 2 && x.every(within) && x[0] <= x[1],
+  );
+}
+
+export const list = (expected: string): z.ZodMiniCustom<unknown[], unknown[]> =>
+  expecting(expected, (x) => Array.isArray(x) && x.length > 0);
+
 /** Array.isArray, without its narrowing to any[]. */
 export const isList = (value: unknown): boolean => Array.isArray(value);
 

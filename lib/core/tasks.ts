@@ -30,9 +30,10 @@ export async function mapFew<T, U>(
   items: readonly T[],
   work: (item: T, index: number) => Promise<U>,
   signal?: AbortSignal,
+  few = 8,
 ): Promise<U[]> {
   const results: U[] = [];
-  for (const [first, end] of runs(items.length, 8, signal)) {
+  for (const [first, end] of runs(items.length, few, signal)) {
     for (const outcome of await Promise.allSettled(
       items.slice(first, end).map((item, i) => work(item, first + i)),
     )) {

@@ -1,7 +1,7 @@
-// A model cannot tell an image from its negative. For pictures only, a thumbnail of the mean
-// training image says which of the two to show.
-import { dot, mean } from '../core/arrays.js';
-import type { Size } from '../core/image.js';
+// A model cannot tell an image from its negative. A thumbnail of the mean training image says which
+// of the two a picture should show, and how a restored region should be shaded. Sampling never reads it.
+import { dot, mean, range } from '../core/arrays.js';
+import type { Raster, Size } from '../core/image.js';
 
 export const THUMBNAIL = 16;
 
@@ -19,4 +19,20 @@ export function thumbnailOf(image: Float32Array, { width, height }: Size): Float
 
 export function polarityOf(image: Float32Array, size: Size, thumbnail: Float32Array): 1 | -1 {
   return dot(thumbnailOf(image, size), thumbnail) < 0 ? -1 : 1;
+}
+
+/** The mean of each block that has pixels. */
+export function meanFrom(thumbnail: Float32Array, size: Size): Raster {
+  const blocks = (side: number): [block: number, pixels: number][] =>
+    range(THUMBNAIL)
+      .map((b): [number, number] => [
+        b,
+        Math.ceil(((b + 1) * side) / THUMBNAIL) - Math.ceil((b * side) / THUMBNAIL),
+      ])
+      .filter(([, pixels]) => pixels > 0);
+  const [down, across] = [blocks(size.height), blocks(size.width)];
+  const means = down.flatMap(([row, tall]) =>
+    across.map(([column, wide]) => thumbnail[row * THUMBNAIL + column] / (tall * wide)),
+  );
+  return { width: across.length, height: down.length, data: Float32Array.from(means) };
 }

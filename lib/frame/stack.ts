@@ -4,9 +4,10 @@ import { nameOf, pixelsOf, type ImageSource, type Size } from '../core/image.js'
 import { checkRoom } from '../core/limits.js';
 import { resize } from '../core/resize.js';
 import { mapFew } from '../core/tasks.js';
+import { evenContrast } from './contrast.js';
 
 /** Against the reference noise's 1. */
-const VARIANCE = 10;
+export const VARIANCE = 10;
 const DEFAULT_SIDE = 100;
 export const SMALLEST_SIDE = 4;
 
@@ -30,21 +31,19 @@ export function isConstant(image: Float32Array): boolean {
 }
 
 /** Gives an image mean 0 and the standard variance, in place. A constant one becomes zero. */
-function standardize(image: Float32Array): void {
-  if (isConstant(image)) {
-    image.fill(0);
-    return;
-  }
+export function standardize(image: Float32Array): Float32Array {
+  if (isConstant(image)) return image.fill(0);
   const average = mean(image);
   for (let i = 0; i < image.length; i++) image[i] -= average;
   const gain = Math.sqrt((VARIANCE * image.length) / dot(image, image));
   for (let i = 0; i < image.length; i++) image[i] *= gain;
+  return image;
 }
 
 /** Image x pixel. `first` is the place of images[0] in the caller's list, for naming it. */
 export async function stackImages(
   images: readonly ImageSource[],
-  { size, normalize }: { size: Size; normalize: boolean },
+  { size, normalize, localContrast }: { size: Size; normalize: boolean; localContrast?: boolean },
   signal?: AbortSignal,
   first = 0,
 ): Promise<Float32Array> {
@@ -54,6 +53,7 @@ export async function stackImages(
   const place = async (image: ImageSource, i: number): Promise<void> => {
     const slot = stack.subarray(i * pixels, (i + 1) * pixels);
     slot.set(await resize(await pixelsOf(image, first + i), image, size));
+    if (localContrast) slot.set(evenContrast(slot, size));
     if (normalize) standardize(slot);
     else if (dot(slot, slot) > 1e24) {
       throw new RangeError(

@@ -1,4 +1,4 @@
-import { extname } from 'node:path';
+import { basename, extname } from 'node:path';
 import { describe, UsageError } from '../core/errors.js';
 import type { Image, ImageSource } from '../core/image.js';
 import { checkOptions, runShape, warn, type RunOptions } from '../core/options.js';
@@ -88,4 +88,18 @@ export function openImages(
   options: ReadOptions = {},
 ): Promise<ImageSource[]> {
   return openAll(inputs, options, true);
+}
+
+/** Opens a folder that holds one folder of images for each class, named by its label. */
+export async function openClasses(
+  path: string,
+  options: ReadOptions = {},
+): Promise<Record<string, ImageSource[]>> {
+  const { folders = [] } = (await listFolder(path)) ?? {};
+  // Archives made on a Mac unpack with this beside their folders.
+  const classes = folders.filter((folder) => basename(folder) !== '__MACOSX');
+  if (classes.length === 0)
+    throw new UsageError(`${path} holds no folders. Give it one folder of images for each class.`);
+  const opened = await mapFew(classes, (folder) => openImages(folder, options), options.signal, 1);
+  return Object.fromEntries(classes.map((folder, i) => [basename(folder), opened[i]]));
 }

@@ -26,7 +26,7 @@ export async function writeArray(array: NdArray, path: string): Promise<void> {
   await writeBytes(path, encodeNpy(array));
 }
 
-async function levelsOf(image: PicturedImage, index: number): Promise<Uint8ClampedArray> {
+export async function levelsOf(image: PicturedImage, index: number): Promise<Uint8ClampedArray> {
   const data = await pixelsOf(image, index);
   if (image.picture?.length === data.length) return image.picture;
   const [least, most] = extent(data);

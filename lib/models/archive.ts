@@ -9,6 +9,18 @@ import { decodeNpz, encodeNpz } from '../io/npz.js';
 
 export const FORMAT_VERSION = 1;
 
+export function entriesOf(
+  settings: object,
+  summary: object,
+  arrays: Record<string, NdArray>,
+): Record<string, NdArray> {
+  return {
+    settings: { data: JSON.stringify(settings), shape: [] },
+    summary: { data: JSON.stringify(summary), shape: [] },
+    ...arrays,
+  };
+}
+
 export function encodeArchive(
   kind: string,
   settings: object,
@@ -18,9 +30,7 @@ export function encodeArchive(
   return encodeNpz({
     kind: { data: kind, shape: [] },
     formatVersion: { data: Int32Array.of(FORMAT_VERSION), shape: [] },
-    settings: { data: JSON.stringify(settings), shape: [] },
-    summary: { data: JSON.stringify(summary), shape: [] },
-    ...arrays,
+    ...entriesOf(settings, summary, arrays),
   });
 }
 
@@ -30,10 +40,15 @@ export class Archive {
 
   constructor(
     readonly name: string,
-    bytes: Uint8Array,
+    source: Uint8Array | Archive,
+    private readonly folder = '',
   ) {
+    if (source instanceof Archive) {
+      this.#arrays = source.#arrays;
+      return;
+    }
     try {
-      this.#arrays = decodeNpz(bytes);
+      this.#arrays = decodeNpz(source);
     } catch (error) {
       throw this.damaged(messageOf(error).replace(/^ADM-ZIP: /, ''));
     }
@@ -51,6 +66,11 @@ export class Archive {
     if (typeof source === 'string') return new Archive(source, await readBytes(source, limits.modelBytes));
     if (source instanceof Uint8Array) return new Archive('the model', source);
     throw new UsageError(`model: expected a path or bytes, but got ${describe(source)}`);
+  }
+
+  /** The entries whose names start with `folder`. */
+  within(folder: string): Archive {
+    return new Archive(this.name, this, folder);
   }
 
   damaged(reason: string): Error {
@@ -87,7 +107,7 @@ export class Archive {
   }
 
   has(key: string): boolean {
-    return key in this.#arrays;
+    return this.folder + key in this.#arrays;
   }
 
   #finite<T extends ArrayLike<number>>(key: string, values: T): T {
@@ -96,8 +116,8 @@ export class Archive {
   }
 
   #array(key: string, type: RegExp, shape: readonly number[]): ParsedArray['data'] {
-    const array = this.#arrays[key];
-    if (!array) throw this.damaged(`it has no ${key}`);
+    const array = this.#arrays[this.folder + key];
+    if (!array) throw this.damaged(`it has no ${this.folder}${key}`);
     const fits = (side: number, axis: number): boolean =>
       side === shape[axis] || (shape[axis] < 0 && side > 0);
     if (!type.test(array.dtype) || array.shape.length !== shape.length || !array.shape.every(fits)) {

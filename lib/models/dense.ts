@@ -1,7 +1,6 @@
 import type { Backend, DeviceArray } from '../backend/backend.js';
 import { randomKey, type Wavelet } from '../backend/types.js';
 import { mean, rows } from '../core/arrays.js';
-import { UsageError } from '../core/errors.js';
 import { checkRoom } from '../core/limits.js';
 import { runs } from '../core/tasks.js';
 import { Round } from '../frame/anneal.js';
@@ -10,8 +9,8 @@ import { Dictionary } from '../frame/dictionary.js';
 import type { NdArray } from '../io/npy.js';
 import { strokesOf, type Stroke } from '../render/sketch.js';
 import type { Archive } from './archive.js';
-import { ImageModel, readCommon, type Drawn, type SampleOptions } from './model.js';
-import type { SparseModel } from './sparse.js';
+import type { SampleOptions } from './base.js';
+import { ImageModel, readCommon, type Drawn } from './model.js';
 
 /** Pixels of chains that run at once, for each slot of the processor. */
 const SLOT_PIXELS = 2 ** 11;
@@ -35,16 +34,8 @@ export class DenseModel extends ImageModel {
     });
   }
 
-  /** Always refuses: every image lies in the span of a dense model's wavelets. */
-  readonly encode: SparseModel['encode'] = () =>
-    Promise.reject(
-      new UsageError(
-        'encode needs a sparse model, and this one is dense. Learn one without the dense option.',
-      ),
-    );
-
   /** `filters` (channel x side x side, each centred), `weights` and `observed`. */
-  arrays(): Promise<Record<string, NdArray>> {
+  override arrays(): Promise<Record<string, NdArray>> {
     const { bands, channels, taps } = this.dictionary;
     const reach = Math.max(...bands.map(({ half }) => half));
     const side = 2 * reach + 1;
@@ -80,8 +71,13 @@ export class DenseModel extends ImageModel {
     return { weights: { data: this.weights, shape }, observed: { data: this.observed, shape } };
   }
 
-  /** Of each scale, the strongest Gabor in each cell. */
-  protected strokes(): Stroke[] {
+  /** @internal It is rigid. */
+  strokesIn(): Promise<Stroke[]> {
+    return Promise.resolve(this.strokes());
+  }
+
+  /** @internal Of each scale, the strongest Gabor in each cell. */
+  strokes(): Stroke[] {
     const { width, height } = this.settings.size;
     const maps = rows(this.observed, width * height);
     const strongest = new Map<number, Wavelet & { amplitude: number }>();

@@ -1,10 +1,10 @@
 import { openBackend } from '../backend/open.js';
-import { columnMeans, rows } from '../core/arrays.js';
+import { columnMeans, joined, rows } from '../core/arrays.js';
 import { OptionError } from '../core/errors.js';
-import { checkImages, nameOf, type ImageSource, type Size } from '../core/image.js';
+import { checkImages, nameOf, sameSize, type ImageSource, type Size } from '../core/image.js';
 import { checkRoom, limits } from '../core/limits.js';
 import { checkOptions, flag, runShape, warn, whole, type RunOptions } from '../core/options.js';
-import { abortable } from '../core/tasks.js';
+import { abortable, stopwatch } from '../core/tasks.js';
 import { learnDense } from '../frame/dense.js';
 import { chooseSpec, Dictionary, type DictionarySpec } from '../frame/dictionary.js';
 import { fitShape, type FitOptions } from '../frame/fit.js';
@@ -12,12 +12,14 @@ import { checkFit, learnSparse } from '../frame/learn-sparse.js';
 import { thumbnailOf } from '../frame/polarity.js';
 import { angleOf } from '../frame/schedule.js';
 import { defaultSize, isConstant, medianSize, stackImages } from '../frame/stack.js';
+import { Extractor } from '../recognition/features.js';
 import { DenseModel } from './dense.js';
-import type { Model } from './load.js';
+import { cutOut, findPoses, learnPattern, patternShape, type PatternOptions } from './pattern.js';
 import { templateShape, type Settings, type Summary } from './settings.js';
 import { SparseModel } from './sparse.js';
 
-export interface LearnOptions extends Partial<DictionarySpec>, FitOptions, RunOptions {
+/** Those of any learner that makes sparse templates. */
+export interface SparseOptions extends Partial<DictionarySpec>, FitOptions, RunOptions {
   /** Default: the images' median shape, with its longer side at 100. */
   size?: Size;
   /** Default true: each image gets mean 0 and variance 10. */
@@ -26,24 +28,21 @@ export interface LearnOptions extends Partial<DictionarySpec>, FitOptions, RunOp
   wavelets?: number;
   /** How many pixels a wavelet may slide, which also lets it turn one step. Default 1; 0 is rigid. */
   shift?: number;
+  /** Even out the contrast across each image, an octave at a time. */
+  localContrast?: boolean;
+}
+
+export interface LearnOptions extends SparseOptions, PatternOptions {
   /** A weight for every wavelet, with no pursuit. */
   dense?: boolean;
 }
 
-const learnShape = {
+export const sparseShape = {
   ...runShape,
   ...templateShape,
   ...fitShape,
   wavelets: whole(1, limits.wavelets),
-  dense: flag,
 };
-
-function settle(images: readonly ImageSource[], options: LearnOptions): Settings {
-  const { width, height } = options.size ?? defaultSize(images);
-  const { normalize = true, shift = options.dense ? 0 : 1, seed = 0 } = options;
-  const size = { width, height };
-  return { ...chooseSpec(options, size), size, normalize, shift, sourceSize: medianSize(images), seed };
-}
 
 function checkDense(
   { wavelets, shift = 0, chains = 1 }: LearnOptions,
@@ -60,6 +59,24 @@ function checkDense(
       `a dense model of ${channels} channels may have ${most} pixels, but got ${pixels}`,
     );
   checkRoom(`${chains} chains`, chains * pixels, 2);
+}
+
+/** Fills in the defaults, and refuses options that do not go together. */
+export function settle(images: readonly ImageSource[], options: LearnOptions): Settings {
+  const { width, height } = options.size ?? defaultSize(images);
+  const { normalize = true, localContrast = false, shift = options.dense ? 0 : 1, seed = 0 } = options;
+  const size = { width, height };
+  const spec = chooseSpec(options, size);
+  const dictionary = new Dictionary(spec);
+  angleOf(options);
+  checkFit({ dictionary, size });
+  if (options.dense) checkDense(options, dictionary.channels, width * height);
+  if (options.angles && !options.align)
+    throw new OptionError(
+      'angles',
+      'it says how far images are turned to align them. Align them, or leave this out',
+    );
+  return { ...spec, size, normalize, localContrast, shift, sourceSize: medianSize(images), seed };
 }
 
 function warnIfUnconverged(
@@ -83,42 +100,73 @@ export function learn(
   images: readonly ImageSource[],
   options: LearnOptions & { dense: true },
 ): Promise<DenseModel>;
-export function learn(images: readonly ImageSource[], options?: LearnOptions): Promise<Model>;
-export async function learn(images: readonly ImageSource[], options: LearnOptions = {}): Promise<Model> {
-  checkOptions(learnShape, options);
+export function learn(
+  images: readonly ImageSource[],
+  options?: LearnOptions,
+): Promise<SparseModel | DenseModel>;
+export async function learn(
+  images: readonly ImageSource[],
+  options: LearnOptions = {},
+): Promise<SparseModel | DenseModel> {
+  checkOptions({ ...sparseShape, ...patternShape, dense: flag }, options);
   checkImages(images);
-  angleOf(options);
-  const settings = settle(images, options);
+  if (options.negatives) checkImages(options.negatives);
+  return abortable(options.signal, () => learnAs(images, options, medianSize(images)));
+}
+
+/** For checked options, and a pattern that is `sourceSize` in its scenes. */
+export function learnAs(
+  images: readonly ImageSource[],
+  options: SparseOptions,
+  sourceSize: Size,
+): Promise<SparseModel>;
+export async function learnAs(
+  images: readonly ImageSource[],
+  options: LearnOptions,
+  sourceSize: Size,
+): Promise<SparseModel | DenseModel> {
+  const settings = { ...settle(images, options), sourceSize };
   const grid = { ...settings, dictionary: new Dictionary(settings) };
-  const pixels = settings.size.width * settings.size.height;
-  checkFit(grid);
-  if (options.dense) checkDense(options, grid.dictionary.channels, pixels);
+  const [{ size }, { signal }] = [settings, options];
+  const pixels = size.width * size.height;
+  const backend = await openBackend(options);
+  using extractor = new Extractor(backend, signal);
 
-  return abortable(options.signal, async () => {
-    const backend = await openBackend(options);
-    const stack = await stackImages(images, settings, options.signal);
-    const blank = rows(stack, pixels).findIndex(isConstant);
-    if (blank >= 0)
-      throw new Error(
-        `${nameOf(images[blank], blank)} is constant, so it has no pattern to learn. Leave it out.`,
-      );
-    const thumbnail = thumbnailOf(columnMeans(stack, pixels), settings.size);
+  let stack = await stackImages(images, settings, signal);
+  const blank = rows(stack, pixels).findIndex(isConstant);
+  if (blank >= 0)
+    throw new Error(
+      `${nameOf(images[blank], blank)} is constant, so it has no pattern to learn. Leave it out.`,
+    );
+  const lap = stopwatch();
+  const poses = options.align ? await findPoses(extractor, images, sourceSize, options) : undefined;
+  const posed = (at: Size): readonly ImageSource[] =>
+    poses?.map((pose, i) => cutOut(backend, images[i], i, pose, at)) ?? images;
+  if (poses) stack = await stackImages(posed(size), settings, signal);
+  const align = poses ? lap() : 0;
 
-    const steps = options.wavelets ?? Math.min(400, Math.ceil(pixels / 8));
-    const { template, weights, observed, schedule, seconds, ...result } = options.dense
-      ? { template: undefined, explained: null, ...(await learnDense(backend, stack, grid, options)) }
-      : await learnSparse(backend, stack, { ...grid, steps }, options);
-    const summary = { images: images.length, ...result };
-    warnIfUnconverged(summary, options);
-    const state = {
-      settings,
-      summary,
-      weights,
-      observed,
-      schedule,
-      thumbnail,
-      run: { backend: backend.name, seconds },
-    };
-    return template ? new SparseModel(state, template.wavelets) : new DenseModel(state);
-  });
+  const plain = async (chosen: readonly number[], at: Size): Promise<Float32Array> => {
+    const reusable = sameSize(at, size) && settings.normalize && !settings.localContrast;
+    const [all, own] = [posed(at), rows(stack, pixels)];
+    return reusable
+      ? joined(chosen.map((i) => own[i]))
+      : stackImages(
+          chosen.map((i) => all[i]),
+          { size: at, normalize: true },
+          signal,
+        );
+  };
+  const pattern = await learnPattern(extractor, images.length, plain, sourceSize, options);
+  const detector = lap();
+
+  const steps = options.wavelets ?? Math.min(400, Math.ceil(pixels / 8));
+  const { template, weights, observed, schedule, seconds, ...result } = options.dense
+    ? { template: undefined, explained: null, ...(await learnDense(backend, stack, grid, options)) }
+    : await learnSparse(backend, stack, { ...grid, steps }, options);
+  const summary = { images: images.length, ...result };
+  warnIfUnconverged(summary, options);
+  const thumbnail = thumbnailOf(columnMeans(stack, pixels), size);
+  const run = { backend: backend.name, seconds: { align, ...seconds, detector }, ...(poses && { poses }) };
+  const state = { settings, summary, weights, observed, schedule, thumbnail, pattern, run };
+  return template ? new SparseModel(state, template.wavelets) : new DenseModel(state);
 }

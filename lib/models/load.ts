@@ -1,16 +1,27 @@
 import { describe } from '../core/errors.js';
 import { Archive } from './archive.js';
+import { ClassifierModel } from './classifier.js';
+import { CodebookModel } from './codebook.js';
 import { DenseModel } from './dense.js';
+import { MixtureModel } from './mixture.js';
 import { SparseModel } from './sparse.js';
 
-export type Model = SparseModel | DenseModel;
+export type Model = SparseModel | DenseModel | MixtureModel | CodebookModel | ClassifierModel;
+
+const KINDS = new Map<string, { read(archive: Archive): Model }>([
+  ['sparse', SparseModel],
+  ['dense', DenseModel],
+  ['mixture', MixtureModel],
+  ['codebook', CodebookModel],
+  ['classifier', ClassifierModel],
+]);
 
 /** Opens a model from a file, or from the bytes of one. */
 export async function loadModel(source: string | Uint8Array): Promise<Model> {
   const archive = await Archive.open(source);
   const kind = archive.text('kind');
-  if (kind === 'sparse') return SparseModel.read(archive);
-  if (kind === 'dense') return DenseModel.read(archive);
+  const reader = KINDS.get(kind);
+  if (reader) return reader.read(archive);
   throw new Error(
     `${archive.name} is a model of kind ${describe(kind)}, which this release does not know. Upgrade sparse-frame.`,
   );

@@ -2,35 +2,24 @@
 import type { Backend, DeviceArray } from '../backend/backend.js';
 import { openBackend } from '../backend/open.js';
 import { rows } from '../core/arrays.js';
-import type { Image, ImageSource } from '../core/image.js';
+import type { ImageSource } from '../core/image.js';
 import { checkRoom, limits } from '../core/limits.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
 import { Dictionary } from '../frame/dictionary.js';
 import { polarityOf, THUMBNAIL } from '../frame/polarity.js';
 import type { Schedule } from '../frame/schedule.js';
-import { writeBytes } from '../io/files.js';
 import type { NdArray } from '../io/npy.js';
-import { encodeNpz } from '../io/npz.js';
 import { expose, exposureOf } from '../render/grey.js';
-import { drawSketch, type Stroke } from '../render/sketch.js';
-import { encodeArchive, FORMAT_VERSION, type Archive } from './archive.js';
+import { drawSketches, type Stroke } from '../render/sketch.js';
+import { encodeArchive, entriesOf, FORMAT_VERSION, type Archive } from './archive.js';
+import { BaseModel, type Sample, type SampleOptions } from './base.js';
+import { detectWith, type DetectOptions, type Found } from './detect.js';
+import { patternEntries, readPattern, type Pattern } from './pattern.js';
 import { scoreWith } from './score.js';
 import { settingsSchema, summarySchema, type Run, type Settings, type Summary } from './settings.js';
 
-export interface SampleOptions extends RunOptions {
-  /** Default 16. A sample does not depend on how many are drawn with it. */
-  count?: number;
-  /** Default true. False saves the time and memory of each sample's `picture`. */
-  pictures?: boolean;
-}
-
-export interface Sample extends Image {
-  /** The sample without its white noise, in the polarity of the training images. */
-  picture?: Uint8ClampedArray;
-  /** The mean probability with which its chain's proposals were accepted. */
-  acceptance: number;
-}
+export const sampleShape = { ...runShape, count: whole(1, limits.samples), pictures: flag };
 
 /** Some samples, each as a row. `structure` is what is left without white noise. */
 export interface Drawn {
@@ -46,6 +35,7 @@ export interface ModelState {
   observed: Float32Array;
   schedule: Schedule;
   thumbnail: Float32Array;
+  pattern: Pattern;
   run?: Run;
 }
 
@@ -54,6 +44,8 @@ export interface Description extends Settings, Summary {
   formatVersion: number;
   wavelets: number;
   weights: number;
+  /** The lowest score that `detect` reports by default. */
+  threshold: number;
 }
 
 export function readCommon(archive: Archive): Omit<ModelState, 'weights' | 'observed'> {
@@ -68,16 +60,17 @@ export function readCommon(archive: Archive): Omit<ModelState, 'weights' | 'obse
     steps <= limits.leapfrogSteps;
   if (schedule.length > 3 * limits.iterations || !rows(schedule, 3).every(valid))
     throw archive.damaged('schedule is not valid');
+  const settings = archive.json('settings', settingsSchema);
   return {
-    settings: archive.json('settings', settingsSchema),
+    settings,
+    pattern: readPattern(archive, settings.sourceSize),
     summary: archive.json('summary', summarySchema),
     thumbnail: archive.floats('thumbnail', [THUMBNAIL, THUMBNAIL]),
     schedule,
   };
 }
 
-export abstract class ImageModel {
-  abstract readonly kind: string;
+export abstract class ImageModel extends BaseModel {
   readonly settings: Readonly<Settings>;
   readonly summary: Readonly<Summary>;
   /** Lambda. */
@@ -88,37 +81,49 @@ export abstract class ImageModel {
   readonly run?: Run;
   protected readonly dictionary: Dictionary;
   protected readonly schedule: Schedule;
-  readonly #thumbnail: Float32Array;
+  protected readonly thumbnail: Float32Array;
+  /** @internal */
+  readonly pattern: Pattern;
 
   /** @internal */
   constructor(state: ModelState) {
+    super();
     this.settings = state.settings;
     this.summary = state.summary;
     this.weights = state.weights;
     this.observed = state.observed;
     this.run = state.run;
     this.schedule = state.schedule;
-    this.#thumbnail = state.thumbnail;
+    this.thumbnail = state.thumbnail;
+    this.pattern = state.pattern;
     this.dictionary = new Dictionary(state.settings);
   }
 
   protected abstract get waveletCount(): number;
   protected abstract stored(): Record<string, NdArray>;
-  protected abstract strokes(): Stroke[];
+  /** @internal */
+  abstract strokes(): Stroke[];
+  /** @internal The sketch as it lies in an image of the template's size. */
+  abstract strokesIn(backend: Backend, image: Float32Array): Promise<Stroke[]>;
   protected abstract draw(backend: Backend, options: SampleOptions & { count: number }): AsyncIterable<Drawn>;
   /** @internal */
   abstract scoreStack(backend: Backend, images: DeviceArray): Promise<number[]>;
-  /** The model spelled out, for use elsewhere. */
-  abstract arrays(): Promise<Record<string, NdArray>>;
 
   describe(): Description {
     const counts = { wavelets: this.waveletCount, weights: this.weights.length };
-    return { kind: this.kind, formatVersion: FORMAT_VERSION, ...counts, ...this.settings, ...this.summary };
+    return {
+      kind: this.kind,
+      formatVersion: FORMAT_VERSION,
+      ...counts,
+      ...this.settings,
+      ...this.summary,
+      threshold: this.pattern.threshold,
+    };
   }
 
   /** Draws new images, by annealing from white noise. */
-  async sample(options: SampleOptions = {}): Promise<Sample[]> {
-    checkOptions({ ...runShape, count: whole(1, limits.samples), pictures: flag }, options);
+  override async sample(options: SampleOptions = {}): Promise<Sample[]> {
+    checkOptions(sampleShape, options);
     const { count = 16, pictures = true, onProgress } = options;
     const { size } = this.settings;
     const pixels = size.width * size.height;
@@ -144,40 +149,38 @@ export abstract class ImageModel {
   }
 
   /** Weighted pooled responses minus log Z. With a shift of 0, the log-likelihood ratio against white noise. */
-  async score(images: readonly ImageSource[], options: RunOptions = {}): Promise<number[]> {
+  override async score(images: readonly ImageSource[], options: RunOptions = {}): Promise<number[]> {
     return (await scoreWith([this], images, options))[0];
   }
 
-  /** A line drawing of the wavelets, as a PNG file's bytes. */
-  sketch(): Promise<Uint8Array> {
-    return drawSketch(this.strokes(), this.settings.size);
+  /** Finds the pattern at any position, and at the sizes and angles that the options allow. */
+  override async detect(images: readonly ImageSource[], options: DetectOptions = {}): Promise<Found[]> {
+    return (await detectWith([this], images, options))[0];
   }
 
-  toBytes(): Promise<Uint8Array> {
-    return encodeArchive(this.kind, this.settings, this.summary, {
+  override sketch(): Promise<Uint8Array> {
+    return drawSketches([this.strokes()], this.settings.size);
+  }
+
+  /** @internal */
+  entries(): Record<string, NdArray> {
+    return entriesOf(this.settings, this.summary, {
       ...this.stored(),
+      ...patternEntries(this.pattern),
       schedule: { data: this.schedule, shape: [this.schedule.length / 3, 3] },
-      thumbnail: { data: this.#thumbnail, shape: [THUMBNAIL, THUMBNAIL] },
+      thumbnail: { data: this.thumbnail, shape: [THUMBNAIL, THUMBNAIL] },
     });
   }
 
-  async save(path: string): Promise<void> {
-    await writeBytes(path, await this.toBytes());
-  }
-
-  async saveSketch(path: string): Promise<void> {
-    await writeBytes(path, await this.sketch());
-  }
-
-  async saveArrays(path: string): Promise<void> {
-    await writeBytes(path, await encodeNpz(await this.arrays()));
+  toBytes(): Promise<Uint8Array> {
+    return encodeArchive(this.kind, this.settings, this.summary, this.entries());
   }
 
   #picture(structure: Float32Array): Uint8ClampedArray {
     const { centre, gain } = exposureOf(structure);
     return expose(structure, {
       centre,
-      gain: gain * polarityOf(structure, this.settings.size, this.#thumbnail),
+      gain: gain * polarityOf(structure, this.settings.size, this.thumbnail),
     });
   }
 }

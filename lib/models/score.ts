@@ -1,35 +1,29 @@
-import type { Backend, DeviceArray } from '../backend/backend.js';
 import { openBackend } from '../backend/open.js';
-import { describe, UsageError } from '../core/errors.js';
 import { checkImages, sizeText, type ImageSource } from '../core/image.js';
-import { checkOptions, isList, runShape, type RunOptions } from '../core/options.js';
+import { checkOptions, runShape, type RunOptions } from '../core/options.js';
 import { abortable, runs } from '../core/tasks.js';
 import { stackImages } from '../frame/stack.js';
-import type { Settings } from './settings.js';
-
-export interface Scoring {
-  readonly settings: Settings;
-  /** @internal */
-  scoreStack(backend: Backend, images: DeviceArray): Promise<number[]>;
-}
+import { checkModels, type BaseModel } from './base.js';
+import type { ImageModel } from './model.js';
 
 /** Pixels that are held at once. */
 const RUN_PIXELS = 2 ** 24;
 
+const canScore = (model: BaseModel): model is ImageModel => 'scoreStack' in model;
+
 /** Model x image. Each image is resized once for all the models of one size. */
 export async function scoreWith(
-  models: readonly Scoring[],
+  given: readonly BaseModel[],
   images: readonly ImageSource[],
   options: RunOptions = {},
 ): Promise<number[][]> {
   checkOptions(runShape, options);
   checkImages(images);
-  if (!isList(models) || !models.every((model?: Partial<Scoring>) => model?.scoreStack)) {
-    throw new UsageError(`models: expected a list of models, but got ${describe(models)}`);
-  }
+  await checkModels(given, (model) => canScore(model) || model.score(images));
+  const models = given.filter(canScore);
   const groups = new Map<string, number[]>();
   for (const [i, { settings }] of models.entries()) {
-    const key = `${sizeText(settings.size)} ${settings.normalize}`;
+    const key = `${sizeText(settings.size)} ${settings.normalize} ${settings.localContrast}`;
     groups.set(key, [...(groups.get(key) ?? []), i]);
   }
 

@@ -7,12 +7,14 @@ import type { LogZ } from '../frame/anneal.js';
 import { dictionaryShape, type DictionarySpec } from '../frame/dictionary.js';
 import type { FitSummary } from '../frame/fit.js';
 import { SMALLEST_SIDE } from '../frame/stack.js';
+import type { Pose } from './pattern.js';
 
 export interface Settings extends DictionarySpec {
   size: Size;
   /** The median size of the training images, before they were resized. */
   sourceSize: Size;
   normalize: boolean;
+  localContrast: boolean;
   shift: number;
   seed: number;
 }
@@ -26,7 +28,9 @@ export interface Summary extends FitSummary, LogZ {
 /** About the call that learned a model. It is not saved. */
 export interface Run {
   backend: 'cpu' | 'cuda';
-  seconds: { pursuit: number; fit: number };
+  seconds: { align: number; pursuit: number; fit: number; detector: number };
+  /** Where `align` found the pattern in each image. */
+  poses?: Pose[];
 }
 
 export function sizeBetween(least: number, most: number): z.ZodMiniType<Size> {
@@ -39,6 +43,7 @@ export const templateShape = {
   ...dictionaryShape,
   size: sizeBetween(SMALLEST_SIDE, limits.templateSide),
   normalize: flag,
+  localContrast: flag,
   shift: whole(0, limits.shift),
 };
 

@@ -8,13 +8,18 @@ import { checkOptions, runShape, type RunOptions } from '../core/options.js';
 import { abortable, runs } from '../core/tasks.js';
 import { anneal, Round } from '../frame/anneal.js';
 import { Dictionary } from '../frame/dictionary.js';
+import { meanFrom } from '../frame/polarity.js';
 import { stackImages } from '../frame/stack.js';
 import { basisOf, pooledResponses, type Template } from '../frame/template.js';
 import type { NdArray } from '../io/npy.js';
+import { deformed } from '../recognition/deform.js';
+import type { Prior } from '../recognition/restore.js';
 import { strokesOf, type Stroke } from '../render/sketch.js';
 import type { Archive } from './archive.js';
+import type { SampleOptions } from './base.js';
 import { encodingOf, type Encoding } from './encoding.js';
-import { ImageModel, readCommon, type Drawn, type ModelState, type SampleOptions } from './model.js';
+import { ImageModel, readCommon, type Drawn, type ModelState } from './model.js';
+import { restoreWith, type Restoration, type RestoreOptions } from './restore.js';
 
 /** Pixels that are turned to or from responses in one call. */
 const RUN_PIXELS = 2 ** 22;
@@ -54,7 +59,7 @@ export class SparseModel extends ImageModel {
   }
 
   /** Rebuilds each image from the wavelets in their own poses, by least squares. */
-  async encode(images: readonly ImageSource[], options: RunOptions = {}): Promise<Encoding[]> {
+  override async encode(images: readonly ImageSource[], options: RunOptions = {}): Promise<Encoding[]> {
     checkOptions(runShape, options);
     checkImages(images);
     const { size } = this.settings;
@@ -80,12 +85,36 @@ export class SparseModel extends ImageModel {
     });
   }
 
+  /** Fills the pixels where the mask is white. The image should frame the pattern as the training images did. */
+  override restore(
+    image: ImageSource,
+    mask: ImageSource,
+    options: RestoreOptions = {},
+  ): Promise<Restoration> {
+    const { size } = this.settings;
+    const prior = async (): Promise<Prior> => ({
+      size,
+      basis: await this.#basis(),
+      weights: this.weights,
+      mean: meanFrom(this.thumbnail, size),
+    });
+    return restoreWith(prior, image, mask, options);
+  }
+
   /** `basis` (n x height x width), `weights` and `observed`. */
-  async arrays(): Promise<Record<string, NdArray>> {
+  override async arrays(): Promise<Record<string, NdArray>> {
+    const { width, height } = this.settings.size;
+    return {
+      basis: { data: await this.#basis(), shape: [this.weights.length, height, width] },
+      ...this.stored(),
+    };
+  }
+
+  async #basis(): Promise<Float32Array> {
     const { width, height } = this.settings.size;
     checkRoom('the basis', this.weights.length * width * height, 4);
     using basis = await basisOf(await openCpu(), this.#template);
-    return { basis: { data: await basis.draw(), shape: [basis.size, height, width] }, ...this.stored() };
+    return await basis.draw();
   }
 
   /** @internal */
@@ -108,7 +137,13 @@ export class SparseModel extends ImageModel {
     };
   }
 
-  protected strokes(): Stroke[] {
+  /** @internal */
+  async strokesIn(backend: Backend, image: Float32Array): Promise<Stroke[]> {
+    return strokesOf((await deformed(backend, this.#template, image))[0], this.dictionary);
+  }
+
+  /** @internal */
+  strokes(): Stroke[] {
     let next = 0;
     const marks = this.wavelets.map((wavelet) => {
       const parts = this.observed.subarray(next, (next += this.dictionary.partsOf(wavelet.filter)));

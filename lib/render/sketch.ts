@@ -24,13 +24,32 @@ function shapeOf({ x, y, reach, angle, darkness }: Stroke): string {
     : `<ellipse rx="${0.5 * reach}" ry="${0.13 * Math.sqrt(reach)}" ${place}/>`;
 }
 
-export async function drawSketch(strokes: readonly Stroke[], { width, height }: Size): Promise<Uint8Array> {
-  const zoom = Math.ceil(SIDE / Math.max(width, height));
-  const svg =
-    `<svg xmlns="http://www.w3.org/2000/svg" width="${width * zoom}" height="${height * zoom}" viewBox="0 0 ${width} ${height}">` +
-    `${strokes.map(shapeOf).join('')}</svg>`;
+export const shapesOf = (strokes: readonly Stroke[]): string => strokes.map(shapeOf).join('');
+
+/** Templates of one size, row by row. */
+export async function drawSketches(
+  sketches: readonly (readonly Stroke[])[],
+  { width, height }: Size,
+): Promise<Uint8Array> {
+  const columns = Math.ceil(Math.sqrt(sketches.length));
+  const gap = Math.max(width, height) / 8;
+  const [across, down] = [
+    columns * (width + gap) - gap,
+    Math.ceil(sketches.length / columns) * (height + gap) - gap,
+  ];
+  const zoom = Math.ceil((SIDE * Math.sqrt(columns)) / Math.max(across, down));
+  const cells = sketches.map(
+    (strokes, i) =>
+      `<svg x="${(i % columns) * (width + gap)}" y="${Math.floor(i / columns) * (height + gap)}" width="${width}" height="${height}">` +
+      `<rect width="${width}" height="${height}" fill="white"/>${shapesOf(strokes)}</svg>`,
+  );
+  const svg = `<svg xmlns="http://www.w3.org/2000/svg" width="${Math.round(across * zoom)}" height="${Math.round(down * zoom)}" viewBox="0 0 ${across} ${down}">${cells.join('')}</svg>`;
   const { default: sharp } = await import('sharp');
-  return sharp(Buffer.from(svg)).flatten({ background: 'white' }).toColourspace('b-w').png().toBuffer();
+  return sharp(Buffer.from(svg), { unlimited: true })
+    .flatten({ background: '#ddd' })
+    .toColourspace('b-w')
+    .png()
+    .toBuffer();
 }
 
 /** Darkness is amplitude, discounted by size so that wide filters do not hide the rest. */

@@ -1,6 +1,7 @@
 #include "binding/recognition.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "binding/exports.h"
 
@@ -84,6 +85,22 @@ Napi::Value scan(Call& call) {
   return call.run([&backend, job = std::move(job)] { backend.scan(job); });
 }
 
+Napi::Value warp(Call& call) {
+  auto& backend = call.handle<HostBackend>("backend");
+  const auto side = [&](const char* name) { return call.integer(name, 1, 1 << 15); };
+  Warp job{nullptr, side("imageWidth"), side("imageHeight"), {}, side("width"), side("height"), nullptr};
+  job.image = call.array<float>("image", static_cast<size_t>(job.imageWidth) * job.imageHeight).data();
+  const std::vector<double> views = call.copied<double>("views");
+  job.views.resize(call.itemsIn("views", views.size(), 6));
+  std::memcpy(job.views.data(), views.data(), views.size() * sizeof(double));
+  const auto ordinary = [](double value) { return std::abs(value) < 1e9; };
+  const auto moves = [](const View& view) { return std::hypot(view.rightX, view.rightY) > 1e-9; };
+  if (!std::ranges::all_of(views, ordinary) || !std::ranges::all_of(job.views, moves))
+    call.refuse("views", "finite places, and steps that are not zero");
+  job.windows = call.array<float>("windows", job.views.size() * job.width * job.height).data();
+  return call.run([&backend, job = std::move(job)] { backend.warp(job); });
+}
+
 // A matrix that has `depth` columns once it is transposed, or not.
 Matrix matrixOf(Call& call, const char* name, int depth, bool transposed) {
   const auto values = call.array<float>(name);
@@ -119,6 +136,7 @@ Napi::Value solve(Call& call) {
 void exportRecognition(Napi::Env env, Napi::Object exports) {
   SF_EXPORT(extract);
   SF_EXPORT(scan);
+  SF_EXPORT(warp);
   SF_EXPORT(multiply);
   SF_EXPORT(solve);
 }

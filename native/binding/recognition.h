@@ -4,7 +4,7 @@
 
 namespace sf {
 
-// Feature maps, scans and dense algebra.
+// Feature maps, scans, windows and dense algebra.
 void exportRecognition(Napi::Env env, Napi::Object exports);
 
 }  // namespace sf

@@ -166,6 +166,20 @@ struct Scan {
   float* scores;                // image x template x row x column
 };
 
+// A window's centre in an image, and where a step right and a step down in it lead.
+struct View {
+  double x, y, rightX, rightY, downX, downY;
+};
+
+// Cuts windows of one size out of an image, whose edge pixels go on for ever.
+struct Warp {
+  const float* image;
+  int imageWidth, imageHeight;
+  std::vector<View> views;
+  int width, height;
+  float* windows;
+};
+
 struct Matrix {
   const float* at(size_t row, size_t column) const { return values + row * down + column * across; }
   Matrix transposed() const { return {values, columns, rows, across, down}; }
@@ -219,6 +233,7 @@ struct Backend : Resource {
 struct HostBackend : Backend {
   virtual std::shared_ptr<Basis> createBasis(const Dictionary& dictionary,
                                              const std::vector<Wavelet>& wavelets) = 0;
+  virtual void warp(const Warp& job) = 0;
   virtual void multiply(const Matrix& a, const Matrix& b, float* out) = 0;
   virtual void solve(const Systems& job) = 0;
 };

@@ -1,10 +1,10 @@
 import { sizeText, type Size } from '../../core/image.js';
 import { formatOf } from '../../io/files.js';
-import { action } from '../context.js';
+import { action, printable } from '../context.js';
 import { command } from '../flags.js';
 
-function show(value: Size | number[] | number | string | boolean | null): string {
-  if (Array.isArray(value)) return value.join(',') || 'none';
+function show(value: Size | (number | string)[] | number | string | boolean | null): string {
+  if (Array.isArray(value)) return printable(value.join(',')) || 'none';
   if (typeof value === 'object' && value) return sizeText(value);
   return String(typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(6)) : value);
 }

@@ -15,7 +15,8 @@ export const sample = command('sample', 'draw new images from a model', 'cat.npz
         const pictures = formatOf(output, ['.png', '.npy']) === '.png';
         await prepare({ inputs: args, outputs: [output] });
         const model = await api.loadModel(args[0]);
-        if (pictures && Number.isInteger(count) && count > 0) layOut(count, model.settings.size);
+        if (pictures && Number.isInteger(count) && count > 0 && 'weights' in model)
+          layOut(count, model.settings.size);
         const lap = stopwatch();
         const samples = await model.sample({ count, pictures, ...options });
         const json = { count, seconds: lap(), acceptance: mean(samples.map(({ acceptance }) => acceptance)) };

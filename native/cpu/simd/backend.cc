@@ -81,6 +81,7 @@ class CpuBackend : public HostBackend {
 
   void extract(const Extraction& job) override { SF_ISA::extract(job, threads_); }
   void scan(const Scan& job) override { SF_ISA::scan(job, threads_); }
+  void warp(const Warp& job) override { SF_ISA::warp(job, threads_); }
   void multiply(const Matrix& a, const Matrix& b, float* out) override {
     SF_ISA::multiply(a, b, out, threads_);
   }

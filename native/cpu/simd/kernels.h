@@ -22,6 +22,7 @@ void pool(const Pooling& job, int threads);
 
 void extract(const Extraction& job, int threads);
 void scan(const Scan& job, int threads);
+void warp(const Warp& job, int threads);
 void multiply(const Matrix& a, const Matrix& b, float* out, int threads);
 void solve(const Systems& job, int threads);
 

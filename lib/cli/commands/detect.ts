@@ -1,0 +1,42 @@
+import type { Detection, DetectOptions } from '../../index.js';
+import { writeBytes } from '../../io/files.js';
+import { action, line } from '../context.js';
+import { command, IMAGES, interval, number } from '../flags.js';
+import { loadModels } from '../models.js';
+import { picturePaths } from '../outputs.js';
+
+const place = ({ x, y, width, height, angle, flipped }: Detection): string =>
+  `${width.toFixed(0)}x${height.toFixed(0)} at ${x.toFixed(1)},${y.toFixed(1)}, ${Math.round(angle)}°${flipped ? ', flipped' : ''}`;
+
+export const detect = command('detect', 'find a pattern in scenes', 'car.npz streets/ --draw found/')
+  .argument('<model.npz>', 'a model, or a folder of models')
+  .argument('<images...>', IMAGES)
+  .option('--threshold <score>', "the lowest score that counts (default: the model's)", number)
+  .option(
+    '--object-size <MIN:MAX>',
+    "the box's width in pixels (default: 0.7 to 1.4 times the training images')",
+    interval,
+  )
+  .option('--angles <A:B>', 'degrees anticlockwise (default: -25:25)', interval)
+  .option('--no-flip', 'do not look for the mirror image')
+  .option('--max <n>', 'the most detections in an image, for each model', number)
+  .option('--draw <folder>', 'draw each image with its boxes and their sketches')
+  .action(
+    action<DetectOptions & { draw?: string }>(
+      async ({ api, args: [path, ...paths], flags: { draw, ...flags }, options, prepare }) => {
+        const { models, names } = await loadModels(api, path);
+        const images = await prepare({ images: paths });
+        const pictures = draw === undefined ? [] : await picturePaths(draw, images, paths);
+        const found = await api.detectWith(models, images, { ...flags, ...options });
+        for (const [i, picture] of pictures.entries()) {
+          const all = models.map((model, m) => ({ model, detections: found[m][i].detections }));
+          await writeBytes(picture, await api.drawDetections(images[i], all, options));
+        }
+        const json = images.flatMap((_, i) => names.map((model, m) => ({ model, ...found[m][i] })));
+        const lines = json.flatMap(({ file, model, detections }) =>
+          detections.map((detection) => line(detection.score.toFixed(1), file, place(detection), model)),
+        );
+        return { json, text: lines.join('\n') || 'Nothing was found.' };
+      },
+    ),
+  );

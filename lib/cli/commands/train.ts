@@ -1,0 +1,31 @@
+import type { TrainOptions } from '../../index.js';
+import { action, percent } from '../context.js';
+import { command, number, SCENE_SIZE, size } from '../flags.js';
+
+export const train = command('train', 'learn a classifier', 'animals/ -o animals.npz')
+  .argument('<folder>', 'it holds one folder of images for each class')
+  .requiredOption('-o, --output <model.npz>', 'where the model goes')
+  .option('--templates <n>', 'parts in the codebook (default: 1000, or fewer for few images)', number)
+  .option('--size <WxH>', SCENE_SIZE, size)
+  .action(
+    action<TrainOptions & { output: string }>(
+      async ({ api, args, flags: { output, ...flags }, options, prepare }) => {
+        const classes = await api.openClasses(args[0], { onWarning: options.onWarning });
+        await prepare({
+          inputs: Object.values(classes).flatMap((images) => images.map(({ name }) => name)),
+          outputs: [output],
+        });
+        const model = await api.train(classes, { ...flags, ...options });
+        await model.save(output);
+        const json = model.describe();
+        const lines = [
+          `Learned ${json.labels.length} classes from ${json.images} images, with ${json.templates} templates.`,
+          ...(json.validationAccuracy === null
+            ? []
+            : [`On a held-out fifth, ${percent(json.validationAccuracy)} were right.`]),
+          `Wrote ${output}`,
+        ];
+        return { json, text: lines.join('\n') };
+      },
+    ),
+  );

@@ -1,0 +1,117 @@
+import { openBackend } from '../backend/open.js';
+import { addTo, clamp, extent } from '../core/arrays.js';
+import { Draws } from '../core/draws.js';
+import { UsageError } from '../core/errors.js';
+import {
+  checkImages,
+  nameOf,
+  pixelsOf,
+  sameSize,
+  sizeText,
+  type Image,
+  type ImageSource,
+} from '../core/image.js';
+import { checkRoom, limits } from '../core/limits.js';
+import { checkOptions, runShape, whole, type RunOptions } from '../core/options.js';
+import { abortable } from '../core/tasks.js';
+import { formatOf, writeBytes } from '../io/files.js';
+import { encodeNpz } from '../io/npz.js';
+import { stackOf, writeImages } from '../io/write-images.js';
+import { restore, type Prior } from '../recognition/restore.js';
+
+export interface RestoreOptions extends RunOptions {
+  /** Conditional samples. Default 32. */
+  count?: number;
+}
+
+/** In the image's own size and units. Visible pixels keep their values, and have no spread. */
+export interface Restoration {
+  mean: Image;
+  /** The standard deviation of each pixel. */
+  spread: Image;
+  samples: Image[];
+}
+
+/** 1 where the mask is nearer its brightest than black. */
+async function hiddenBy(mask: ImageSource): Promise<Uint8Array> {
+  const values = await pixelsOf(mask, 1);
+  const [, brightest] = extent(values);
+  const hidden = new Uint8Array(values.length).map((_, i) =>
+    Number(brightest > 0 && values[i] >= brightest / 2),
+  );
+  if (hidden.every(Boolean) || !hidden.some(Boolean)) {
+    throw new Error(
+      `${nameOf(mask, 1)} hides ${hidden[0] ? 'every' : 'no'} pixel. Make it white where the image is to be filled, and black elsewhere.`,
+    );
+  }
+  return hidden;
+}
+
+export async function restoreWith(
+  prior: () => Promise<Prior>,
+  image: ImageSource,
+  mask: ImageSource,
+  options: RestoreOptions,
+): Promise<Restoration> {
+  checkOptions({ ...runShape, count: whole(2, 1024) }, options);
+  checkImages([image, mask]);
+  const [name, { width, height }, { count = 32 }] = [nameOf(image, 0), image, options];
+  if (!sameSize(image, mask))
+    throw new UsageError(
+      `${name} is ${sizeText(image)}, but its mask ${nameOf(mask, 1)} is ${sizeText(mask)}. Give them one size.`,
+    );
+  if (width * height > limits.restorePixels)
+    throw new RangeError(
+      `${name} is ${sizeText(image)}, past the limit of ${limits.restorePixels} pixels for restoring. Crop it to the pattern.`,
+    );
+  checkRoom(`${count} samples`, count * width * height, 3);
+
+  return abortable(options.signal, async () => {
+    const [data, hidden] = [await pixelsOf(image, 0), await hiddenBy(mask)];
+    const backend = await openBackend(options);
+    const { mean, samples } = await restore(
+      backend,
+      await prior(),
+      { width, height, data },
+      hidden,
+      count,
+      new Draws(options.seed),
+      options,
+    );
+    const variance = new Float32Array(data.length);
+    for (const sample of samples)
+      addTo(
+        variance,
+        sample.map((value, i) => (value - mean[i]) ** 2),
+        1 / count,
+      );
+    const [darkest, brightest] = extent(data.filter((_, i) => !hidden[i]));
+    const [least, most] = [
+      darkest >= 0 ? 0 : -Infinity,
+      [1, 255].find((white) => darkest >= 0 && brightest <= white) ?? Infinity,
+    ];
+    const imageOf = (values: Float32Array): Image => ({
+      name,
+      width,
+      height,
+      data: values.map((value) => clamp(value, least, most)),
+    });
+    return {
+      mean: imageOf(mean),
+      spread: { name, width, height, data: variance.map(Math.sqrt) },
+      samples: samples.map(imageOf),
+    };
+  });
+}
+
+/** A .png or a .npy holds the mean. A .npz holds `mean`, `spread` and `samples`. */
+export async function writeRestoration({ mean, spread, samples }: Restoration, path: string): Promise<void> {
+  if (formatOf(path, ['.png', '.npy', '.npz']) !== '.npz') return writeImages([mean], path);
+  const shape = [mean.height, mean.width];
+  const arrays = {
+    mean: { data: mean.data, shape },
+    spread: { data: spread.data, shape },
+    samples: await stackOf(samples),
+  };
+  return writeBytes(path, await encodeNpz(arrays));
+}

@@ -1,0 +1,65 @@
+// Made-up clutter, which templates are weighed and scaled against: the dead-leaves model, in which shapes of all
+// sizes hide one another. It has the edges, corners and spectrum of photographs.
+import type { Backend } from '../backend/backend.js';
+import type { Maps } from '../backend/types.js';
+import { joined } from '../core/arrays.js';
+import { Draws } from '../core/draws.js';
+import { standardize } from '../frame/stack.js';
+import { Background } from './background.js';
+import { Extractor } from './features.js';
+
+const SIDE = 256;
+const LEAVES = 1500;
+/** The least radius. Larger leaves are rarer, so that each octave covers the same area. */
+const SMALLEST = 7;
+/** The greatest ratio of a leaf's axes. */
+const LONG = 60;
+/** Photographs favour upright and level edges. */
+const UPRIGHT = 0.4;
+
+function deadLeaves({ uniform }: Draws): Float32Array {
+  const data = new Float32Array(SIDE * SIDE);
+  for (let leaf = 0; leaf < LEAVES; leaf++) {
+    const radius = Math.min(SMALLEST / Math.sqrt(uniform()), SIDE / 4);
+    const stretch = Math.sqrt(LONG ** uniform());
+    const angle = Math.PI * (uniform() < UPRIGHT ? Math.round(uniform()) / 2 : uniform());
+    const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
+    const [cx, cy, grey, round] = [SIDE * uniform(), SIDE * uniform(), uniform(), uniform() < 0.5];
+    const [long, short] = [radius * stretch, radius / stretch];
+    const [across, down] = [long * Math.abs(cos) + short * sin + 1, long * sin + short * Math.abs(cos) + 1];
+    for (let y = Math.max(0, Math.ceil(cy - down)); y < Math.min(SIDE, cy + down); y++) {
+      for (let x = Math.max(0, Math.ceil(cx - across)); x < Math.min(SIDE, cx + across); x++) {
+        const u = Math.abs((x - cx) * cos + (y - cy) * sin);
+        const v = Math.abs((y - cy) * cos - (x - cx) * sin);
+        const depth = round
+          ? short - Math.sqrt((u / stretch / stretch) ** 2 + v * v)
+          : Math.min(long - u, short - v);
+        if (depth > -0.5) data[y * SIDE + x] += Math.min(1, depth + 0.5) * (grey - data[y * SIDE + x]);
+      }
+    }
+  }
+  return standardize(data);
+}
+
+export interface Clutter {
+  maps: Maps;
+  background: Background;
+}
+
+const made = new WeakMap<Backend, Promise<Clutter>>();
+
+/** The same for every pattern and seed, and made once. */
+export function clutterOn({ host }: Backend): Promise<Clutter> {
+  const make = async (): Promise<Clutter> => {
+    using extractor = new Extractor(host);
+    const draws = new Draws();
+    const maps = await extractor.ofStack(joined([deadLeaves(draws), deadLeaves(draws)]), {
+      width: SIDE,
+      height: SIDE,
+    });
+    return { maps, background: await Background.of(host, maps, draws, { ridge: 0.03, level: 5 }) };
+  };
+  const clutter = made.get(host) ?? make();
+  made.set(host, clutter);
+  return clutter;
+}

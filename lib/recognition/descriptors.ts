@@ -1,0 +1,71 @@
+// Windows of features in a few whitened coordinates, at unit length. A part's template is then a
+// direction, and even one example makes a fair one.
+import { rowProducts, times } from '../backend/algebra.js';
+import type { Backend } from '../backend/backend.js';
+import type { Maps } from '../backend/types.js';
+import { addTo, dot, joined, range, rows, toUnit } from '../core/arrays.js';
+import type { Draws } from '../core/draws.js';
+import { randomPlaces } from './background.js';
+import { CHANNELS, countOf, windowsAt } from './features.js';
+
+/** A window's side, in cells. */
+const WINDOW = 7;
+export const WINDOW_SIZE = WINDOW * WINDOW * CHANNELS;
+export const DIMENSIONS = 128;
+const SAMPLES = 6000;
+
+/** Gram and Schmidt, in place, under the inner product a . duals(b). */
+function orthonormalize(vectors: Float32Array, duals = vectors): Float32Array {
+  const [own, other] = [rows(vectors, WINDOW_SIZE), rows(duals, WINDOW_SIZE)];
+  const sides = duals === vectors ? [own] : [own, other];
+  for (let i = 0; i < own.length; i++) {
+    for (let j = 0; j < i; j++) {
+      const overlap = dot(own[i], other[j]);
+      for (const side of sides) addTo(side[i], side[j], -overlap);
+    }
+    const gain = 1 / Math.sqrt(dot(own[i], other[i]));
+    for (const side of sides) addTo(side[i], side[i], gain - 1);
+  }
+  return vectors;
+}
+
+/** Dimension x window: whitens the leading subspace of random windows, found by power iteration. */
+export async function learnProjection(backend: Backend, maps: Maps, draws: Draws): Promise<Float32Array> {
+  const windows = windowsAt(maps, WINDOW, randomPlaces(maps, WINDOW, SAMPLES, draws));
+  const ridge = dot(windows, windows) / WINDOW_SIZE + 1;
+  const spread = async (vectors: Float32Array): Promise<Float32Array> => {
+    const product = await times(
+      backend,
+      await rowProducts(backend, vectors, windows, WINDOW_SIZE),
+      windows,
+      SAMPLES,
+    );
+    addTo(product, vectors, ridge);
+    return product;
+  };
+  let vectors = draws.normals(DIMENSIONS * WINDOW_SIZE);
+  for (let round = 0; round < 4; round++) vectors = orthonormalize(await spread(vectors));
+  return orthonormalize(vectors, await spread(vectors));
+}
+
+/** Maps of the window that is centred on each cell. */
+export async function describe(
+  backend: Backend,
+  maps: Maps,
+  projection: Float32Array,
+  signal?: AbortSignal,
+): Promise<Maps> {
+  const described: Float32Array[] = [];
+  for (const image of range(countOf(maps))) {
+    signal?.throwIfAborted();
+    const places = range(maps.rows * maps.columns).map((cell) => ({
+      image,
+      row: Math.floor(cell / maps.columns) - (WINDOW >> 1),
+      column: (cell % maps.columns) - (WINDOW >> 1),
+    }));
+    const vectors = await rowProducts(backend, windowsAt(maps, WINDOW, places), projection, WINDOW_SIZE);
+    rows(vectors, DIMENSIONS).forEach(toUnit);
+    described.push(vectors);
+  }
+  return { ...maps, channels: DIMENSIONS, data: joined(described) };
+}

@@ -1,0 +1,69 @@
+// A template as recognition uses it: weights on the features of a few wavelets.
+import type { Cells, Maps, Matchers } from '../backend/types.js';
+import { ORIENTATIONS } from '../frame/taps.js';
+import { CHANNELS, countOf, turnedChannel, volumeOf } from './features.js';
+import { turn } from './warp.js';
+
+export interface Term {
+  channel: number;
+  row: number;
+  column: number;
+  weight: number;
+}
+
+export type Matcher = readonly Term[];
+
+/** In degrees: the angle between the filters' orientations. */
+export const TURN = 180 / ORIENTATIONS;
+
+export function pack(matchers: readonly Matcher[]): Matchers {
+  const all = matchers.flat();
+  const [terms, weights] = [new Int32Array(3 * all.length), new Float32Array(all.length)];
+  all.forEach(({ channel, row, column, weight }, i) => {
+    terms[3 * i] = channel;
+    terms[3 * i + 1] = row;
+    terms[3 * i + 2] = column;
+    weights[i] = weight;
+  });
+  const starts = new Int32Array(matchers.length + 1);
+  matchers.forEach(({ length }, i) => (starts[i + 1] = starts[i] + length));
+  return { terms, weights, starts };
+}
+
+/** Moves the anchor from the top left of a box to its middle cell, and turns the terms about its centre. */
+export function posed(matcher: Matcher, { rows, columns }: Cells, steps = 0, flipped = false): Matcher {
+  const pose = { angle: steps * TURN, flipped };
+  const [top, left] = [(rows - 1) / 2, (columns - 1) / 2];
+  return matcher.map(({ channel, row, column, weight }) => {
+    const [x, y] = turn(pose, column - left, row - top);
+    return {
+      channel: turnedChannel(channel, flipped, steps),
+      row: Math.round(y + top) - (rows >> 1),
+      column: Math.round(x + left) - (columns >> 1),
+      weight,
+    };
+  });
+}
+
+/** The term at a place in a window of features that is `columns` wide. */
+export function termAt(place: number, columns: number, weight: number): Term {
+  const cell = Math.floor(place / CHANNELS);
+  return { channel: place % CHANNELS, row: Math.floor(cell / columns), column: cell % columns, weight };
+}
+
+/** Each of the maps as a matcher that weighs all of its wavelets. */
+export function packDense(weights: Maps): Matchers {
+  const volume = volumeOf(weights);
+  const terms = new Int32Array(3 * weights.data.length);
+  for (let i = 0; i < weights.data.length; i++) {
+    const cell = Math.floor((i % volume) / CHANNELS);
+    terms[3 * i] = i % CHANNELS;
+    terms[3 * i + 1] = Math.floor(cell / weights.columns);
+    terms[3 * i + 2] = cell % weights.columns;
+  }
+  return {
+    terms,
+    weights: weights.data,
+    starts: Int32Array.from({ length: countOf(weights) + 1 }, (_, i) => i * volume),
+  };
+}

@@ -1,0 +1,192 @@
+// Fills hidden pixels. Against its white-noise reference, a model alone would paint the hole at the
+// mean grey, with seams, and often in negative. So its conditional samples say what structure to
+// expect, and a membrane carries the rest of the image into the hole.
+import { rowProducts, times } from '../backend/algebra.js';
+import type { Backend } from '../backend/backend.js';
+import { addTo, clamp, columnMeans, dot, joined, mean, range, rows, spreadOf } from '../core/arrays.js';
+import type { Draws } from '../core/draws.js';
+import type { Raster, Size } from '../core/image.js';
+import type { RunOptions } from '../core/options.js';
+import { resize } from '../core/resize.js';
+import { blurred } from '../frame/contrast.js';
+import { VARIANCE } from '../frame/stack.js';
+import { Membrane } from './membrane.js';
+
+const SWEEPS = 30;
+/** The share of the weights that the chains end at. They start from a smooth image, which has the rest. */
+const BETA = 0.5;
+/**
+ * How much of each guess is believed: a share in any case, plus a share of how well it fits the
+ * visible detail. The samples were drawn to fit, so theirs says nothing.
+ */
+const TRUST = { samples: 0.05, mean: [0.4, 0.3], mirror: [0.1, 0.6] } as const;
+/** Of a sample's two departures from the mean, against the image's own roughness. */
+const SHARE = { structure: 0.85, cloud: 0.7 };
+/** Two pixels this share of the image apart show how much it varies. */
+const LAG = 0.1;
+
+export interface Prior {
+  size: Size;
+  /** Weight x pixel. */
+  basis: Float32Array;
+  weights: Float32Array;
+  /** A coarse mean of the normalised training images. */
+  mean: Raster;
+}
+
+/**
+ * Chain x weight: weight * sign(response), by annealed Gibbs sampling. Given those, the hidden pixels
+ * are white noise about their sum of wavelets, and given the pixels, the signs are known.
+ */
+export async function conditionalSigns(
+  backend: Backend,
+  { basis, weights }: Pick<Prior, 'basis' | 'weights'>,
+  start: Float32Array,
+  hidden: readonly number[],
+  {
+    count,
+    betas,
+    draws,
+    signal,
+  }: { count: number; betas: readonly number[]; draws: Draws; signal?: AbortSignal },
+): Promise<Float32Array> {
+  const fixed = await rowProducts(backend, start, basis, start.length);
+  const cut = joined(
+    rows(basis, start.length).map((wavelet) => Float32Array.from(hidden, (i) => wavelet[i])),
+  );
+  let signed: Float32Array = new Float32Array(count * weights.length);
+  for (const beta of betas) {
+    signal?.throwIfAborted();
+    const pixels = draws.normals(count * hidden.length);
+    addTo(pixels, await times(backend, signed, cut, weights.length), beta);
+    signed = (await rowProducts(backend, pixels, cut, hidden.length)).map(
+      (response, i) => Math.sign(response + fixed[i % weights.length]) * weights[i % weights.length],
+    );
+  }
+  return signed;
+}
+
+/** Neighbours are tied loosely where the samples have edges between them. */
+function tiesOf(samples: readonly Float32Array[], size: Size, step: number): Float32Array {
+  const energy = new Float32Array(size.width * size.height);
+  for (const sample of samples) {
+    for (let i = 0; i < energy.length; i++) {
+      const last = step === 1 ? i % size.width === size.width - 1 : i + step >= energy.length;
+      energy[i] += (sample[i] - sample[last ? i - step : i + step]) ** 2;
+    }
+  }
+  const radius = Math.ceil(Math.max(size.width, size.height) / 35);
+  const smooth = blurred(blurred(energy, size, radius), size, radius);
+  const typical = mean(smooth) || 1;
+  return smooth.map((value) => (value / typical + 0.05) ** -0.5);
+}
+
+/** The mean square of the differences between pixels some way apart, where neither is `skipped`. */
+function roughness(image: Float32Array, { width, height }: Size, skipped: Uint8Array): number {
+  const lag = Math.ceil(LAG * Math.min(width, height));
+  let [squares, count] = [0, 0];
+  for (const step of [lag, lag * width]) {
+    for (let i = 0; i + step < image.length; i++) {
+      if (skipped[i] || skipped[i + step] || (step === lag && (i % width) + lag >= width)) continue;
+      squares += (image[i] - image[i + step]) ** 2;
+      count++;
+    }
+  }
+  return squares / (count || 1);
+}
+
+/** Grows as a guess's detail predicts the image's, on the pixels that are not `skipped`. */
+function trustIn(
+  guess: Float32Array,
+  image: Float32Array,
+  size: Size,
+  skipped: (pixel: number) => boolean,
+  [base, share]: readonly number[],
+): number {
+  const radius = Math.ceil(Math.max(size.width, size.height) / 25);
+  const [own, other] = [image, guess].map((picture) => {
+    const coarse = blurred(blurred(picture, size, radius), size, radius);
+    return blurred(picture, size, 1).map((value, i) => (skipped(i) ? 0 : value - coarse[i]));
+  });
+  return clamp(base + (share * dot(own, other)) / (dot(other, other) || 1), 0, 1);
+}
+
+/** Noise with the same energy in each of the coarse octaves, as photographs have. */
+function cloud(size: Size, draws: Draws): Float32Array {
+  const [total, side] = [new Float32Array(size.width * size.height), Math.max(size.width, size.height)];
+  for (let radius = Math.ceil(side / 32); 4 * radius <= side; radius *= 2)
+    addTo(total, blurred(blurred(draws.normals(total.length), size, radius), size, radius), radius);
+  return total;
+}
+
+export interface Restored {
+  mean: Float32Array;
+  samples: Float32Array[];
+}
+
+export async function restore(
+  backend: Backend,
+  prior: Prior,
+  image: Raster,
+  mask: Uint8Array,
+  count: number,
+  draws: Draws,
+  { signal, onProgress }: RunOptions,
+): Promise<Restored> {
+  const { size } = prior;
+  const smooth = await new Membrane(image, mask).fill(image.data, signal);
+  const [centre, deviation] = spreadOf(image.data.filter((_, i) => !mask[i]));
+  const unit = deviation / Math.sqrt(VARIANCE);
+  const start = (await resize(smooth, image, size)).map((value) => (value - centre) / (unit || 1));
+  const covered = await resize(Float32Array.from(mask), image, size);
+  const most = covered.reduce((a, b) => Math.max(a, b));
+  const isHidden = (i: number): boolean => covered[i] >= most / 2;
+  const hidden = range(covered.length).filter(isHidden);
+  const betas = range(SWEEPS).map((t) => BETA * 0.1 ** (1 - t / (SWEEPS - 1)));
+  const signed = await conditionalSigns(backend, prior, start, hidden, { count, betas, draws, signal });
+  const structures = await times(backend, signed, prior.basis, prior.weights.length);
+  const typical = columnMeans(structures, start.length);
+
+  const [across, down] = await Promise.all(
+    [1, size.width].map(async (step) =>
+      (await resize(tiesOf(rows(structures, start.length), size, step), size, image)).map((tie) =>
+        Math.max(tie, 0.01),
+      ),
+    ),
+  );
+  const membrane = new Membrane(image, mask, across, down);
+  /** What a picture has in the hole that its surroundings do not tell. It is zero outside. */
+  const surprise = async (picture: Float32Array): Promise<Float32Array> =>
+    (await membrane.fill(picture, signal)).map((value, i) => picture[i] - value);
+
+  const opposite = (i: number): number => i + size.width - 1 - 2 * (i % size.width);
+  const [average, mirror] = [
+    await resize(prior.mean.data, prior.mean, size),
+    start.map((_, i) => start[opposite(i)]),
+  ];
+  const trend = typical.map((value) => TRUST.samples * value);
+  addTo(trend, average, trustIn(average, start, size, isHidden, TRUST.mean));
+  addTo(
+    trend,
+    mirror,
+    trustIn(mirror, start, size, (i) => isHidden(i) || isHidden(opposite(i)), TRUST.mirror),
+  );
+  const expected = await membrane.fill(image.data, signal);
+  addTo(expected, await surprise(await resize(trend, size, image)), unit);
+
+  // A sample departs from that by its structure, in either polarity, and by shading that no wavelet has.
+  const wanted = roughness(image.data, image, mask);
+  const [none, samples] = [new Uint8Array(start.length), [] as Float32Array[]];
+  for (const [i, structure] of rows(structures, start.length).entries()) {
+    const departure = new Float32Array(start.length);
+    for (const [part, share] of [
+      [structure, i % 2 === 0 ? SHARE.structure : -SHARE.structure],
+      [cloud(size, draws), SHARE.cloud],
+    ] as const)
+      addTo(departure, part, share * Math.sqrt(wanted / (roughness(part, size, none) || 1)));
+    samples.push(expected.slice());
+    addTo(samples[i], await surprise(await resize(departure, size, image)));
+    onProgress?.({ stage: 'restore', done: i + 1, total: count });
+  }
+  return { mean: expected, samples };
+}

@@ -1,0 +1,63 @@
+// Brings users' images to the recognisers a few at a time, so that large ones do not pile up.
+import type { Maps } from '../backend/types.js';
+import { clamp } from '../core/arrays.js';
+import { pixelsOf, type ImageSource, type Raster, type Size } from '../core/image.js';
+import type { RunOptions } from '../core/options.js';
+import { mapFew, runs } from '../core/tasks.js';
+import { stackImages, standardize } from '../frame/stack.js';
+import type { Extractor } from './features.js';
+
+/** Pixels of the scenes that are open at once. */
+const OPEN_PIXELS = 2 ** 23;
+const RUN_PIXELS = 2 ** 17;
+
+/** Works on the chosen images at their own size, standardised, a few at a time. */
+export function eachScene<T>(
+  images: readonly ImageSource[],
+  chosen: readonly number[],
+  signal: AbortSignal | undefined,
+  work: (scene: Raster, index: number) => Promise<T> | T,
+): Promise<T[]> {
+  const largest = chosen.reduce((most, i) => Math.max(most, images[i].width * images[i].height), 1);
+  const open = async (i: number): Promise<T> => {
+    const { width, height } = images[i];
+    const pixels = await pixelsOf(images[i], i);
+    return work({ width, height, data: standardize(pixels.slice()) }, i);
+  };
+  return mapFew(chosen, open, signal, clamp(OPEN_PIXELS / largest, 1, 8));
+}
+
+/** Of images that are each stretched to `size`. `first` is the place of images[0], for naming it. */
+export async function featuresOf(
+  extractor: Extractor,
+  images: readonly ImageSource[],
+  size: Size,
+  first = 0,
+): Promise<Maps> {
+  return extractor.ofStack(
+    await stackImages(images, { size, normalize: true }, extractor.signal, first),
+    size,
+  );
+}
+
+/** Works on their features a run of images at a time, and joins the results. */
+export async function mapFeatures<T>(
+  extractor: Extractor,
+  images: readonly ImageSource[],
+  size: Size,
+  { signal, onProgress }: RunOptions,
+  work: (maps: Maps, first: number) => Promise<T[]>,
+): Promise<T[]> {
+  let done = 0;
+  const results = await mapFew(
+    [...runs(images.length, RUN_PIXELS / size.width / size.height)],
+    async ([first, end]) => {
+      const own = await work(await featuresOf(extractor, images.slice(first, end), size, first), first);
+      onProgress?.({ stage: 'images', done: (done += end - first), total: images.length });
+      return own;
+    },
+    signal,
+    4,
+  );
+  return results.flat();
+}

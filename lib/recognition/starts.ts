@@ -1,0 +1,78 @@
+// Where EM starts. From random groups it finds poor optima, so each image is first used as a template
+// for every other, and the graph of near neighbours is cut by spectral clustering.
+import type { Backend } from '../backend/backend.js';
+import type { Maps } from '../backend/types.js';
+import { dot, joined, mean, range, spreadOf, toUnit } from '../core/arrays.js';
+import type { Draws } from '../core/draws.js';
+import { runs } from '../core/tasks.js';
+import { Grids, homesOf, partsAt } from './deformable.js';
+import { countOf, mapsOf } from './features.js';
+
+/** How many neighbours count, in each start. */
+const NEIGHBOURS = [5, 8, 12, 20];
+
+/** Image x image. Views 2i and 2i + 1 are of image i. */
+export async function affinities(
+  backend: Backend,
+  views: Maps,
+  signal?: AbortSignal,
+): Promise<Float32Array[]> {
+  const [count, homes] = [countOf(views) / 2, homesOf(views)];
+  const width = count * homes.length;
+  const grids = new Grids(backend, views, count);
+  const weights = joined(range(count).map((i) => partsAt(views, 2 * i, homes)));
+  const scores = new Float32Array(2 * count * width);
+  for (const [first, end] of runs(2 * count, 16, signal))
+    scores.set(await grids.best(mapsOf(views, first, end), weights), first * width);
+
+  const directed = range(count).map((template) => {
+    const others = range(2 * count).filter((view) => view >> 1 !== template);
+    const totals = new Float32Array(2 * count);
+    for (let part = template * homes.length; part < (template + 1) * homes.length; part++) {
+      const [centre, deviation] = spreadOf(others.map((view) => scores[view * width + part]));
+      // A few parts that match unusually well say more than many that match a little.
+      for (const view of others)
+        totals[view] += Math.max(0, (scores[view * width + part] - centre) / (deviation + 1e-6)) ** 2;
+    }
+    return Float32Array.from(range(count), (i) => Math.max(totals[2 * i], totals[2 * i + 1]));
+  });
+  const both = directed.map((line, i) => line.map((value, j) => value + directed[j][i]));
+  // Some images resemble everything.
+  const popularity = both.map(mean);
+  return both.map((line) => line.map((value, j) => value - popularity[j]));
+}
+
+export async function spectralStarts(
+  affinity: readonly Float32Array[],
+  k: number,
+  draws: Draws,
+): Promise<number[][]> {
+  const [{ EigenvalueDecomposition }, { kmeans }] = await Promise.all([
+    import('ml-matrix'),
+    import('ml-kmeans'),
+  ]);
+  const all = range(affinity.length);
+  const ranks = affinity.map((line, i) => {
+    const own = new Float32Array(all.length).fill(Infinity);
+    all
+      .filter((j) => j !== i)
+      .sort((a, b) => line[b] - line[a])
+      .forEach((j, rank) => (own[j] = rank));
+    return own;
+  });
+  return NEIGHBOURS.map((neighbours) => {
+    const reach = Math.min(neighbours, (neighbours * all.length) / k / 20);
+    const links = all.map((i) =>
+      all.map((j) => Math.exp((-2 * ranks[i][j]) / reach) + Math.exp((-2 * ranks[j][i]) / reach)),
+    );
+    const degrees = links.map(mean);
+    const scaled = links.map((line, i) => line.map((link, j) => link / Math.sqrt(degrees[i] * degrees[j])));
+    const { eigenvectorMatrix } = new EigenvalueDecomposition(scaled, { assumeSymmetric: true });
+    const points = all.map((i) => [...toUnit(Float32Array.from(eigenvectorMatrix.getRow(i).slice(-k)))]);
+    const tries = range(10).map(() => {
+      const { clusters, centroids } = kmeans(points, k, { seed: draws.below(2 ** 31) });
+      return { clusters, tightness: mean(points.map((point, i) => dot(point, centroids[clusters[i]]))) };
+    });
+    return tries.reduce((best, next) => (next.tightness > best.tightness ? next : best)).clusters;
+  });
+}

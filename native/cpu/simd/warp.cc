@@ -1,0 +1,133 @@
+// Windows of an image at any size and angle, by cubic interpolation. An upright window is separable,
+// and lanes run along its rows as it is filtered downwards. The pass across, which gathers, bounds the speed.
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/simd/kernels.h"
+#include "cpu/simd/vector.h"
+#include "cpu/threads.h"
+
+namespace sf::cpu::SF_ISA {
+namespace {
+
+using Four = float __attribute__((vector_size(16)));
+
+SF_INLINE Four loadFour(const float* from) {
+  Four v;
+  memcpy(&v, from, sizeof v);
+  return v;
+}
+
+SF_INLINE float sumOf(Four v) { return (v[0] + v[2]) + (v[1] + v[3]); }
+
+SF_INLINE float cubic(float distance) {
+  const float t = std::abs(distance);
+  return t < 1 ? (1.5f * t - 2.5f) * t * t + 1 : t < 2 ? ((2.5f - 0.5f * t) * t - 4) * t + 2 : 0;
+}
+
+// The cubic at the four pixels around a point that is t past the second.
+SF_INLINE Four cubics(float t) {
+  return ((Four{-0.5f, 1.5f, -1.5f, 0.5f} * t + Four{1, -2.5f, 2, -0.5f}) * t + Four{-0.5f, 0, 0.5f, 0}) * t +
+         Four{0, 1, 0, 0};
+}
+
+// For each new pixel along one axis, `taps` weights from `firsts`. Shrinking widens the cubic.
+struct Kernels {
+  Kernels(int extent, double centre, double step, int count)
+      : stretch(std::clamp<double>(std::abs(step), 1, extent)),
+        taps(lesser(static_cast<int>(std::ceil(4 * stretch)), extent)),
+        pitch(roundUp(taps, 4)),
+        firsts(count),
+        weights(static_cast<size_t>(count) * pitch) {
+    for (int i = 0; i < count; ++i) {
+      const double at =
+          std::clamp(centre + (i + 0.5 - count / 2.0) * step - 0.5, -2 * stretch, extent + 2 * stretch);
+      const int from = static_cast<int>(std::floor(at - 2 * stretch)) + 1;
+      firsts[i] = std::clamp(from, 0, extent - taps);
+      float *own = &weights[static_cast<size_t>(i) * pitch], total = 0;
+      for (int j = from; j < at + 2 * stretch; ++j) {
+        const float weight = cubic(static_cast<float>((j - at) / stretch));
+        own[std::clamp(j - firsts[i], 0, taps - 1)] += weight;
+        total += weight;
+      }
+      for (int j = 0; j < taps; ++j) own[j] /= total;
+    }
+  }
+
+  double stretch;
+  int taps, pitch;
+  std::vector<int> firsts;
+  std::vector<float> weights;
+};
+
+void resample(const Warp& job, const View& view, int width, int height, float* out, int threads) {
+  const Kernels across(job.imageWidth, view.x, view.rightX, width),
+      down(job.imageHeight, view.y, view.downY, height);
+  const int first = lesser(across.firsts.front(), across.firsts.back());
+  const int length = greater(across.firsts.front(), across.firsts.back()) + across.taps - first;
+  parallelFor(threads, threads, [&](int part) {
+    std::vector<float> line(length + kLanes + 4);
+    for (int y = height * part / threads; y < height * (part + 1) / threads; ++y) {
+      const float* top = job.image + static_cast<size_t>(down.firsts[y]) * job.imageWidth + first;
+      const float* weights = &down.weights[static_cast<size_t>(y) * down.pitch];
+      for (int x = 0; x < length; x += kLanes) {
+        Vf total{};
+        for (int j = 0; j < down.taps; ++j)
+          total += weights[j] * loadFirst(top + static_cast<size_t>(j) * job.imageWidth + x, length - x);
+        store(&line[x], total);
+      }
+      weights = across.weights.data();
+      for (int x = 0; x < width; ++x, weights += across.pitch) {
+        Four total{};
+        for (int j = 0; j < across.pitch; j += 4)
+          total += loadFour(weights + j) * loadFour(&line[across.firsts[x] - first + j]);
+        out[static_cast<size_t>(y) * width + x] = sumOf(total);
+      }
+    }
+  });
+}
+
+// The turn is made on an upright copy at the new scale, so that nothing aliases.
+void turn(const Warp& job, const View& view, float* out) {
+  const double right = std::hypot(view.rightX, view.rightY), down = std::hypot(view.downX, view.downY);
+  const double step = greater(lesser(right, down), greater(right, down) / 4);
+  const double rightX = view.rightX / step, rightY = view.rightY / step, downX = view.downX / step,
+               downY = view.downY / step;
+  // The copy's sides keep the window's parity, so that a slight turn blurs only slightly more.
+  const auto sideFor = [&](double across, double along, int own) {
+    return own + 2 * static_cast<int>(std::ceil(
+                         (std::abs(across) * job.width + std::abs(along) * job.height - own) / 2 + 3));
+  };
+  const int width = sideFor(rightX, downX, job.width), height = sideFor(rightY, downY, job.height);
+  static thread_local Aligned<float> buffer;
+  float* copy = reserve(buffer, static_cast<size_t>(width) * height);
+  resample(job, {view.x, view.y, step, 0, 0, step}, width, height, copy, 1);
+
+  for (int row = 0; row < job.height; ++row) {
+    double x = (width - 1 + (1 - job.width) * rightX + (2 * row + 1 - job.height) * downX) / 2;
+    double y = (height - 1 + (1 - job.width) * rightY + (2 * row + 1 - job.height) * downY) / 2;
+    for (int i = 0; i < job.width; ++i, x += rightX, y += rightY) {
+      const int column = static_cast<int>(x), line = static_cast<int>(y);
+      const float* from = copy + static_cast<size_t>(line - 1) * width + column - 1;
+      const Four along = cubics(static_cast<float>(y - line));
+      Four total{};
+      SF_UNROLL
+      for (int j = 0; j < 4; ++j) total += along[j] * loadFour(from + j * width);
+      *out++ = sumOf(total * cubics(static_cast<float>(x - column)));
+    }
+  }
+}
+
+}  // namespace
+
+void warp(const Warp& job, int threads) {
+  const int count = static_cast<int>(job.views.size());
+  parallelFor(threads, count, [&](int i) {
+    const View& view = job.views[i];
+    float* out = job.windows + static_cast<size_t>(i) * job.width * job.height;
+    if (view.rightY != 0 || view.downX != 0) return turn(job, view, out);
+    resample(job, view, job.width, job.height, out, count == 1 && job.height > 256 ? threads : 1);
+  });
+}
+
+}  // namespace sf::cpu::SF_ISA
