@@ -5,7 +5,7 @@ import { checkImages, nameOf, sizeText, type ImageSource, type Size } from '../c
 import { limits } from '../core/limits.js';
 import { between, checkOptions, interval, runShape, warn, whole, type RunOptions } from '../core/options.js';
 import { abortable, mapFew } from '../core/tasks.js';
-import { detectorOf, weightsFor } from '../recognition/detector.js';
+import { detectorOf, effortFor, weightsFor } from '../recognition/detector.js';
 import { Extractor, workingSize } from '../recognition/features.js';
 import { find, OVERLAP } from '../recognition/refine.js';
 import { eachScene } from '../recognition/scenes.js';
@@ -48,7 +48,7 @@ export function templatesOf(model: BaseModel): readonly ImageModel[] {
   return 'pattern' in model ? [model as ImageModel] : [];
 }
 
-function checkEffort({ width }: Size, least: number): void {
+function checkEnlargement({ width }: Size, least: number): void {
   const smallest = Math.ceil(width / limits.enlargement);
   if (least < smallest) {
     throw new OptionError(
@@ -70,18 +70,16 @@ export async function detectWith(
   const templates = models.flatMap(templatesOf);
   const { objectSize, max, signal } = options;
   if (objectSize)
-    for (const { settings } of templates) checkEffort(workingSize(settings.sourceSize), objectSize[0]);
+    for (const { settings } of templates) checkEnlargement(workingSize(settings.sourceSize), objectSize[0]);
 
   return abortable(signal, async () => {
     const backend = await openBackend(options);
     using extractor = new Extractor(backend, signal);
     const queries = await mapFew(
       templates,
-      async ({ pattern, settings }) => {
-        const detector = await detectorOf(
-          backend,
-          pattern.tuned ? pattern.maps : await weightsFor(backend, pattern.maps),
-        );
+      async ({ pattern, settings, summary }) => {
+        const weights = pattern.tuned ? pattern.maps : await weightsFor(backend, pattern.maps);
+        const detector = await detectorOf(backend, weights, effortFor(summary.images));
         const poses = posesFor(settings.sourceSize, options);
         return new Query(
           detector,

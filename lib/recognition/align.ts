@@ -5,7 +5,7 @@ import type { Draws } from '../core/draws.js';
 import type { Raster, Size } from '../core/image.js';
 import type { RunOptions } from '../core/options.js';
 import { mapFew } from '../core/tasks.js';
-import { detectorOf, weightsFor } from './detector.js';
+import { detectorOf, QUICK, weightsFor } from './detector.js';
 import { meanOf, type Extractor } from './features.js';
 import { find } from './refine.js';
 import { Query, type Detection, type Poses } from './search.js';
@@ -77,7 +77,7 @@ export async function align(
       by.map((i) => ({ image: images[i], boxes: [boxes[i]] })),
       size,
     );
-    const detector = await detectorOf(backend, await weightsFor(backend, meanOf(maps)));
+    const detector = await detectorOf(backend, await weightsFor(backend, meanOf(maps)), QUICK);
     const query = new Query(detector, poses, -Infinity, REACH);
     await mapFew(posed, async (i) => {
       const [found] = await find(extractor, images[i], [query], { most: 1, precise });

@@ -9,16 +9,29 @@ import { clutterOn } from './clutter.js';
 import { CHANNELS, joinMaps, mirrored, volumeOf, windowsAt, type Place } from './features.js';
 import { pack, packDense, type Matcher } from './matchers.js';
 
-export interface Detector {
+export interface Effort {
+  /** About how many wavelets find candidates. */
+  terms: number;
+  /** Rungs of the ladder of sizes from one that is tried to the next. */
+  rungs: number;
+  /** Shares of the threshold that a candidate needs: by its sparse score, then by its first dense one. */
+  proposal: number;
+  promise: number;
+}
+
+export const QUICK: Effort = { terms: 1200, rungs: 2, proposal: 0.5, promise: 0.7 };
+const THOROUGH: Effort = { terms: 4000, rungs: 1, proposal: 0.4, promise: 0.6 };
+
+/** A template of few images keeps their fine detail, so its peaks are narrow, and easy to step over. */
+export const effortFor = (images: number): Effort => (images < 100 ? THOROUGH : QUICK);
+
+export interface Detector extends Effort {
   /** The size at which it is matched. */
   size: Size;
   sparse: Matcher;
   /** The template, then its mirror image. */
   dense: Matchers;
 }
-
-/** About how many wavelets find candidates. */
-const TERMS = 1200;
 
 /** Parts at most `step` apart, evenly spread, and none over the edge. */
 function partsOf({ rows: down, columns }: Cells, step: number): Place[] {
@@ -64,18 +77,19 @@ export async function whitened(backend: Backend, mean: Maps): Promise<Maps> {
 export const weightsFor = async (backend: Backend, mean: Maps): Promise<Maps> =>
   standardized(backend, await whitened(backend, mean));
 
-export async function detectorOf(backend: Backend, weights: Maps): Promise<Detector> {
+export async function detectorOf(backend: Backend, weights: Maps, effort: Effort): Promise<Detector> {
   const { background } = await clutterOn(backend);
   const parts = partsOf(weights, PART);
   const fitted = await background.select(
     windowsAt(weights, PART, parts),
-    Math.min(160, Math.ceil(TERMS / parts.length)),
+    Math.min(160, Math.ceil(effort.terms / parts.length)),
   );
   const terms = parts.flatMap(({ row, column }, p) =>
     fitted[p].map((term) => ({ ...term, row: row + term.row, column: column + term.column })),
   );
   const gain = await gainOf(backend, pack([terms]), weights);
   return {
+    ...effort,
     size: { width: STRIDE * weights.columns, height: STRIDE * weights.rows },
     sparse: terms.map((term) => ({ ...term, weight: term.weight * gain })),
     dense: packDense(joinMaps([weights, mirrored(weights)])),

@@ -4,7 +4,7 @@ import { dot, range } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import type { ImageSource } from '../core/image.js';
 import type { RunOptions } from '../core/options.js';
-import { detectorOf, standardized, weightsFor, whitened } from './detector.js';
+import { detectorOf, effortFor, QUICK, standardized, weightsFor, whitened } from './detector.js';
 import { countOf, joinMaps, mapsOf, meanOf, volumeOf, type Extractor } from './features.js';
 import { fitMargins } from './margin.js';
 import { find } from './refine.js';
@@ -47,7 +47,7 @@ export async function tune(
   let weights = await weightsFor(backend, meanOf(positives));
   let examples = positives;
   for (let round = 0; round < ROUNDS; round++) {
-    const query = new Query(await detectorOf(backend, weights), poses, WEAK);
+    const query = new Query(await detectorOf(backend, weights, QUICK), poses, WEAK);
     const found = await eachScene(negatives, mined, signal, async (image) => {
       const [boxes] = await find(extractor, image, [query], {
         most: Math.floor(room / mined.length),
@@ -78,7 +78,7 @@ export async function tune(
     weights = await standardized(backend, { ...weights, data: fit.weights });
   }
 
-  const query = new Query(await detectorOf(backend, weights), poses, 2 * WEAK);
+  const query = new Query(await detectorOf(backend, weights, effortFor(countOf(positives))), poses, 2 * WEAK);
   const scores = await eachScene(negatives, heldOut, signal, async (image) => {
     const [boxes] = await find(extractor, image, [query], { most: 1 });
     advance();

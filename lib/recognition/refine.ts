@@ -16,9 +16,9 @@ const CLIMBS = 4;
 /** Cells that a box may move at one look. */
 const REACH = 3;
 const SIDE = 2 * REACH + 3;
-/** A candidate that starts below this share of the threshold would not reach it. */
-const PROMISING = 0.7;
-/** After the leaps, it must have this share. */
+/** A candidate with less than this share of a rival's score would not overtake it. */
+const RIVAL = 0.7;
+/** After its leaps, a candidate with less than this share of the threshold would not reach it. */
 const CLOSE = 0.88;
 /** A box is dropped if a better one covers more of it than this. */
 export const OVERLAP = 0.35;
@@ -148,11 +148,11 @@ export async function find(
     const judged: Detection[] = [];
     for (const [first, end] of runs(candidates.length, 32))
       judged.push(...(await look(extractor, image, query, candidates.slice(first, end))));
-    const promising = judged.filter(({ score }) => score >= query.within(PROMISING));
+    const promising = judged.filter(({ score }) => score >= query.within(query.detector.promise));
     const settled: Detection[] = [];
     for (const box of suppress(promising, 2 * OVERLAP, most + 1)) {
       const beaten = settled.some(
-        (rival) => box.score < PROMISING * rival.score && (most === 1 || overlap(rival, box) > OVERLAP),
+        (rival) => box.score < RIVAL * rival.score && (most === 1 || overlap(rival, box) > OVERLAP),
       );
       if (!beaten) settled.push(await climb(extractor, image, query, box, precise));
     }

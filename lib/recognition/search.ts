@@ -20,10 +20,8 @@ export interface Poses {
   flip: boolean;
 }
 
-/** Sizes come from one ladder, so that detectors share them. */
-export const OCTAVE = 3;
-/** A sparse score is a rough guide to the dense one, so this share of the threshold is enough. */
-const PROPOSAL = 0.5;
+/** Sizes come from one ladder, with so many rungs to an octave, so that detectors share them. */
+const OCTAVE = 6;
 /** Anchors on a tile's side. */
 const TILE = 160;
 
@@ -45,12 +43,10 @@ export class Query {
     /** How far a box's centre may be from the image's, as a share of the box. */
     readonly reach = Infinity,
   ) {
-    const [{ size, sparse }, { widths, angles, flip }] = [detector, poses];
+    const [{ size, sparse, rungs }, { widths, angles, flip }] = [detector, poses];
     this.cells = cellsOf(size);
-    this.levels = steps(
-      OCTAVE * Math.log2(widths[0] / size.width),
-      OCTAVE * Math.log2(widths[1] / size.width),
-    );
+    const [least, most] = widths.map((width) => (OCTAVE / rungs) * Math.log2(width / size.width));
+    this.levels = steps(least, most).map((step) => step * rungs);
     const turns = steps(angles[0] / TURN, angles[1] / TURN).slice(0, 360 / TURN);
     this.turns = (flip ? [false, true] : [false]).flatMap((flipped) =>
       turns.map((step) => ({ angle: step * TURN, flipped })),
@@ -165,7 +161,7 @@ async function searchLevel(
         const anchors: Anchors = { top: y - row, left: x - column, height, width };
         const scores = await extractor.backend.scan(maps, query.matchers, anchors);
         const closed = [top <= down[0], bottom >= down[1], left <= across[0], right >= across[1]];
-        for (const peak of peaksOf(scores, anchors, query.within(PROPOSAL), closed)) {
+        for (const peak of peaksOf(scores, anchors, query.within(query.detector.proposal), closed)) {
           found[q].push({
             x: x0 + (x + peak.column + (query.cells.columns % 2) / 2) * cell,
             y: y0 + (y + peak.row + (query.cells.rows % 2) / 2) * cell,

@@ -1,16 +1,23 @@
 // npm run bench -- --data DIR --peer frame_peer.py --python PYTHON [--backend cuda] [--only tigers,quality]
 import { mkdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { duration, markdown } from './measure.js';
 import { classes } from './quality.js';
+import { recognition } from './recognition.js';
 import { kernels, learning, resized } from './speed.js';
+import { poses, restoring } from './templates.js';
 
 const text = /** @type {const} */ ({ type: 'string' });
 const { values: flags } = parseArgs({
   options: { data: text, peer: text, python: text, backend: text, only: text, 'peer-device': text },
 });
-const { data, peer: script, python = 'python3', only = 'tigers,small,large,quality' } = flags;
+const {
+  data,
+  peer: script,
+  python = 'python3',
+  only = 'tigers,small,large,quality,recognition,poses,restore',
+} = flags;
 if (!data || !script) {
   console.error(
     'usage: npm run bench -- --data DIR --peer frame_peer.py [--python PYTHON] [--backend cuda] [--only PARTS]',
@@ -31,7 +38,21 @@ const inputs = {
   tiny: { folder: join(train, 'cow'), side: 25, images: 2, wavelets: 3, pixelHmc: false },
 };
 
+/** @type {Record<string, () => AsyncIterable<string[]> | Iterable<string[]>>} */
+const tables = {
+  recognition: () =>
+    recognition({ data, scratch, backend, python, script: join(dirname(script), 'vision_peer.py') }),
+  poses: () => poses(data, backend),
+  restore: () => restoring(data, backend),
+};
+
 for (const part of only.split(',')) {
+  if (part in tables) {
+    const table = [];
+    for await (const row of tables[part]()) table.push(row);
+    console.log(`${markdown(table)}\n`);
+    continue;
+  }
   if (part === 'quality') {
     const table = [
       ['Class', 'Images', 'Time', 'Explained', 'Moment error', 'Outscores the others', 'At worst'],

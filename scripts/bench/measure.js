@@ -27,6 +27,7 @@ export function runCommand(args) {
   const start = performance.now();
   const output = execFileSync(process.execPath, ['--import', reportMemory, main, ...args, '--json'], {
     encoding: 'utf8',
+    maxBuffer: Infinity,
   });
   const seconds = (performance.now() - start) / 1000;
   const [json, kilobytes] = output.split('\n');

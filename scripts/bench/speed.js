@@ -53,7 +53,7 @@ export async function resized(input, folder) {
  * @param {string} path @param {Setup} setup
  */
 async function freshError(path, { backend }) {
-  const model = await loadModel(path);
+  const model = /** @type {import("../../dist/index.js").SparseModel} */ (await loadModel(path));
   const samples = await model.sample({ count: 1024, seed: 77, pictures: false, backend });
   const basis = rows(/** @type {Float32Array} */ ((await model.arrays()).basis.data), samples[0].data.length);
   const responses = basis.map((wavelet) => {
@@ -100,7 +100,7 @@ export async function* learning(input, setup) {
     note: `peak ${command.megabytes.toFixed(0)} MB`,
   };
 
-  const model = await loadModel(path);
+  const model = /** @type {import("../../dist/index.js").SparseModel} */ (await loadModel(path));
   const sampling = await best(() => model.sample({ count: 100, pictures: false, backend }));
   if (plain) yield { work: '100 samples', seconds: sampling, peer: plain.sampleSeconds };
   yield { work: '100 samples, against `--gram`', seconds: sampling, peer: gram.sampleSeconds };
