@@ -29,7 +29,7 @@ for (const command of [...patterns, cluster, codebook, train, classify, doctor])
 
 function explain(error: unknown): string {
   if (!(error instanceof OptionError)) return messageOf(error);
-  return `--${error.option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}: ${error.problem}`;
+  return `${error.option.length > 1 ? '--' : '-'}${error.option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}: ${error.problem}`;
 }
 
 // A reader that has seen enough, such as `head`, is not a failure.

@@ -57,9 +57,9 @@ export function argmax(values: ArrayLike<number>): number {
   return best;
 }
 
-/** to += scale * from. */
-export function addTo(to: Float32Array, from: Float32Array, scale = 1): void {
-  for (let i = 0; i < to.length; i++) to[i] += scale * from[i];
+/** to += gain * from. */
+export function addTo(to: Float32Array, from: Float32Array, gain = 1): void {
+  for (let i = 0; i < to.length; i++) to[i] += gain * from[i];
 }
 
 export function joined(parts: readonly Float32Array[]): Float32Array {
@@ -74,9 +74,13 @@ export function spreadOf(values: ArrayLike<number>): [mean: number, deviation: n
   return [centre, Math.sqrt(Math.max(0, dot(values, values) / values.length - centre * centre))];
 }
 
-/** Scales a vector to unit length, in place. Zero stays zero. */
-export function toUnit(vector: Float32Array): Float32Array {
-  const gain = 1 / (Math.sqrt(dot(vector, vector)) || 1);
+/** In place. */
+export function scale(vector: Float32Array, gain: number): Float32Array {
   for (let i = 0; i < vector.length; i++) vector[i] *= gain;
   return vector;
+}
+
+/** Scales a vector to unit length, in place. Zero stays zero. */
+export function toUnit(vector: Float32Array): Float32Array {
+  return scale(vector, 1 / (Math.sqrt(dot(vector, vector)) || 1));
 }

@@ -1,4 +1,11 @@
 import { addAbortListener } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
+
+/** Lets the event loop turn during a long stretch of TypeScript, and stops when the signal fires. */
+export async function breathe(signal?: AbortSignal): Promise<void> {
+  await setImmediate();
+  signal?.throwIfAborted();
+}
 
 /** Rejects as soon as the signal fires. The work itself stops at its next check of the signal. */
 export async function abortable<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {

@@ -5,8 +5,9 @@ import { checkImages, nameOf, sizeText, type ImageSource, type Size } from '../c
 import { limits } from '../core/limits.js';
 import { between, checkOptions, interval, runShape, warn, whole, type RunOptions } from '../core/options.js';
 import { abortable, mapFew } from '../core/tasks.js';
-import { detectorOf, effortFor, weightsFor } from '../recognition/detector.js';
+import { detectorOf, effortFor } from '../recognition/detector.js';
 import { Extractor, workingSize } from '../recognition/features.js';
+import { settled } from '../recognition/pattern.js';
 import { find, OVERLAP } from '../recognition/refine.js';
 import { eachScene } from '../recognition/scenes.js';
 import { Query, suppress, type Detection as Scored } from '../recognition/search.js';
@@ -78,13 +79,13 @@ export async function detectWith(
     const queries = await mapFew(
       templates,
       async ({ pattern, settings, summary }) => {
-        const weights = pattern.tuned ? pattern.maps : await weightsFor(backend, pattern.maps);
+        const { weights, threshold } = await settled(backend, pattern);
         const detector = await detectorOf(backend, weights, effortFor(summary.images));
         const poses = posesFor(settings.sourceSize, options);
         return new Query(
           detector,
           { ...poses, widths: objectSize ?? poses.widths },
-          options.threshold ?? pattern.threshold,
+          options.threshold ?? threshold,
         );
       },
       signal,

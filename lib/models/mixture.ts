@@ -60,11 +60,11 @@ export class MixtureModel extends TemplateSet {
         homesOf(cellsOf(sizeFor(templates))).length,
         DIMENSIONS,
       ]),
-      calibration: archive.floats('calibration', [templates.length, 2]),
+      offsets: archive.floats('offsets', [templates.length]),
     });
   }
 
-  /** A label is a cluster's number. A score is in deviations of that template's scores on the training images. */
+  /** A label is a cluster's number. A score is in deviations above what images of other clusters score. */
   override async classify(images: readonly ImageSource[], options: RunOptions = {}): Promise<Labelled[]> {
     checkOptions(runShape, options);
     checkImages(images);
@@ -82,11 +82,11 @@ export class MixtureModel extends TemplateSet {
   }
 
   protected override stored(): Record<string, NdArray> {
-    const [k, { projection, templates, calibration }] = [this.templates.length, this.mixture];
+    const [k, { projection, templates, offsets }] = [this.templates.length, this.mixture];
     return {
       projection: { data: projection, shape: [DIMENSIONS, WINDOW_SIZE] },
       parts: { data: templates, shape: [k, templates.length / k / DIMENSIONS, DIMENSIONS] },
-      calibration: { data: calibration, shape: [k, 2] },
+      offsets: { data: offsets, shape: [k] },
     };
   }
 }

@@ -11,11 +11,12 @@ import { polarityOf, THUMBNAIL } from '../frame/polarity.js';
 import type { Schedule } from '../frame/schedule.js';
 import type { NdArray } from '../io/npy.js';
 import { expose, exposureOf } from '../render/grey.js';
+import type { Pattern } from '../recognition/pattern.js';
 import { drawSketches, type Stroke } from '../render/sketch.js';
 import { encodeArchive, entriesOf, FORMAT_VERSION, type Archive } from './archive.js';
 import { BaseModel, type Sample, type SampleOptions } from './base.js';
 import { detectWith, type DetectOptions, type Found } from './detect.js';
-import { patternEntries, readPattern, type Pattern } from './pattern.js';
+import { patternEntries, readPattern } from './pattern.js';
 import { scoreWith } from './score.js';
 import { settingsSchema, summarySchema, type Run, type Settings, type Summary } from './settings.js';
 
@@ -44,8 +45,8 @@ export interface Description extends Settings, Summary {
   formatVersion: number;
   wavelets: number;
   weights: number;
-  /** The lowest score that `detect` reports by default. */
-  threshold: number;
+  /** The lowest score that `detect` reports by default, if negatives have set it. */
+  threshold: number | null;
 }
 
 export function readCommon(archive: Archive): Omit<ModelState, 'weights' | 'observed'> {
@@ -117,7 +118,7 @@ export abstract class ImageModel extends BaseModel {
       ...counts,
       ...this.settings,
       ...this.summary,
-      threshold: this.pattern.threshold,
+      threshold: 'threshold' in this.pattern ? this.pattern.threshold : null,
     };
   }
 

@@ -1,6 +1,5 @@
-// What a model keeps for detection, and how that is learned, with or without aligning the images.
+// The parts of `learn` that serve recognition: aligning the images, and the pattern that is kept for detection.
 import type { Backend } from '../backend/backend.js';
-import type { Maps } from '../backend/types.js';
 import { range } from '../core/arrays.js';
 import { Draws } from '../core/draws.js';
 import { nameOf, rasterOf, type ImageSource, type Raster, type Size } from '../core/image.js';
@@ -9,19 +8,13 @@ import { flag, interval, list, type RunOptions } from '../core/options.js';
 import { resize } from '../core/resize.js';
 import type { NdArray } from '../io/npy.js';
 import { align } from '../recognition/align.js';
-import { cellsOf, CHANNELS, meanOf, volumeOf, workingSize, type Extractor } from '../recognition/features.js';
+import { cellsOf, CHANNELS, volumeOf, workingSize, type Extractor } from '../recognition/features.js';
 import { MOST_FEATURES, tune } from '../recognition/negatives.js';
+import { profileOf, type Pattern } from '../recognition/pattern.js';
 import { eachScene } from '../recognition/scenes.js';
 import type { Poses } from '../recognition/search.js';
 import { crop, type Box } from '../recognition/warp.js';
 import type { Archive } from './archive.js';
-
-export interface Pattern {
-  /** The training images' mean features or, if `tuned`, weights for them. */
-  maps: Maps;
-  tuned: boolean;
-  threshold: number;
-}
 
 export interface TurnOptions {
   /** In degrees, anticlockwise. Default: [-25, 25] to detect, [-40, 40] to align. */
@@ -45,31 +38,27 @@ export interface Pose extends Box {
   file: string;
 }
 
-/** In deviations of the score on clutter. */
-const THRESHOLD = 10;
-/** About what four times as many negatives would add to the highest false score. */
-const HEADROOM = 0.5;
-/** So that a few easy negatives do not lower the threshold into the noise. */
-const LEAST_THRESHOLD = 6;
-
 /** Half an octave either way from the size of the training images. */
 export function posesFor({ width }: Size, { angles = [-25, 25], flip = true }: TurnOptions): Poses {
   return { widths: [width / Math.SQRT2, width * Math.SQRT2], angles, flip };
 }
 
-export function patternEntries({ maps, tuned, threshold }: Pattern): Record<string, NdArray> {
+export function patternEntries(pattern: Pattern): Record<string, NdArray> {
+  const { rows, columns, data } = 'weights' in pattern ? pattern.weights : pattern.halves;
+  if ('halves' in pattern) return { profile: { data, shape: [2, rows, columns, CHANNELS] } };
   return {
-    [tuned ? 'detector' : 'profile']: { data: maps.data, shape: [maps.rows, maps.columns, CHANNELS] },
-    threshold: { data: Float32Array.of(threshold), shape: [] },
+    detector: { data, shape: [rows, columns, CHANNELS] },
+    threshold: { data: Float32Array.of(pattern.threshold), shape: [] },
   };
 }
 
 export function readPattern(archive: Archive, sourceSize: Size): Pattern {
-  const [cells, tuned] = [cellsOf(workingSize(sourceSize)), archive.has('detector')];
-  const data = archive.floats(tuned ? 'detector' : 'profile', [cells.rows, cells.columns, CHANNELS]);
+  const grid = { ...cellsOf(workingSize(sourceSize)), channels: CHANNELS };
+  const shape = [grid.rows, grid.columns, CHANNELS];
+  if (!archive.has('detector'))
+    return { halves: { ...grid, data: archive.floats('profile', [2, ...shape]) } };
   return {
-    maps: { ...cells, channels: CHANNELS, data },
-    tuned,
+    weights: { ...grid, data: archive.floats('detector', shape) },
     threshold: archive.floats('threshold', [])[0],
   };
 }
@@ -127,8 +116,8 @@ export async function learnPattern(
     await stack(count > room ? draws.some(range(count), room) : range(count), size),
     size,
   );
-  if (!options.negatives) return { maps: meanOf(maps), tuned: false, threshold: THRESHOLD };
-  const { weights, highestFalse } = await tune(
+  if (!options.negatives) return profileOf(maps);
+  return tune(
     extractor,
     maps,
     options.negatives,
@@ -136,9 +125,4 @@ export async function learnPattern(
     draws,
     options,
   );
-  return {
-    maps: weights,
-    tuned: true,
-    threshold: Math.fround(Math.max(highestFalse + HEADROOM, LEAST_THRESHOLD)),
-  };
 }

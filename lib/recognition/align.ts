@@ -5,7 +5,7 @@ import type { Draws } from '../core/draws.js';
 import type { Raster, Size } from '../core/image.js';
 import type { RunOptions } from '../core/options.js';
 import { mapFew } from '../core/tasks.js';
-import { detectorOf, QUICK, weightsFor } from './detector.js';
+import { detectorOf, QUICK, THOROUGH, weightsFor } from './detector.js';
 import { meanOf, type Extractor } from './features.js';
 import { find } from './refine.js';
 import { Query, type Detection, type Poses } from './search.js';
@@ -13,6 +13,8 @@ import { boxAt, turn, type Box } from './warp.js';
 
 /** Images that the template is learned from. The rest are posed once, at the end. */
 const SAMPLE = 48;
+/** A template of fewer images needs the thorough search. */
+const FEW = 30;
 const FOLDS = 4;
 const ROUNDS = 2;
 const ZOOM = 1.42;
@@ -63,7 +65,8 @@ export async function align(
 ): Promise<Box[]> {
   const { backend } = extractor;
   const poses: Poses = { ...turns, widths: [size.width / ZOOM, size.width * ZOOM] };
-  const boxes: Detection[] = images.map((image) => ({ ...boxAt(0, 0, image), ...size, score: 0 }));
+  const unposed = (image: Raster): Detection => ({ ...boxAt(0, 0, image), ...size, score: 0 });
+  const boxes = images.map(unposed);
   if (images.length === 1) return boxes;
   const order = draws.some(range(images.length));
   const sample = order.slice(0, SAMPLE);
@@ -77,7 +80,11 @@ export async function align(
       by.map((i) => ({ image: images[i], boxes: [boxes[i]] })),
       size,
     );
-    const detector = await detectorOf(backend, await weightsFor(backend, meanOf(maps)), QUICK);
+    const detector = await detectorOf(
+      backend,
+      await weightsFor(backend, meanOf(maps)),
+      by.length < FEW ? THOROUGH : QUICK,
+    );
     const query = new Query(detector, poses, -Infinity, REACH);
     await mapFew(posed, async (i) => {
       const [found] = await find(extractor, images[i], [query], { most: 1, precise });
@@ -107,7 +114,9 @@ export async function align(
 
   // The template grows from the most typical image, taking the surest matches first.
   await inFolds(false);
-  let members = [sample[argmax(sample.map((i) => boxes[i].score))]];
+  const seed = sample[argmax(sample.map((i) => boxes[i].score))];
+  boxes[seed] = unposed(images[seed]);
+  let members = [seed];
   while (members.length < sample.length) {
     const rest = sample.filter((i) => !members.includes(i));
     await pose(rest, members);

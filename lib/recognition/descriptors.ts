@@ -3,7 +3,7 @@
 import { rowProducts, times } from '../backend/algebra.js';
 import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
-import { addTo, dot, joined, range, rows, toUnit } from '../core/arrays.js';
+import { addTo, dot, joined, range, rows, spreadOf, toUnit } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import { randomPlaces } from './background.js';
 import { CHANNELS, countOf, windowsAt } from './features.js';
@@ -14,19 +14,19 @@ export const WINDOW_SIZE = WINDOW * WINDOW * CHANNELS;
 export const DIMENSIONS = 128;
 const SAMPLES = 6000;
 
-/** Gram and Schmidt, in place, under the inner product a . duals(b). */
-function orthonormalize(vectors: Float32Array, duals = vectors): Float32Array {
-  const [own, other] = [rows(vectors, WINDOW_SIZE), rows(duals, WINDOW_SIZE)];
-  const sides = duals === vectors ? [own] : [own, other];
-  for (let i = 0; i < own.length; i++) {
-    for (let j = 0; j < i; j++) {
-      const overlap = dot(own[i], other[j]);
-      for (const side of sides) addTo(side[i], side[j], -overlap);
-    }
-    const gain = 1 / Math.sqrt(dot(own[i], other[i]));
-    for (const side of sides) addTo(side[i], side[i], gain - 1);
-  }
-  return vectors;
+/** Mixes the rows of `vectors` so that they are orthonormal under the inner product a . duals(b). */
+async function orthonormal(backend: Backend, vectors: Float32Array, duals = vectors): Promise<Float32Array> {
+  const { CholeskyDecomposition, inverse, Matrix } = await import('ml-matrix');
+  const gram = Matrix.from1DArray(
+    DIMENSIONS,
+    DIMENSIONS,
+    await rowProducts(backend, vectors, duals, WINDOW_SIZE),
+  );
+  const symmetric = gram.add(gram.transpose()).div(2);
+  // Products in float32 may leave it just short of positive definite.
+  symmetric.add(Matrix.eye(DIMENSIONS).mul(1e-6 * symmetric.max()));
+  const mixing = inverse(new CholeskyDecomposition(symmetric).lowerTriangularMatrix);
+  return times(backend, Float32Array.from(mixing.to1DArray()), vectors, DIMENSIONS);
 }
 
 /** Dimension x window: whitens the leading subspace of random windows, found by power iteration. */
@@ -44,8 +44,11 @@ export async function learnProjection(backend: Backend, maps: Maps, draws: Draws
     return product;
   };
   let vectors = draws.normals(DIMENSIONS * WINDOW_SIZE);
-  for (let round = 0; round < 4; round++) vectors = orthonormalize(await spread(vectors));
-  return orthonormalize(vectors, await spread(vectors));
+  for (let round = 0; round < 5; round++) vectors = await orthonormal(backend, await spread(vectors));
+  const projection = await orthonormal(backend, vectors, await spread(vectors));
+  // It is most of a mixture's file, and packs to a quarter once it is rounded.
+  const step = 2 ** Math.round(Math.log2(spreadOf(projection)[1] / 16));
+  return projection.map((value) => step * Math.round(value / step));
 }
 
 /** Maps of the window that is centred on each cell. */

@@ -20,7 +20,7 @@ export interface Effort {
 }
 
 export const QUICK: Effort = { terms: 1200, rungs: 2, proposal: 0.5, promise: 0.7 };
-const THOROUGH: Effort = { terms: 4000, rungs: 1, proposal: 0.4, promise: 0.6 };
+export const THOROUGH: Effort = { terms: 4000, rungs: 1, proposal: 0.4, promise: 0.6 };
 
 /** A template of few images keeps their fine detail, so its peaks are narrow, and easy to step over. */
 export const effortFor = (images: number): Effort => (images < 100 ? THOROUGH : QUICK);
@@ -51,7 +51,7 @@ async function gainOf(backend: Backend, matcher: Matchers, box: Cells): Promise<
     height: maps.rows - box.rows + 1,
     width: maps.columns - box.columns + 1,
   };
-  const scores = await backend.scan(maps, matcher, anchors);
+  const scores = await backend.host.scan(maps, matcher, anchors);
   return Math.sqrt(scores.length / (dot(scores, scores) || 1));
 }
 

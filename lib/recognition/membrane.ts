@@ -1,8 +1,8 @@
 // Smooth interpolation: the hidden pixels that minimise the weighted squares of the differences
 // between neighbours. A coarser copy of the problem starts conjugate gradients close to the answer.
-import { setImmediate } from 'node:timers/promises';
 import { dot } from '../core/arrays.js';
 import type { Size } from '../core/image.js';
+import { breathe } from '../core/tasks.js';
 
 const COARSEST = 16;
 const ITERATIONS = 80;
@@ -75,7 +75,7 @@ export class Membrane {
       }
       keep = dot(residual, residual) / squares;
       squares *= keep;
-      if (iteration % Math.ceil(BREATH / hidden.length) === 0) await setImmediate(undefined, { signal });
+      if (iteration % Math.ceil(BREATH / hidden.length) === 0) await breathe(signal);
     }
     return filled;
   }

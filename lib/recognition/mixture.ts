@@ -1,11 +1,12 @@
 // A mixture of deformable templates by hard EM. An image is always taken out of its own template
-// before it is scored, or it would stay wherever it started. Each part's score, and then each
-// template's, is standardised over the images, so that no template wins by being vague.
+// before it is scored, or it would stay wherever it started. Each part's score is scaled to unit
+// deviation, and a template's counts from its mean on the other clusters, so that none wins by being vague.
 import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
-import { addTo, argmax, joined, mean, range, rows, spreadOf, toUnit } from '../core/arrays.js';
+import { addTo, argmax, joined, mean, range, rows, scale, spreadOf, toUnit } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import type { RunOptions } from '../core/options.js';
+import { mapFew } from '../core/tasks.js';
 import { Grids, partsAt } from './deformable.js';
 import { describe, DIMENSIONS, learnProjection } from './descriptors.js';
 import { countOf, joinMaps, mapsOf, mirrored } from './features.js';
@@ -15,44 +16,40 @@ const ROUNDS = 6;
 
 export interface Mixture {
   projection: Float32Array;
-  /** Cluster x part x dimension, scaled so that each part's score has unit deviation. */
+  /** Cluster x part x dimension. A template's score is the sum of its parts' best, less its offset. */
   templates: Float32Array;
-  /** Cluster x (mean, deviation) of the sum of those scores. */
-  calibration: Float32Array;
+  offsets: Float32Array;
 }
 
 export interface Membership {
   cluster: number;
-  /** In deviations of that template's scores on the training images. */
+  /** In deviations above what images of other clusters score. */
   score: number;
   flipped: boolean;
 }
 
 /** Each image, then its mirror image. */
-const viewsOf = (maps: Maps): Maps =>
+export const viewsOf = (maps: Maps): Maps =>
   joinMaps(range(countOf(maps)).flatMap((i) => [mapsOf(maps, i), mirrored(mapsOf(maps, i))]));
 
-/** View x cluster. */
-const totalsOf = (scores: Float32Array, parts: number): number[] =>
-  rows(scores, parts).map((own) => mean(own) * parts);
-
-/** An image's place in each cluster, from its two views' totals. */
-function candidatesOf(totals: readonly number[], calibration: Float32Array): Membership[] {
-  const k = totals.length / 2;
-  return range(k).map((cluster) => ({
-    cluster,
-    score:
-      (Math.max(totals[cluster], totals[k + cluster]) - calibration[2 * cluster]) /
-      calibration[2 * cluster + 1],
-    flipped: totals[k + cluster] > totals[cluster],
-  }));
+/** Image x cluster, from scores that are view x cluster x part. */
+function candidatesOf(scores: Float32Array, parts: number, offsets: Float32Array): Membership[][] {
+  const k = offsets.length;
+  return rows(scores, 2 * k * parts).map((image) => {
+    const totals = rows(image, parts).map((own) => mean(own) * parts);
+    return range(k).map((cluster) => ({
+      cluster,
+      score: Math.max(totals[cluster], totals[k + cluster]) - offsets[cluster],
+      flipped: totals[k + cluster] > totals[cluster],
+    }));
+  });
 }
 
 const bestOf = (candidates: readonly Membership[]): Membership =>
   candidates[argmax(candidates.map(({ score }) => score))];
 
 /** An empty cluster takes the image that fits worst, from a cluster that can spare it. */
-export function refill(members: Membership[], candidates: readonly Membership[][]): void {
+function refill(members: Membership[], candidates: readonly Membership[][]): void {
   for (const cluster of range(candidates[0].length)) {
     const sizes = candidates[0].map((_, c) => members.filter((member) => member.cluster === c).length);
     if (sizes[cluster] > 0) continue;
@@ -61,73 +58,87 @@ export function refill(members: Membership[], candidates: readonly Membership[][
   }
 }
 
+/** Scales the templates, and their scores with them. Returns their offsets. */
+function calibrate(
+  templates: Float32Array,
+  scores: Float32Array,
+  members: readonly Membership[],
+  k: number,
+): Float32Array {
+  const directions = rows(templates, DIMENSIONS);
+  const views = rows(scores, directions.length);
+  for (const [part, direction] of directions.entries()) {
+    const gain = 1 / (spreadOf(views.map((view) => view[part]))[1] + 1e-3);
+    for (const view of views) view[part] *= gain;
+    scale(direction, gain);
+  }
+  const candidates = candidatesOf(scores, directions.length / k, new Float32Array(k));
+  const outsiders = range(k).map((c) =>
+    spreadOf(candidates.filter((_, i) => k === 1 || members[i].cluster !== c).map((own) => own[c].score)),
+  );
+  const gain = 1 / (mean(outsiders.map(([, deviation]) => deviation)) + 1);
+  scale(templates, gain);
+  scale(scores, gain);
+  return Float32Array.from(outsiders, ([centre]) => centre * gain);
+}
+
+function unitParts(sums: Float32Array): Float32Array {
+  rows(sums, DIMENSIONS).forEach(toUnit);
+  return sums;
+}
+
 interface State extends Omit<Mixture, 'projection'> {
   members: Membership[];
   /** How clearly the images prefer their own templates, unseen. */
   merit: number;
 }
 
-async function improve(
-  grids: Grids,
+/** EM from a cluster for each image. */
+export async function improve(
+  backend: Backend,
   views: Maps,
   start: readonly number[],
   k: number,
   signal?: AbortSignal,
 ): Promise<State> {
-  const parts = grids.homes.length;
+  const [all, one] = [new Grids(backend, views, k), new Grids(backend, views, 1)];
+  const parts = all.homes.length;
   const size = parts * DIMENSIONS;
   let members = start.map((cluster) => ({ cluster, score: 0, flipped: false }));
-  let shares = start.map((_, i) => partsAt(views, 2 * i, grids.homes));
+  /** What each image gives to its template. */
+  let shares = start.map((_, i) => partsAt(views, 2 * i, all.homes));
   for (let round = 0; ; round++) {
-    const sums = new Float32Array(k * size);
-    members.forEach(({ cluster }, i) => {
-      addTo(rows(sums, size)[cluster], shares[i]);
-    });
-    const templates = sums.slice();
-    rows(templates, DIMENSIONS).forEach(toUnit);
+    const sums = range(k).map(() => new Float32Array(size));
+    for (const [i, { cluster }] of members.entries()) addTo(sums[cluster], shares[i]);
+    const templates = unitParts(joined(sums));
+    const unseen = (i: number, cluster: number): ReturnType<Grids['match']> => {
+      const others = sums[cluster].slice();
+      if (cluster === members[i].cluster) addTo(others, shares[i], -1);
+      return one.match(mapsOf(views, 2 * i, 2 * i + 2), unitParts(others));
+    };
 
-    const matches: Awaited<ReturnType<Grids['match']>>[] = [];
-    for (const [i, { cluster }] of members.entries()) {
-      signal?.throwIfAborted();
-      const weights = templates.slice();
-      const own = rows(weights, size)[cluster];
-      own.set(rows(sums, size)[cluster]);
-      addTo(own, shares[i], -1);
-      rows(own, DIMENSIONS).forEach(toUnit);
-      matches.push(await grids.match(mapsOf(views, 2 * i, 2 * i + 2), weights));
-    }
-
-    const scores = rows(joined(matches.map((match) => match.scores)), k * parts);
-    for (const [part, template] of rows(templates, DIMENSIONS).entries()) {
-      const gain = 1 / (spreadOf(scores.map((view) => view[part]))[1] + 1e-3);
-      for (const view of scores) view[part] *= gain;
-      addTo(template, template, gain - 1);
-    }
-    const totals = members.map((_, i) => [
-      ...totalsOf(scores[2 * i], parts),
-      ...totalsOf(scores[2 * i + 1], parts),
-    ]);
-    const calibration = Float32Array.from(
-      range(k).flatMap((c) => {
-        const [centre, deviation] = spreadOf(totals.map((own) => Math.max(own[c], own[k + c])));
-        return [centre, deviation + 1e-3];
-      }),
-    );
-    const candidates = totals.map((own) => candidatesOf(own, calibration));
+    const scores = await all.best(views, templates);
+    const own = await mapFew(members, ({ cluster }, i) => unseen(i, cluster), signal);
+    for (const [view, line] of rows(scores, k * parts).entries())
+      line.set(rows(own[view >> 1].scores, parts)[view % 2], members[view >> 1].cluster * parts);
+    const offsets = calibrate(templates, scores, members, k);
+    const candidates = candidatesOf(scores, parts, offsets);
 
     // The first round only lets parts slide and images flip.
-    const next = candidates.map((own, i) => (round === 0 ? own[members[i].cluster] : bestOf(own)));
-    refill(next, candidates);
-    const settled = round > 0 && next.every(({ cluster }, i) => cluster === members[i].cluster);
-    members = next;
-    shares = members.map(({ cluster, flipped }, i) => {
-      const first = ((flipped ? k : 0) + cluster) * parts;
-      return partsAt(views, 2 * i + Number(flipped), matches[i].cells.slice(first, first + parts));
-    });
-    const merit = mean(
-      members.map(({ score }, i) => score - mean(candidates[i].map((other) => other.score))),
+    const next = candidates.map((choices, i) =>
+      round === 0 ? choices[members[i].cluster] : bestOf(choices),
     );
-    if (settled || round === ROUNDS) return { templates, calibration, members, merit };
+    refill(next, candidates);
+    const stayed = next.map(({ cluster }, i) => cluster === members[i].cluster);
+    if (round === ROUNDS || (round > 0 && stayed.every(Boolean))) {
+      const merit = mean(next.map(({ score }, i) => score - mean(candidates[i].map((other) => other.score))));
+      return { templates, offsets, members: next, merit };
+    }
+    shares = await mapFew(next, async ({ cluster, flipped }, i) => {
+      const { cells } = stayed[i] ? own[i] : await unseen(i, cluster);
+      return partsAt(views, 2 * i + Number(flipped), flipped ? cells.slice(parts) : cells.slice(0, parts));
+    });
+    members = next;
   }
 }
 
@@ -145,28 +156,24 @@ export async function learnMixture(
   const starts =
     k === 1 || k === count
       ? [range(count).map((i) => i % k)]
-      : await spectralStarts(await affinities(backend, views, signal), k, draws);
-  const grids = new Grids(backend, views, k);
+      : await spectralStarts(await affinities(backend, views, signal), k, draws, signal);
   const states: State[] = [];
   for (const start of starts) {
-    states.push(await improve(grids, views, start, k, signal));
+    states.push(await improve(backend, views, start, k, signal));
     onProgress?.({ stage: 'cluster', done: states.length, total: starts.length });
   }
-  const { templates, calibration, members } = states[argmax(states.map(({ merit }) => merit))];
-  return { mixture: { projection, templates, calibration }, members };
+  const { templates, offsets, members } = states[argmax(states.map(({ merit }) => merit))];
+  return { mixture: { projection, templates, offsets }, members };
 }
 
 /** For images that the mixture was not learned from. */
 export async function assign(
   backend: Backend,
   maps: Maps,
-  { projection, templates, calibration }: Mixture,
+  { projection, templates, offsets }: Mixture,
   signal?: AbortSignal,
 ): Promise<Membership[]> {
-  const k = calibration.length / 2;
-  const grids = new Grids(backend, maps, k);
+  const grids = new Grids(backend, maps, offsets.length);
   const scores = await grids.best(await describe(backend, viewsOf(maps), projection, signal), templates);
-  return rows(scores, 2 * k * grids.homes.length).map((own) =>
-    bestOf(candidatesOf(totalsOf(own, grids.homes.length), calibration)),
-  );
+  return candidatesOf(scores, grids.homes.length, offsets).map(bestOf);
 }

@@ -1,12 +1,13 @@
 // Tunes a template's weights against the places where it is most tempted in images without the pattern.
 import type { Maps } from '../backend/types.js';
-import { dot, range } from '../core/arrays.js';
+import { dot, extent, range } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import type { ImageSource } from '../core/image.js';
 import type { RunOptions } from '../core/options.js';
 import { detectorOf, effortFor, QUICK, standardized, weightsFor, whitened } from './detector.js';
 import { countOf, joinMaps, mapsOf, meanOf, volumeOf, type Extractor } from './features.js';
 import { fitMargins } from './margin.js';
+import { profileOf, unseenScore, type Tuned } from './pattern.js';
 import { find } from './refine.js';
 import { eachScene } from './scenes.js';
 import { Query, type Poses } from './search.js';
@@ -19,12 +20,11 @@ export const MOST_FEATURES = 2 ** 24;
 const WEAK = 2;
 /** One negative in so many is kept for the threshold. */
 const HELD_OUT = 4;
-
-export interface Tuned {
-  weights: Maps;
-  /** The best score in negatives that were not tuned on. */
-  highestFalse: number;
-}
+/** About what four times as many negatives would add to the highest false score. */
+const HEADROOM = 0.5;
+/** So that a few easy negatives do not lower the threshold into the noise, or far below an unseen image's score. */
+const LEAST_THRESHOLD = 6;
+const LEAST_SHARE = 0.35;
 
 export async function tune(
   extractor: Extractor,
@@ -84,5 +84,6 @@ export async function tune(
     advance();
     return boxes.at(0)?.score ?? 0;
   });
-  return { weights, highestFalse: scores.reduce((a, b) => Math.max(a, b)) };
+  const least = Math.max(LEAST_THRESHOLD, LEAST_SHARE * (await unseenScore(backend, profileOf(positives))));
+  return { weights, threshold: Math.fround(Math.max(extent(scores)[1] + HEADROOM, least)) };
 }

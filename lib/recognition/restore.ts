@@ -35,8 +35,8 @@ export interface Prior {
 }
 
 /**
- * Chain x weight: weight * sign(response), by annealed Gibbs sampling. Given those, the hidden pixels
- * are white noise about their sum of wavelets, and given the pixels, the signs are known.
+ * Chain x weight: weight * sign, by annealed Gibbs sampling. With |r| softened to log cosh, the hidden pixels
+ * given the signs are white noise about their sum of wavelets, and the signs given the pixels are independent.
  */
 export async function conditionalSigns(
   backend: Backend,
@@ -59,9 +59,11 @@ export async function conditionalSigns(
     signal?.throwIfAborted();
     const pixels = draws.normals(count * hidden.length);
     addTo(pixels, await times(backend, signed, cut, weights.length), beta);
-    signed = (await rowProducts(backend, pixels, cut, hidden.length)).map(
-      (response, i) => Math.sign(response + fixed[i % weights.length]) * weights[i % weights.length],
-    );
+    signed = (await rowProducts(backend, pixels, cut, hidden.length)).map((response, i) => {
+      const weight = weights[i % weights.length];
+      const lean = Math.tanh(beta * weight * (response + fixed[i % weights.length]));
+      return 2 * draws.uniform() - 1 < lean ? weight : -weight;
+    });
   }
   return signed;
 }

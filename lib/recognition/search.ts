@@ -22,6 +22,8 @@ export interface Poses {
 
 /** Sizes come from one ladder, with so many rungs to an octave, so that detectors share them. */
 const OCTAVE = 6;
+/** A rough score this high is worth a closer look, however high the threshold. */
+const CLEAR = 14;
 /** Anchors on a tile's side. */
 const TILE = 160;
 
@@ -58,7 +60,7 @@ export class Query {
 
   /** A lower bar, for scores that may yet rise. */
   within(share: number): number {
-    return Math.min(this.threshold, share * this.threshold);
+    return Math.min(this.threshold, share * Math.min(this.threshold, CLEAR));
   }
 
   /** Whether the image can show half of the smallest box, each way. */

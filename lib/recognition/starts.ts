@@ -2,9 +2,9 @@
 // for every other, and the graph of near neighbours is cut by spectral clustering.
 import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
-import { dot, joined, mean, range, spreadOf, toUnit } from '../core/arrays.js';
+import { argmax, dot, joined, mean, range, spreadOf, toUnit } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
-import { runs } from '../core/tasks.js';
+import { breathe, mapFew, runs } from '../core/tasks.js';
 import { Grids, homesOf, partsAt } from './deformable.js';
 import { countOf, mapsOf } from './features.js';
 
@@ -25,7 +25,8 @@ export async function affinities(
   for (const [first, end] of runs(2 * count, 16, signal))
     scores.set(await grids.best(mapsOf(views, first, end), weights), first * width);
 
-  const directed = range(count).map((template) => {
+  const directed = await mapFew(range(count), async (template) => {
+    await breathe(signal);
     const others = range(2 * count).filter((view) => view >> 1 !== template);
     const totals = new Float32Array(2 * count);
     for (let part = template * homes.length; part < (template + 1) * homes.length; part++) {
@@ -46,6 +47,7 @@ export async function spectralStarts(
   affinity: readonly Float32Array[],
   k: number,
   draws: Draws,
+  signal?: AbortSignal,
 ): Promise<number[][]> {
   const [{ EigenvalueDecomposition }, { kmeans }] = await Promise.all([
     import('ml-matrix'),
@@ -60,7 +62,9 @@ export async function spectralStarts(
       .forEach((j, rank) => (own[j] = rank));
     return own;
   });
-  return NEIGHBOURS.map((neighbours) => {
+  const starts: number[][] = [];
+  for (const neighbours of NEIGHBOURS) {
+    await breathe(signal);
     const reach = Math.min(neighbours, (neighbours * all.length) / k / 20);
     const links = all.map((i) =>
       all.map((j) => Math.exp((-2 * ranks[i][j]) / reach) + Math.exp((-2 * ranks[j][i]) / reach)),
@@ -69,10 +73,12 @@ export async function spectralStarts(
     const scaled = links.map((line, i) => line.map((link, j) => link / Math.sqrt(degrees[i] * degrees[j])));
     const { eigenvectorMatrix } = new EigenvalueDecomposition(scaled, { assumeSymmetric: true });
     const points = all.map((i) => [...toUnit(Float32Array.from(eigenvectorMatrix.getRow(i).slice(-k)))]);
+    await breathe(signal);
     const tries = range(10).map(() => {
       const { clusters, centroids } = kmeans(points, k, { seed: draws.below(2 ** 31) });
       return { clusters, tightness: mean(points.map((point, i) => dot(point, centroids[clusters[i]]))) };
     });
-    return tries.reduce((best, next) => (next.tightness > best.tightness ? next : best)).clusters;
-  });
+    starts.push(tries[argmax(tries.map(({ tightness }) => tightness))].clusters);
+  }
+  return starts;
 }

@@ -1,5 +1,5 @@
 // From a model's units to grey levels.
-import { dot, mean } from '../core/arrays.js';
+import { spreadOf } from '../core/arrays.js';
 
 /** A picture shows this many deviations on either side of its mean. */
 const SPREAD = 2.7;
@@ -10,8 +10,7 @@ export interface Exposure {
 }
 
 export function exposureOf(image: Float32Array): Exposure {
-  const centre = mean(image);
-  const deviation = Math.sqrt(Math.max(0, dot(image, image) / image.length - centre * centre));
+  const [centre, deviation] = spreadOf(image);
   return { centre, gain: deviation > 0 ? 127.5 / (SPREAD * deviation) : 0 };
 }
 

@@ -3,11 +3,12 @@ import test from 'ava';
 import fc from 'fast-check';
 import { loadModel } from 'sparse-frame';
 import { decodeNpz, encodeNpz } from '../../dist/io/npz.js';
-import { shapes } from '../support/images.js';
+import { scribbles, shapes } from '../support/images.js';
 import { close } from '../support/numbers.js';
 
 const fixture = (name) => readFile(new URL(`../fixtures/${name}`, import.meta.url));
 const bytes = await fixture('sparse-v1.npz');
+const recognised = JSON.parse(await fixture('recognised.json'));
 const cpu = { backend: 'cpu' };
 
 function edited(changes) {
@@ -31,6 +32,26 @@ for (const [name, expected] of Object.entries(JSON.parse(await fixture('expected
   });
 }
 
+for (const [name, { detection, label, score }] of Object.entries(recognised)) {
+  test(`${name} recognises as it did when it was saved`, async (t) => {
+    const model = await loadModel(await fixture(name));
+    const images = /sparse|dense/.test(name)
+      ? shapes('ring', 1, { seed: 5 })
+      : scribbles(1, 1, { width: 12, height: 12, strokes: 3, seed: 5 });
+    if (detection) {
+      const [{ x, y, width, score: found }] = (
+        await model.detect(images, { ...cpu, threshold: 1, max: 1 })
+      )[0].detections;
+      close(t, [x, y, width, found], detection, 1e-3);
+    }
+    if (label) {
+      const [labelled] = await model.classify(images, cpu);
+      t.is(labelled.label, label);
+      close(t, [labelled.score], [score], 1e-3);
+    }
+  });
+}
+
 test('a file that is not whole is refused, with what is wrong', async (t) => {
   const data = (change) => (array) => ({ ...array, data: change(array.data) });
   const cases = [
@@ -46,6 +67,7 @@ test('a file that is not whole is refused, with what is wrong', async (t) => {
       { settings: data((text) => text.replace('"width":24', '"width":1e6')) },
       /settings.size.width is not valid/,
     ],
+    [{ profile: undefined }, /no profile/],
     [{ summary: data(() => '{') }, /summary is not valid/],
   ];
   for (const [changes, message] of cases) await t.throwsAsync(loadModel(await edited(changes)), { message });

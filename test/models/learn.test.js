@@ -110,7 +110,7 @@ onEachBackend('a dense model learns, samples and scores', async (t, options) => 
     ['ring', 'cross'].map((kind) => model.score(shapes(kind, 6, { seed: 2 }), options)),
   );
   t.true(Math.min(...own) > Math.max(...other));
-  await t.throwsAsync(model.encode(rings), { name: 'UsageError', message: /needs a sparse model/ });
+  await t.throwsAsync(model.encode(rings), { name: 'UsageError', message: /^encode needs .* a dense model/ });
 });
 
 test("a dense model's arrays give its scores", async (t) => {
