@@ -52,6 +52,8 @@ set(CUDA_SOURCES
   native/cuda/poses.cu
   native/cuda/survey.cu)
 
+include(native/fields.cmake)
+
 add_library(common OBJECT ${COMMON_SOURCES})
 target_compile_definitions(common PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
 set(HOST_OBJECTS $<TARGET_OBJECTS:common>)

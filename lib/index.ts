@@ -17,3 +17,4 @@ export type { Description, Sample, SampleOptions } from './models/model.js';
 export { scoreWith } from './models/score.js';
 export type { Run, Settings, Summary } from './models/settings.js';
 export { SparseModel } from './models/sparse.js';
+export * from './earth.js';

@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '../core/errors.js';
+import type { FieldCreation, FieldOperation } from './field.js';
 
 declare const opaque: unique symbol;
 export interface NativeHandle {
@@ -18,8 +19,10 @@ export interface CudaStatus {
   devices: { name: string; capability: string; memory: number }[];
 }
 
-export type Creation = 'open' | 'createArray' | 'createBank' | 'createBasis' | 'createSampler';
+export type Creation =
+  FieldCreation | 'open' | 'createArray' | 'createBank' | 'createBasis' | 'createSampler';
 export type Operation =
+  | FieldOperation
   | 'copy'
   | 'respond'
   | 'superpose'

@@ -5,6 +5,7 @@ import { messageOf, OptionError, UsageError } from '../core/errors.js';
 import { demo } from './commands/demo.js';
 import { doctor } from './commands/doctor.js';
 import { encode } from './commands/encode.js';
+import { fill } from './commands/fill.js';
 import { filter } from './commands/filter.js';
 import { inspect } from './commands/inspect.js';
 import { learn } from './commands/learn.js';
@@ -16,7 +17,7 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
   string
 >;
 const program = new Command('sparse-frame').description(description).version(version).exitOverride();
-for (const command of [demo, learn, sample, inspect, filter, encode, score, doctor]) {
+for (const command of [demo, learn, sample, inspect, filter, encode, score, fill, doctor]) {
   program.addCommand(command.copyInheritedSettings(program));
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "binding/exports.h"
+#include "binding/fields.h"
 #include "binding/machine.h"
 
 namespace sf {
@@ -297,6 +298,7 @@ Napi::Value dispose(const Napi::CallbackInfo& info) {
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   Mailbox::install(env);
   exportMachine(env, exports);
+  exportFields(env, exports);
   exports["dispose"] = Napi::Function::New(env, dispose);
   SF_EXPORT(open);
   SF_EXPORT(createArray);

@@ -1,0 +1,2 @@
+export type FieldCreation = never;
+export type FieldOperation = never;

@@ -1,0 +1,1 @@
+list(APPEND COMMON_SOURCES native/binding/fields.cc)
