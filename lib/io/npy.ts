@@ -3,7 +3,7 @@ import { dump, parse } from 'npyjs';
 
 export interface NdArray {
   shape: readonly number[];
-  data: Float32Array | Int32Array | string;
+  data: Float32Array | Float64Array | Int32Array | string;
 }
 
 export interface ParsedArray {

@@ -1,0 +1,252 @@
+// Variational EM. The objective is the log likelihood, plus W's log prior, less the Occam factor of
+// prior.ts. A component that the data do not support fades, and is dropped.
+import { padded } from '../backend/field.js';
+import { dot, mean } from '../core/arrays.js';
+import { secondMoments, type Engine, type Latents, type Loadings, type Observed } from './engine.js';
+import { everyNode } from './observations.js';
+import { Spectrum, type ColumnPrior, type Curvature } from './prior.js';
+import { cholesky, congruent, diagonalOf, eigen, matrices, matrixOf, pad, unpad, type Matrix } from './small.js';
+import type { Residual } from './space.js';
+import { fitTimescales } from './timescales.js';
+
+export interface Parameters extends Loadings {
+  residual: Residual;
+  /** Of the mean, then of each component. They are all zero for maximum likelihood. */
+  priors: ColumnPrior[];
+}
+
+export interface EmSettings {
+  /** What the M-step learns of Σ_u: a scale that the noise shares, or the variance of each variable or cell. */
+  learn: 'nothing' | 'scale' | 'variables' | 'cells';
+  /** How many places are observed. 0 leaves the prior out. */
+  freedom: number;
+  prune: boolean;
+  timescales: boolean;
+  iterations: number;
+  /** It stops when the objective gains less than this for each observation. */
+  tolerance: number;
+  onIteration?: () => void;
+}
+
+export interface Expectation {
+  objective: number;
+  latents: Latents;
+  /** The sums over steps of E[residual z'], and of each node's E[residual²]. */
+  cross: Float64Array;
+  squares: Float64Array;
+  /** P W, and the sum over columns of w' (prior precision) w. */
+  bent?: Float64Array;
+  energy: number;
+}
+
+/** The observations and the prior's matrices, under one residual. */
+export interface Stage {
+  observed: Observed;
+  curvature?: Curvature;
+}
+
+/** A component is dropped when the data fix less than about one number of it. */
+const FADED = 1;
+const LEAST_SCALE = 1e-12;
+const LEAST_LOCAL = 1e-6;
+
+const spectrumOf = ({ engine }: Observed, residual: Residual, { freedom }: EmSettings): Spectrum | undefined =>
+  freedom > 0 ? new Spectrum(engine.space, residual, freedom) : undefined;
+
+/** With `given` moments, z is taken as known. */
+export async function expect(
+  { observed, curvature }: Stage,
+  parameters: Parameters,
+  settings: EmSettings,
+  given?: Float64Array,
+): Promise<Expectation> {
+  const { algebra, space } = observed.engine;
+  const { width, scale, priors, loadings, residual } = parameters;
+  const [cross, squares] = [new Float64Array(space.nodes * width), new Float64Array(space.nodes)];
+  const zeros = settings.learn === 'variables' || settings.learn === 'cells' ? cross.slice() : undefined;
+  const spectrum = spectrumOf(observed, residual, settings);
+  const penalty = new Float64Array(width);
+  let occam = 0;
+  priors.forEach((prior, k) => {
+    // The factor is concave in the support, so its tangent bounds it and leaves z Gaussian.
+    penalty[k] = spectrum?.penalty(prior) ?? 0;
+    occam += (spectrum?.occam(prior) ?? 0) - settings.freedom * penalty[k] * prior.support;
+  });
+  const latents = await observed.sweep({ ...parameters, penalty }, {
+    moments: given,
+    targetsOf: zeros && (({ count }) => everyNode(space.nodes, count)),
+    async visit({ run, moments, targets }) {
+      await algebra.accumulate(run, secondMoments(moments, width), cross);
+      if (!zeros || !targets) return;
+      const { means, variances } = await observed.system.predict(run, zeros, moments, targets);
+      targets.probes.forEach((node, i) => (squares[node] += means[i] ** 2 + variances[i] + scale * targets.spreads[i]));
+    },
+  });
+  const bent = await curvature?.system.pull(loadings, width);
+  const energy = priors.reduce(
+    (sum, { strength, smoothing }, k) => sum + strength * latents.gram[k * width + k] + smoothing * (bent?.gram[k * width + k] ?? 0),
+    0,
+  );
+  const objective = (await observed.logLikelihood(latents, scale)) - (energy / scale + occam) / 2;
+  return { objective, latents, cross, squares, energy, bent: bent?.pulled };
+}
+
+/**
+ * The change of basis for z that raises the objective most: it centres and whitens z, and makes W's
+ * columns orthogonal. Without it, EM takes hundreds of iterations to do the same.
+ */
+export function bestBasis(products: Matrix, energy: Matrix, meanStrength: number): Matrix {
+  const rank = products.rows - 1;
+  const steps = products.get(0, 0);
+  const inner = (matrix: Matrix): Matrix => matrix.subMatrix(1, rank, 1, rank);
+  const shift = cholesky(inner(energy).mul(meanStrength).add(diagonalOf(Array<number>(rank).fill(steps))))
+    .solve(matrixOf(rank, 1, (k) => products.get(k + 1, 0) - meanStrength * energy.get(k + 1, 0)))
+    .getColumn(0);
+  const centred = matrixOf(rank, rank, (a, b) => {
+    const mixed = shift[a] * products.get(b + 1, 0) + shift[b] * products.get(a + 1, 0);
+    return (products.get(a + 1, b + 1) - mixed) / steps + shift[a] * shift[b];
+  });
+  const root = cholesky(centred).lowerTriangularMatrix;
+  const turn = root.mmul(eigen(congruent(inner(energy), root)).vectors);
+  return matrixOf(rank + 1, rank + 1, (a, b) => (a === 0 ? Number(b === 0) : b === 0 ? shift[a - 1] : turn.get(a - 1, b - 1)));
+}
+
+/** The M-step of independent residuals. `gained` is what the change of W takes off each node's squares. */
+function fitVariances(engine: Engine, { textures, local }: Residual, each: boolean, variances: Float64Array): Residual {
+  const { owners, firsts } = engine.space;
+  const shares = variances.map((variance, node) => variance / textures[owners[node]].variance);
+  if (!each) textures.forEach((_, v) => shares.fill(mean(shares.subarray(firsts[v], firsts[v + 1])), firsts[v], firsts[v + 1]));
+  return { textures, local: shares.map((share, node) => Math.max(share, Math.min(LEAST_LOCAL, local[node]))) };
+}
+
+export interface Step {
+  parameters: Parameters;
+  /** How the loadings moved. */
+  motion: Float64Array;
+}
+
+/**
+ * Moves each column of W on its own, as if z had the second moments `bounds`, which exceed the true ones.
+ * Also returns twice the gain of each node, for a diagonal Q.
+ */
+async function moveLoadings(
+  { observed, curvature }: Stage,
+  { loadings, width, priors }: Parameters,
+  { cross, bent }: Expectation,
+  bounds: number[],
+): Promise<{ motion: Float64Array; gains: Float64Array }> {
+  const { nodes } = observed.engine.space;
+  const strengths = priors.map(({ strength }) => strength);
+  const stiffnesses = strengths.map((strength, k) => strength + bounds[k]);
+  const ratios = priors.map(({ smoothing }, k) => smoothing / stiffnesses[k]);
+  let motion: Float64Array = new Float64Array(loadings.length);
+  const gains = new Float64Array(nodes);
+  for (let node = 0; node < nodes; node++) {
+    for (let k = 0, at = node * width; k < priors.length; k++, at++) {
+      motion[at] = (cross[at] - strengths[k] * loadings[at]) / stiffnesses[k];
+      gains[node] += stiffnesses[k] * motion[at] ** 2 - strengths[k] * loadings[at] ** 2;
+    }
+  }
+  if (curvature && bent) {
+    motion = (await observed.system.pull(motion, width)).pulled;
+    for (let row = 0; row < motion.length; row += width) for (let k = 0; k < ratios.length; k++) motion[row + k] -= ratios[k] * bent[row + k];
+    await curvature.divide(motion, ratios);
+  }
+  return { motion, gains };
+}
+
+/** Without `push`, this cannot lower the objective. With it, W keeps a share of its last motion, and is bolder. */
+export async function maximize(
+  stage: Stage,
+  from: Parameters,
+  expectation: Expectation,
+  settings: EmSettings,
+  push?: { share: number; motion: Float64Array },
+): Promise<Step> {
+  const { observed, curvature } = stage;
+  const { engine, counts, observations, steps } = observed;
+  const { rank, width } = from;
+  const { freedom, learn } = settings;
+  const { latents } = expectation;
+  const [size, square] = [rank + 1, width * width];
+  const seconds = secondMoments(latents.moments, width);
+  const [total, seen] = [new Float64Array(square), new Float64Array(square)];
+  counts.forEach((count, step) => {
+    for (let i = 0; i < square; i++) {
+      total[i] += seconds[step * square + i];
+      seen[i] += count * seconds[step * square + i];
+    }
+  });
+  const products = unpad(total, width, size);
+  const fitted = (dot(latents.evidence, seconds) + expectation.energy) / observations.probes.length;
+  const scale = learn === 'scale' ? Math.max(fitted, Math.min(LEAST_SCALE, from.scale)) : from.scale;
+
+  const roots = products.diag().map(Math.sqrt);
+  const bounds = roots.map((root, a) => roots.reduce((sum, other, b) => sum + (Math.abs(products.get(a, b)) * root) / other, 0));
+  const { motion, gains } = await moveLoadings(stage, from, expectation, bounds);
+  let { residual, timescales } = from;
+  if (learn === 'variables' || learn === 'cells')
+    residual = fitVariances(engine, residual, learn === 'cells', expectation.squares.map((sum, node) => (sum - gains[node]) / steps));
+  const loadings = new Float64Array(motion.length);
+  if (push) for (let i = 0; i < motion.length; i++) motion[i] += push.share * push.motion[i];
+  for (let i = 0; i < motion.length; i++) loadings[i] = from.loadings[i] + motion[i];
+  if (settings.timescales) timescales = fitTimescales(observations.times, timescales, width, latents);
+
+  let gram = unpad(await gramOf(observed, from.residual, residual, loadings, width), width, size).div(scale);
+  const bending = curvature && unpad((await curvature.system.pull(loadings, width)).gram, width, size).div(scale);
+  let support = unpad(seen, width, size).div(freedom || 1);
+  let basis: Matrix | undefined;
+  let { priors } = from;
+  if (push && rank > 0 && !curvature && timescales.every((timescale) => timescale === 0)) {
+    basis = bestBasis(products, gram, priors[0].strength);
+    gram = congruent(gram, basis);
+    support = congruent(support, matrices().inverse(basis).transpose());
+  }
+  const spectrum = spectrumOf(observed, residual, settings);
+  if (spectrum) priors = priors.map((prior, k) => spectrum.fit({ ...prior, support: support.get(k, k) }, gram.get(k, k), bending?.get(k, k) ?? 0));
+  const penalties = priors.map((prior) => spectrum?.penalty(prior) ?? 0);
+  const kept = priors.flatMap((prior, k) => (push && settings.prune && k > 0 && (spectrum?.occam(prior) ?? FADED) < FADED ? [] : [k]));
+  const penalty = Float64Array.from({ length: width }, (_, k) => penalties[k] ?? 0);
+  const parameters = { rank, width, loadings, scale, residual, timescales, priors, penalty };
+  if (!basis && kept.length === size) return { parameters, motion };
+  const change = changeOf(parameters, kept, basis);
+  return { parameters: await keepColumns(engine, parameters, kept, change), motion: await engine.multiply(motion, change) };
+}
+
+function changeOf({ rank, width }: Parameters, kept: number[], basis = diagonalOf(Array<number>(rank + 1).fill(1))): Float64Array {
+  return pad(basis.subMatrixColumn(kept), width, padded(kept.length));
+}
+
+/** `kept` starts with the mean's column. */
+export async function keepColumns(engine: Engine, from: Parameters, kept: number[], change = changeOf(from, kept)): Promise<Parameters> {
+  const width = padded(kept.length);
+  return {
+    ...from,
+    rank: kept.length - 1,
+    width,
+    loadings: await engine.multiply(from.loadings, change),
+    timescales: kept.slice(1).map((k) => from.timescales[k - 1]),
+    priors: kept.map((k) => from.priors[k]),
+    penalty: Float64Array.from({ length: width }, (_, k) => from.penalty[kept[k]] ?? 0),
+  };
+}
+
+/** W'Q W under a residual that may have changed, in which case Q is diagonal. */
+async function gramOf(observed: Observed, before: Residual, after: Residual, loadings: Float64Array, width: number): Promise<Float64Array> {
+  const gains = after === before ? undefined : before.local.map((share, node) => Math.sqrt(share / after.local[node]));
+  const columns = gains ? loadings.map((value, i) => value * gains[Math.floor(i / width)]) : loadings;
+  return (await observed.system.pull(columns, width)).gram;
+}
+
+/** Fits W's priors again, after the residual that they are measured by has changed. */
+export async function refitPriors({ observed, curvature }: Stage, from: Parameters, settings: EmSettings): Promise<Parameters> {
+  const { loadings, width, scale } = from;
+  const spectrum = spectrumOf(observed, from.residual, settings);
+  if (!spectrum) return from;
+  const [energies, bends] = [await observed.system.pull(loadings, width), await curvature?.system.pull(loadings, width)];
+  const priors = from.priors.map((prior, k) => {
+    for (let i = 0; i < 3; i++) prior = spectrum.fit(prior, energies.gram[k * width + k] / scale, (bends?.gram[k * width + k] ?? 0) / scale);
+    return prior;
+  });
+  return { ...from, priors, penalty: from.penalty.map((_, k) => (k < priors.length ? spectrum.penalty(priors[k]) : 0)) };
+}

@@ -1,0 +1,158 @@
+// The posterior of u at any targets, with exact or with calibrated variances.
+import type { Readings, Run } from '../backend/field.js';
+import { dot } from '../core/arrays.js';
+import { breathe } from './breathe.js';
+import { logVariance, type Calibration } from './calibration.js';
+import { secondMoments, type Engine, type Loadings, type Observed, type Visit } from './engine.js';
+import type { Observations } from './observations.js';
+import type { Residual } from './space.js';
+
+/** What a fit adds to the bare model, to fill gaps well and to say how well. */
+export interface Refinement {
+  /** For kriging what W z leaves. */
+  residual: Residual;
+  /** How many steps observed each node. */
+  seen: Float64Array;
+  /** For each column of W, how many steps its prior is worth. */
+  strengths: number[];
+  /** One for each variable. With stations, one more for places that have none. */
+  calibrations: Calibration[];
+}
+
+export interface Model extends Loadings {
+  residual: Residual;
+  refinement?: Refinement;
+}
+
+export interface Estimates {
+  run: Run;
+  targets: Readings;
+  /** Less the variables' centres. */
+  means: Float64Array;
+  variances: Float64Array;
+}
+
+export type Inferred = Awaited<ReturnType<Observed['sweep']>> & { logLikelihood: number };
+
+/** The model as the source states it, with W taken as known. */
+export const bare = (model: Model): Model => ({ ...model, penalty: new Float64Array(model.width), refinement: undefined });
+
+/** A step's liveliness is shrunk towards 1 as if by this many ordinary observations. */
+const ORDINARY = 20;
+const rungOf = (count: number): number => Math.round(3 * Math.log2(1 + count));
+
+/** How many steps observed each node. A station's measurements tell little about the cells beside it. */
+export function seenOf({ space, probes: { starts, members, weights } }: Engine, { probes }: Observations): Float64Array {
+  const uses = new Int32Array(starts.length - 1);
+  for (let at = 0; at < probes.length; at++) uses[probes[at]]++;
+  const seen = new Float64Array(space.nodes);
+  uses.forEach((count, probe) => {
+    const last = starts[probe + 1] - 1;
+    for (let i = members[last] >= space.cellNodes ? last : starts[probe]; i <= last; i++)
+      seen[members[i]] += count * Math.min(1, Math.abs(weights[i]));
+  });
+  return seen;
+}
+
+/** Works out the three logs that a calibration weighs. */
+export class Features {
+  /** For each probe: which calibration it takes, and the log of its place's liveliness. */
+  readonly kinds: Uint8Array;
+  readonly places: Float64Array;
+  readonly #rungs: Uint8Array;
+  readonly #noise: Float64Array;
+  readonly #unknown: Float64Array;
+
+  /** With `anew`, each station is taken as one that W has never seen. */
+  constructor(
+    engine: Engine,
+    private readonly refinement: Omit<Refinement, 'calibrations'>,
+    anew = false,
+  ) {
+    const { space, probes } = engine;
+    const { residual, seen } = refinement;
+    const [{ variance, station }] = residual.textures;
+    this.#noise = engine.noiseOf(residual);
+    const count = this.#noise.length;
+    [this.kinds, this.#rungs] = [new Uint8Array(count), new Uint8Array(count)];
+    [this.places, this.#unknown] = [new Float64Array(count), new Float64Array(count)];
+    for (let probe = 0; probe < count; probe++) {
+      const last = probes.members[probes.starts[probe + 1] - 1];
+      const known = last >= space.cellNodes;
+      const elsewhere = space.stations.length > 0 && (anew || !known);
+      this.kinds[probe] = elsewhere ? 1 : engine.ownerOf(probe);
+      this.#rungs[probe] = elsewhere ? 0 : rungOf(seen[last]);
+      this.#unknown[probe] = elsewhere && !known ? variance * station : 0;
+      this.places[probe] = Math.log(residual.local[engine.nodeOf(probe)]);
+    }
+  }
+
+  /** Shows `take` each target of a run. `latent` holds the variances that come from z. */
+  async each(
+    { counts }: Observed,
+    { run, moments, evidence, targets }: Required<Visit>,
+    latent: Float64Array,
+    take: (index: number, probe: number, own: number, step: number) => void,
+  ): Promise<void> {
+    const { width } = run;
+    const square = width * width;
+    const seconds = secondMoments(moments, width);
+    for (let i = 0; i < run.count; i++) {
+      const z = seconds.subarray(i * square, (i + 1) * square);
+      const misfit = Math.max(0, dot(z, evidence.subarray(i * square)));
+      const step = Math.log((misfit + ORDINARY) / (counts[run.first + i] + ORDINARY));
+      // W is uncertain in the same way as the residual, and less so where it was often seen.
+      const gains = new Float64Array(64);
+      const gainAt = (rung: number): number =>
+        this.refinement.strengths.reduce((sum, strength, k) => sum + z[k * width + k] / (2 ** (rung / 3) - 1 + strength), 1);
+      for (let at = targets.starts[i]; at < targets.starts[i + 1]; at++) {
+        const probe = targets.probes[at];
+        const gain = (gains[Math.min(this.#rungs[probe], 63)] ||= gainAt(this.#rungs[probe]));
+        take(at, probe, Math.log((targets.spreads[at] + this.#unknown[probe]) * gain + latent[at] + this.#noise[probe]), step);
+      }
+      await breathe();
+    }
+  }
+}
+
+/** p(z | y) and log p(y), with a visit to each run if there is one. */
+export async function infer(observed: Observed, model: Model, options?: Parameters<Observed['sweep']>[1]): Promise<Inferred> {
+  const latents = await observed.sweep(model, options);
+  let exact = latents;
+  if (model.penalty.some((penalty) => penalty > 0)) {
+    exact = { ...latents, moments: latents.moments.slice(), lagged: latents.lagged.slice(), logMasses: latents.logMasses.slice() };
+    await observed.smooth(bare(model), exact);
+  }
+  return { ...latents, logLikelihood: await observed.logLikelihood(exact, model.scale) };
+}
+
+/** Without a refinement, this is p(u | y) exactly. With one, the variances are those of a new measurement. */
+export async function predict(
+  engine: Engine,
+  model: Model,
+  observations: Observations,
+  targetsOf: (run: Run) => Readings,
+  take: (estimates: Estimates) => void | Promise<void>,
+): Promise<Inferred> {
+  const { refinement, loadings } = model;
+  const features = refinement && new Features(engine, refinement);
+  const visitOf = (observed: Observed) => async (visit: Visit) => {
+    const { run, moments, targets } = visit;
+    if (!targets) return;
+    const { means, variances } = await observed.system.predict(run, loadings, moments, targets);
+    if (!features) for (let at = 0; at < variances.length; at++) variances[at] += targets.spreads[at];
+    else {
+      await features.each(observed, { ...visit, targets }, variances, (at, probe, own, step) => {
+        variances[at] = Math.exp(logVariance(refinement.calibrations[features.kinds[probe]], own, step, features.places[probe]));
+      });
+    }
+    await take({ run, targets, means, variances });
+  };
+  const apart = refinement && refinement.residual !== model.residual;
+  using observed = await engine.observe(model.residual, observations, !apart);
+  if (!apart) return await infer(observed, model, { targetsOf, visit: visitOf(observed) });
+  const inferred = await infer(observed, model);
+  using refined = await engine.observe(refinement.residual, observations, false);
+  await refined.sweep(model, { moments: inferred.moments, targetsOf, visit: visitOf(refined) });
+  return inferred;
+}

@@ -1,0 +1,46 @@
+// The basis in which z is shown: principal components, as users of EOFs know them.
+import { dot, mean } from '../core/arrays.js';
+import { bestBasis } from './em.js';
+import { secondMoments, type Engine } from './engine.js';
+import type { Fit } from './fit.js';
+import { everyFew, type Observations } from './observations.js';
+import { congruent, diagonalOf, unpad, type Matrix } from './small.js';
+import { blocksOf, residualsOf } from './validate.js';
+
+export interface Principal {
+  /** The model's own [1, z] is this times the [1, z] that is shown. */
+  basis: Matrix;
+  /** Each component's share of the variance about the mean. */
+  explained: number[];
+}
+
+/** Scores with mean 0 and variance 1, and orthogonal components. Each variable counts by its own variance. */
+export async function principalOf(engine: Engine, { model, moments }: Fit, observations: Observations): Promise<Principal> {
+  const { space } = engine;
+  const { rank, width, loadings, residual } = model;
+  if (rank === 0) return { basis: diagonalOf([1]), explained: [] };
+  const { steps, some } = everyFew(observations);
+  const left = residualsOf(engine, model, some, blocksOf(moments, width, steps));
+  const shares = space.variables.map((_, v) => {
+    const own = (values: Float64Array): number => {
+      const part = values.filter((__, at) => engine.ownerOf(some.probes[at]) === v);
+      return dot(part, part) / part.length || Number.MIN_VALUE ** 0.25;
+    };
+    const local = residual.local.subarray(space.firsts[v], space.firsts[v + 1]);
+    const unexplained = space.kind === 'spatial' ? own(left.values) : residual.textures[v].variance * mean(local);
+    return { weight: 1 / own(some.values), unexplained: unexplained * local.length };
+  });
+  const weights = new Float64Array(space.columns.length);
+  for (let node = 0; node < space.cellNodes; node++)
+    weights[space.columns.indexOf(node, space.rowStarts[node])] = shares[space.owners[node]].weight;
+  using metric = await engine.matrix(weights);
+  const gram = unpad((await metric.pull(loadings, width)).gram, width, rank + 1);
+
+  const products = new Float64Array(width * width);
+  const seconds = secondMoments(moments, width);
+  for (let i = 0; i < seconds.length; i++) products[i % products.length] += seconds[i];
+  const basis = bestBasis(unpad(products, width, rank + 1), gram, 0);
+  const variances = congruent(gram, basis).diag().slice(1);
+  const total = shares.reduce((sum, { weight, unexplained }) => sum + weight * unexplained, 0) + variances.reduce((a, b) => a + b);
+  return { basis, explained: variances.map((variance) => Math.max(0, variance / total)) };
+}

@@ -1,0 +1,160 @@
+// Chooses the shape of Σ_u and the noise that fill the hidden gaps best, by Gauss-Newton steps. The
+// derivatives of a kriged field cost one more solve with the same factor.
+import { PAD } from '../backend/field.js';
+import { clamp, mean } from '../core/arrays.js';
+import type { Engine } from './engine.js';
+import type { Trial } from './gaps.js';
+import { read, type Observations } from './observations.js';
+import { cholesky, matrixOf } from './small.js';
+import type { Residual, Space, Texture } from './space.js';
+
+/** In the order of the derivatives that `krige` gives, with their bounds. The last is not part of Q. */
+const KNOBS = [
+  ['range', 0.5, 3000],
+  ['stiffness', 0.01, 300],
+  ['anisotropy', 0.1, 10],
+  ['station', 1e-4, 100],
+  ['noise', 1e-4, 100],
+] as const;
+const NUDGE = 1e-4;
+const LONGEST_STEP = 1.5;
+/** A knob moves by a factor of e from its start only for this gain in log error squared. */
+const RESTRAINT = 1e-3;
+
+export const USUAL_TEXTURE: Texture = { variance: 1, range: 30, stiffness: 0.5, anisotropy: 1, station: 0.02, noise: 0.02 };
+
+interface Score {
+  texture: Texture;
+  cost: number;
+  /** Of the log of the squared error. */
+  gradient: number[];
+  curvature: number[];
+  /** The likeliest multiple of the variance. */
+  gain: number;
+}
+
+const offsets = (texture: Texture): number[] => KNOBS.map(([key]) => Math.log(texture[key] / USUAL_TEXTURE[key]));
+
+async function score(engine: Engine, residual: Residual, { shown, hidden }: Trial, errors: Float64Array): Promise<Score[]> {
+  const { space, probes } = engine;
+  const count = KNOBS.length;
+  const precision = space.precision(residual);
+  const changes = new Float64Array((count - 1) * precision.length);
+  KNOBS.slice(0, -1).forEach(([key], j) => {
+    if (key === 'station' && space.stations.length === 0) return;
+    const textures = residual.textures.map((texture) => ({ ...texture, [key]: texture[key] * Math.exp(NUDGE) }));
+    const change = space.precision({ ...residual, textures }, changes.subarray(j * precision.length));
+    for (let i = 0; i < precision.length; i++) change[i] = (change[i] - precision[i]) / NUDGE;
+  });
+  // For each variable, the products of the error and its derivatives.
+  const sums = residual.textures.map(() => ({ products: new Float64Array(PAD * PAD), misfit: 0, count: 0 }));
+  const row = new Float64Array(count + 1);
+  using observed = await engine.observe(residual, shown, false);
+  for (const run of engine.runs(observed.steps, PAD)) {
+    await observed.system.krige(run, shown.values, changes);
+    for (let i = 0, step = run.first; i < run.count; i++, step++) {
+      const offset = i * space.nodes * PAD;
+      for (let at = hidden.starts[step]; at < hidden.starts[step + 1]; at++) {
+        for (let j = 0; j <= count; j++) row[j] = read(probes, hidden.probes[at], run.fields, PAD, offset + j);
+        errors[at] = row[0] -= hidden.values[at];
+        const { products } = sums[engine.ownerOf(hidden.probes[at])];
+        for (let a = 0; a <= count; a++) for (let b = 0; b <= count; b++) products[a * PAD + b] += row[a] * row[b];
+      }
+      for (let node = 0; node < space.nodes; node++) sums[space.owners[node]].misfit += run.fields[offset + node * PAD + PAD - 1];
+      for (let at = shown.starts[step]; at < shown.starts[step + 1]; at++) sums[engine.ownerOf(shown.probes[at])].count++;
+    }
+  }
+  return sums.map(({ products, misfit, count: seen }, v) => {
+    const texture = residual.textures[v];
+    const squares = products[0] || 1;
+    const moved = offsets(texture);
+    return {
+      texture,
+      cost: moved.reduce((sum, offset) => sum + RESTRAINT * offset * offset, Math.log(squares)),
+      gradient: moved.map((offset, j) => products[j + 1] / squares + RESTRAINT * offset),
+      curvature: moved.flatMap((_, a) => moved.map((__, b) => products[(a + 1) * PAD + b + 1] / squares + (a === b ? RESTRAINT : 0))),
+      gain: seen > 0 ? Math.max(misfit / seen, 1e-12) : 1,
+    };
+  });
+}
+
+function propose({ texture, gradient, curvature }: Score, damping: number): { texture: Texture; hope: number } {
+  const size = KNOBS.length;
+  const step = cholesky(matrixOf(size, size, (a, b) => curvature[a * KNOBS.length + b] + (a === b ? damping : 0)))
+    .solve(matrixOf(size, 1, (j) => -gradient[j]))
+    .getColumn(0);
+  const shrink = Math.min(1, LONGEST_STEP / Math.max(...step.map(Math.abs)));
+  const next = { ...texture };
+  step.forEach((move, j) => {
+    const [key, least, most] = KNOBS[j];
+    next[key] = clamp(texture[key] * Math.exp(shrink * move), least, most);
+  });
+  return { texture: next, hope: -step.reduce((sum, move, j) => sum + move * gradient[j], 0) };
+}
+
+/** The trial's values are residuals. Also returns the errors in its gaps. */
+export async function fitTextures(
+  engine: Engine,
+  start: Residual,
+  trial: Trial,
+  rounds: number,
+): Promise<{ residual: Residual; errors: Float64Array }> {
+  const errors = new Float64Array(trial.hidden.values.length);
+  const tried = errors.slice();
+  let best = await score(engine, start, trial, errors);
+  const dampings = best.map(() => 1e-3);
+  const settled = ({ texture, gain }: Score): Texture => ({ ...texture, variance: texture.variance * gain });
+  for (let round = 1; round < rounds; round++) {
+    const proposals = best.map((one, v) => propose({ ...one, texture: settled(one) }, dampings[v]));
+    if (proposals.every(({ hope }) => hope < 1e-3)) break;
+    const scores = await score(engine, { ...start, textures: proposals.map(({ texture }) => texture) }, trial, tried);
+    best = best.map((old, v) => {
+      dampings[v] *= scores[v].cost < old.cost ? 0.3 : 20;
+      return scores[v].cost < old.cost ? scores[v] : old;
+    });
+    if (best[0] === scores[0]) errors.set(tried);
+  }
+  return { residual: { ...start, textures: best.map(settled) }, errors };
+}
+
+/**
+ * The texture under which W and z are inferred. Where the residual is very smooth, z would be read from
+ * the finest scales, which W knows least well, and then carried far into the gaps.
+ */
+export function tempered(texture: Texture): Texture {
+  const { range, stiffness, noise } = USUAL_TEXTURE;
+  return {
+    ...texture,
+    range: Math.min(texture.range, range),
+    stiffness: Math.min(texture.stiffness, stiffness),
+    noise: Math.max(texture.noise, noise),
+  };
+}
+
+export const rescaled = (residual: Residual, scale: number): Residual => ({
+  ...residual,
+  textures: residual.textures.map((texture) => ({ ...texture, variance: texture.variance * scale })),
+});
+
+/** How many residuals each node's variance is averaged over, and the power that shrinks it towards 1. */
+const LOCAL_SAMPLE = 300;
+const LOCAL_TRUST = 0.7;
+
+/** Where a field is livelier than elsewhere, from the squares of the residuals. */
+export function localVariances(space: Space, { probes, values }: Observations): Float64Array {
+  const [squares, counts] = [new Float64Array(space.nodes), new Float64Array(space.nodes)];
+  probes.forEach((node, at) => {
+    if (node >= space.nodes) return;
+    squares[node] += values[at] ** 2;
+    counts[node]++;
+  });
+  const local = new Float64Array(space.nodes).fill(1);
+  space.stencils.forEach((stencil, v) => {
+    const own = [squares, counts].map((sums) => sums.subarray(space.firsts[v], space.firsts[v + 1]));
+    const [square, count] = own.map(mean);
+    if (!(square > 0)) return;
+    const [near, weights] = own.map((sums) => stencil.blur(sums, Math.min(Math.ceil(LOCAL_SAMPLE / count), 40)));
+    local.set(near.map((sum, i) => ((sum / square + 0.05) / (weights[i] / count + 0.05)) ** LOCAL_TRUST), space.firsts[v]);
+  });
+  return local;
+}

@@ -1,0 +1,43 @@
+// Dense float64 algebra on row-major blocks whose rows are padded to kPad. Every sum runs in index
+// order, so a result does not depend on the tiling.
+#pragma once
+
+#include <cstddef>
+
+#include "core/dissection.h"
+
+namespace sf::cpu::SF_ISA {
+
+template <class Real>
+struct BlockOf {
+  Real* data;
+  ptrdiff_t stride;
+  Real* operator[](ptrdiff_t row) const { return data + row * stride; }
+  BlockOf from(ptrdiff_t row, ptrdiff_t column) const { return {data + row * stride + column, stride}; }
+  operator BlockOf<const Real>() const { return {data, stride}; }
+};
+using Block = BlockOf<double>;
+using ConstBlock = BlockOf<const double>;
+
+// A left factor is read a number at a time, so it may lie either way.
+struct Left {
+  const double* data;
+  ptrdiff_t down, across;
+};
+inline Left plain(ConstBlock block) { return {block.data, block.stride, 1}; }
+inline Left transposed(ConstBlock block) { return {block.data, 1, block.stride}; }
+
+enum class Into { kSet, kAdd, kSubtract };
+
+// c (m x n) takes a (m x k) times b (k x n). With `upper`, what lies below its diagonal may be skipped.
+void multiply(int m, int n, int k, Left a, ConstBlock b, Block c, Into into, bool upper = false);
+
+// Replaces the first `size` rows of a symmetric matrix by those of U, where U'U is the matrix. The
+// diagonal is stored as its reciprocal. Returns the log determinant of the leading square.
+double factorRows(Block rows, int size, int width);
+
+// Replace x (size x n) by inverse(U') x, and by inverse(U) x.
+void solveLower(ConstBlock u, int size, Block x, int n);
+void solveUpper(ConstBlock u, int size, Block x, int n);
+
+}  // namespace sf::cpu::SF_ISA
