@@ -54,6 +54,14 @@ export class Pattern extends Handle {
 }
 
 export class System extends Handle {
+  #measured?: { columns: Float64Array; result: Doubles<'pulled' | 'gram'> };
+
+  /** `pull`, remembered for columns that never change: an E-step needs it just after the M-step did. */
+  async measure(columns: Float64Array, width: number): Promise<Doubles<'pulled' | 'gram'>> {
+    if (this.#measured?.columns !== columns) this.#measured = { columns, result: await this.pull(columns, width) };
+    return this.#measured.result;
+  }
+
   async pull(columns: Float64Array, width: number): Promise<Doubles<'pulled' | 'gram'>> {
     const out = { pulled: new Float64Array(columns.length), gram: new Float64Array(width * width) };
     await call('pullColumns', { system: this, columns, width, ...out });

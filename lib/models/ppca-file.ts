@@ -15,7 +15,7 @@ const positive = between(Number.MIN_VALUE, Number.MAX_VALUE);
 const notNegative = between(0, Number.MAX_VALUE);
 const numbers = z.array(z.number());
 const textures = z.array(
-  z.object({ variance: positive, range: positive, stiffness: notNegative, anisotropy: positive, station: positive, noise: notNegative }),
+  z.object({ variance: positive, range: positive, stiffness: notNegative, anisotropy: positive, skew: positive, station: positive, noise: notNegative }),
 );
 const settingsSchema = z.object({
   residual: z.enum(['isotropic', 'diagonal', 'spatial']),

@@ -2,7 +2,8 @@
 // prior.ts. A component that the data do not support fades, and is dropped.
 import { padded } from '../backend/field.js';
 import { dot, mean } from '../core/arrays.js';
-import { secondMoments, type Engine, type Latents, type Loadings, type Observed } from './engine.js';
+import type { Engine, Latents, Loadings, Observed } from './engine.js';
+import { addScaled, rowSquares, secondMoments, sumBlocks } from './loops.js';
 import { everyNode } from './observations.js';
 import { Spectrum, type ColumnPrior, type Curvature } from './prior.js';
 import { cholesky, congruent, diagonalOf, eigen, matrices, matrixOf, pad, unpad, type Matrix } from './small.js';
@@ -82,7 +83,7 @@ export async function expect(
       targets.probes.forEach((node, i) => (squares[node] += means[i] ** 2 + variances[i] + scale * targets.spreads[i]));
     },
   });
-  const bent = await curvature?.system.pull(loadings, width);
+  const bent = await curvature?.system.measure(loadings, width);
   const energy = priors.reduce(
     (sum, { strength, smoothing }, k) => sum + strength * latents.gram[k * width + k] + smoothing * (bent?.gram[k * width + k] ?? 0),
     0,
@@ -126,33 +127,26 @@ export interface Step {
 }
 
 /**
- * Moves each column of W on its own, as if z had the second moments `bounds`, which exceed the true ones.
- * Also returns twice the gain of each node, for a diagonal Q.
+ * Moves each column of W on its own, as if z had the diagonal second moments `bounds`, which exceed the
+ * true ones. With `gains`, it also gives what that takes off each node's squares, for a diagonal Q.
  */
 async function moveLoadings(
-  { observed, curvature }: Stage,
+  { observed: { engine, system }, curvature }: Stage,
   { loadings, width, priors }: Parameters,
   { cross, bent }: Expectation,
   bounds: number[],
-): Promise<{ motion: Float64Array; gains: Float64Array }> {
-  const { nodes } = observed.engine.space;
+): Promise<{ motion: Float64Array; gains: () => Float64Array }> {
   const strengths = priors.map(({ strength }) => strength);
   const stiffnesses = strengths.map((strength, k) => strength + bounds[k]);
-  const ratios = priors.map(({ smoothing }, k) => smoothing / stiffnesses[k]);
-  let motion: Float64Array = new Float64Array(loadings.length);
-  const gains = new Float64Array(nodes);
-  for (let node = 0; node < nodes; node++) {
-    for (let k = 0, at = node * width; k < priors.length; k++, at++) {
-      motion[at] = (cross[at] - strengths[k] * loadings[at]) / stiffnesses[k];
-      gains[node] += stiffnesses[k] * motion[at] ** 2 - strengths[k] * loadings[at] ** 2;
-    }
-  }
-  if (curvature && bent) {
-    motion = (await observed.system.pull(motion, width)).pulled;
-    for (let row = 0; row < motion.length; row += width) for (let k = 0; k < ratios.length; k++) motion[row + k] -= ratios[k] * bent[row + k];
-    await curvature.divide(motion, ratios);
-  }
-  return { motion, gains };
+  const over = (amountOf: (prior: ColumnPrior) => number): number[] => priors.map((prior, k) => amountOf(prior) / stiffnesses[k]);
+  const scaling = (amountOf: (prior: ColumnPrior) => number): Float64Array => pad(diagonalOf(over(amountOf)), width);
+  const plain = await engine.multiply(cross, scaling(() => 1), curvature && engine.scratch(width));
+  await engine.multiply(loadings, scaling(({ strength }) => -strength), plain);
+  const gains = (): Float64Array => addScaled(rowSquares(plain, width, stiffnesses), -1, rowSquares(loadings, width, strengths));
+  if (!curvature || !bent) return { motion: plain, gains };
+  const { pulled } = await system.pull(plain, width);
+  await engine.multiply(bent, scaling(({ smoothing }) => -smoothing), pulled);
+  return { motion: await curvature.divide(pulled, over(({ smoothing }) => smoothing)), gains };
 }
 
 /** Without `push`, this cannot lower the objective. With it, W keeps a share of its last motion, and is bolder. */
@@ -170,13 +164,7 @@ export async function maximize(
   const { latents } = expectation;
   const [size, square] = [rank + 1, width * width];
   const seconds = secondMoments(latents.moments, width);
-  const [total, seen] = [new Float64Array(square), new Float64Array(square)];
-  counts.forEach((count, step) => {
-    for (let i = 0; i < square; i++) {
-      total[i] += seconds[step * square + i];
-      seen[i] += count * seconds[step * square + i];
-    }
-  });
+  const [total, seen] = [sumBlocks(seconds, square), sumBlocks(seconds, square, counts)];
   const products = unpad(total, width, size);
   const fitted = (dot(latents.evidence, seconds) + expectation.energy) / observations.probes.length;
   const scale = learn === 'scale' ? Math.max(fitted, Math.min(LEAST_SCALE, from.scale)) : from.scale;
@@ -186,14 +174,13 @@ export async function maximize(
   const { motion, gains } = await moveLoadings(stage, from, expectation, bounds);
   let { residual, timescales } = from;
   if (learn === 'variables' || learn === 'cells')
-    residual = fitVariances(engine, residual, learn === 'cells', expectation.squares.map((sum, node) => (sum - gains[node]) / steps));
-  const loadings = new Float64Array(motion.length);
-  if (push) for (let i = 0; i < motion.length; i++) motion[i] += push.share * push.motion[i];
-  for (let i = 0; i < motion.length; i++) loadings[i] = from.loadings[i] + motion[i];
+    residual = fitVariances(engine, residual, learn === 'cells', gains().map((gain, node) => (expectation.squares[node] - gain) / steps));
+  if (push) addScaled(motion, push.share, push.motion);
+  const loadings = addScaled(from.loadings.slice(), 1, motion);
   if (settings.timescales) timescales = fitTimescales(observations.times, timescales, width, latents);
 
   let gram = unpad(await gramOf(observed, from.residual, residual, loadings, width), width, size).div(scale);
-  const bending = curvature && unpad((await curvature.system.pull(loadings, width)).gram, width, size).div(scale);
+  const bending = curvature && unpad((await curvature.system.measure(loadings, width)).gram, width, size).div(scale);
   let support = unpad(seen, width, size).div(freedom || 1);
   let basis: Matrix | undefined;
   let { priors } = from;
@@ -235,7 +222,7 @@ export async function keepColumns(engine: Engine, from: Parameters, kept: number
 async function gramOf(observed: Observed, before: Residual, after: Residual, loadings: Float64Array, width: number): Promise<Float64Array> {
   const gains = after === before ? undefined : before.local.map((share, node) => Math.sqrt(share / after.local[node]));
   const columns = gains ? loadings.map((value, i) => value * gains[Math.floor(i / width)]) : loadings;
-  return (await observed.system.pull(columns, width)).gram;
+  return (await observed.system.measure(columns, width)).gram;
 }
 
 /** Fits W's priors again, after the residual that they are measured by has changed. */
@@ -243,7 +230,7 @@ export async function refitPriors({ observed, curvature }: Stage, from: Paramete
   const { loadings, width, scale } = from;
   const spectrum = spectrumOf(observed, from.residual, settings);
   if (!spectrum) return from;
-  const [energies, bends] = [await observed.system.pull(loadings, width), await curvature?.system.pull(loadings, width)];
+  const [energies, bends] = [await observed.system.measure(loadings, width), await curvature?.system.measure(loadings, width)];
   const priors = from.priors.map((prior, k) => {
     for (let i = 0; i < 3; i++) prior = spectrum.fit(prior, energies.gram[k * width + k] / scale, (bends?.gram[k * width + k] ?? 0) / scale);
     return prior;

@@ -118,9 +118,18 @@ export class Engine implements Disposable {
     const usual = threads * Math.max(4, Math.floor(RUN_BYTES.least / (8 * size * threads)));
     const length = whole && steps <= most ? steps : clamp(most - (most % threads) || most, 1, usual);
     for (const [first, end] of runs(steps, length, this.signal)) {
-      if (this.#fields.length < (end - first) * size) this.#fields = new Float64Array((end - first) * size);
-      yield { first, count: end - first, width, fields: this.#fields.subarray(0, (end - first) * size) };
+      yield { first, count: end - first, width, fields: this.#buffer((end - first) * size) };
     }
+  }
+
+  /** Nodes x width zeros, good until the next call or sweep. Fresh arrays would keep the collector busy. */
+  scratch(width: number): Float64Array {
+    return this.#buffer(this.space.nodes * width).fill(0);
+  }
+
+  #buffer(length: number): Float64Array {
+    if (this.#fields.length < length) this.#fields = new Float64Array(length);
+    return this.#fields.subarray(0, length);
   }
 
   /** Nodes x width, times width x columns. */
@@ -208,7 +217,7 @@ export class Observed implements Disposable {
     const { values = this.observations.values, visit, targetsOf } = options;
     const square = width * width;
     const blocks = (size: number): Float64Array => new Float64Array(steps * size);
-    const { pulled, gram } = await system.pull(loadings, width);
+    const { pulled, gram } = await system.measure(loadings, width);
     const latents = {
       gram,
       evidence: blocks(square),
@@ -245,16 +254,4 @@ export class Observed implements Disposable {
     }
     return latents;
   }
-}
-
-/** E[z z'] for each step, from moments that hold E[z] and Cov[z]. */
-export function secondMoments(moments: Float64Array, width: number): Float64Array {
-  const out = moments.slice();
-  for (let at = 0; at < out.length; at += width * width) {
-    for (let a = 1; a < width; a++) {
-      const mean = moments[at + a];
-      for (let b = 1; b < width; b++) out[at + a * width + b] += mean * moments[at + b];
-    }
-  }
-  return out;
 }

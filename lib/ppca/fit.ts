@@ -5,14 +5,14 @@ import type { Progress } from '../core/options.js';
 import { breathe } from './breathe.js';
 import { UNCALIBRATED } from './calibration.js';
 import { keepColumns, refitPriors, type EmSettings, type Parameters } from './em.js';
-import { Engine } from './engine.js';
+import { Engine, type Latents } from './engine.js';
 import { cutGaps, trialOf, type Trial } from './gaps.js';
 import { everyFew, select, type Observations } from './observations.js';
 import { seenOf, type Model, type Refinement } from './predict.js';
 import { Space, type Residual } from './space.js';
 import { fitTextures, localVariances, rescaled, tempered, USUAL_TEXTURE } from './texture.js';
 import { fitTimescales } from './timescales.js';
-import { blank, randomMoments, regress, runEm, Training, type Fitted } from './train.js';
+import { blank, meanLoadings, randomMoments, regress, runEm, Training, type Fitted } from './train.js';
 import { blocksOf, chooseRank, residualsOf, validate, type Validation } from './validate.js';
 
 export interface FitSettings {
@@ -36,9 +36,19 @@ export interface Fit {
   validation: Validation | null;
 }
 
-const env = (name: string, value: number): number => Number(process.env[name] ?? value);
+interface Choice {
+  parameters: Parameters;
+  refined?: Residual;
+  calibrations: Refinement['calibrations'];
+  validation: Validation;
+}
+
 const USUAL_RANK = 31;
 const FEWEST_HIDDEN = 20;
+/** The textbook fit holds its noise at this share of the variance, so that no component fades before it has grown. */
+const COOL = 0.05;
+/** With fewer views of each cell, the textbook W is mostly noise, and only its scores are used. */
+const FEW_VIEWS = 12;
 /** In multiplications: a sweep that is smaller gets the full number of iterations. */
 const SMALL_SWEEP = 1e10;
 const MOST_HIDDEN_WORK = 5e9;
@@ -92,7 +102,7 @@ class Fitter {
     }
 
     // Kriging alone gives a first idea of the noise. For a place without a station, it is nearly all there is.
-    const kriged = this.#spatial ? await fitTextures(engine, residual, trial, stations ? 6 : env('R0', 3)) : undefined;
+    const kriged = this.#spatial ? await fitTextures(engine, residual, trial, stations ? 6 : 3) : undefined;
     if (kriged) {
       const textures = kriged.residual.textures.map((texture) => (stations ? texture : tempered({ ...texture, range: Infinity, anisotropy: 1 })));
       residual = { ...residual, textures };
@@ -100,7 +110,7 @@ class Fitter {
     const chosen = await this.#choose(select(all, [...all.times.keys()], split.marks, 0), trial, residual, kriged);
     using training = new Training(engine, all);
     const start = await refitPriors(await training.under(chosen.parameters.residual), chosen.parameters, this.#em);
-    const fit = await this.#finish(training, start, env('IT', 4));
+    const fit = await this.#finish(training, start, 4);
     const { refinement } = fit.model;
     if (refinement) {
       refinement.calibrations = chosen.calibrations;
@@ -135,29 +145,42 @@ class Fitter {
   /** A spatial fit starts from the textbook one, which is cheap and finds the large patterns first. */
   async #start(training: Training, residual: Residual): Promise<Parameters> {
     const { engine, settings } = this;
+    const { observations } = training;
     const { grid, variables, stations, nodes } = this.#space;
     const empty = blank(nodes, this.#rank, residual, this.#steps, settings.prior);
+    const start = { ...empty, loadings: meanLoadings(nodes, empty.width, observations) };
     const moments = await randomMoments(engine, empty, this.#steps, settings.seed);
-    if (!this.#spatial || this.#rank === 0 || training.observations.probes.every((probe) => probe >= nodes))
-      return regress(training, empty, moments, this.#em);
+    const em = { ...this.#em, learn: 'scale', timescales: false, prune: false } as const;
+    if (!this.#spatial || this.#rank === 0 || observations.probes.every((probe) => probe >= nodes))
+      return regress(training, start, moments, { ...em, learn: this.#em.learn === 'scale' && !this.#spatial ? 'scale' : 'nothing' });
+
     using flat = await Engine.create(engine.algebra, new Space('isotropic', grid, variables, stations), engine.probes, engine.signal);
-    using textbook = new Training(flat, training.observations);
+    using textbook = new Training(flat, observations);
     const textures = this.#firstResidual().textures.map((texture) => ({ ...texture, noise: 0 }));
-    const start = await regress(textbook, { ...empty, residual: { ...residual, textures } }, moments, this.#em);
-    const iterations = this.#effort > 0.3 ? env('ISO', 8) : 5;
-    const { parameters, latents } = await this.#runEm(textbook, start, 0, { learn: 'scale', prune: false, timescales: false, iterations });
-    return regress(training, { ...empty, loadings: parameters.loadings }, latents.moments, this.#em);
+    const first = await regress(textbook, { ...start, residual: { ...residual, textures } }, moments, em);
+    const cool = { ...first, scale: first.scale * COOL, priors: empty.priors };
+    const iterations = this.#effort > 0.3 ? 6 : 4;
+    const { parameters, latents } = await this.#runEm(textbook, cool, 0, { ...em, learn: 'nothing', iterations });
+    const known = observations.probes.length >= FEW_VIEWS * nodes;
+    const local = known ? this.#localVariances(parameters, latents, observations) : residual.local;
+    const next = { ...empty, residual: { ...residual, local }, loadings: known ? parameters.loadings : empty.loadings };
+    return regress(training, next, latents.moments, { ...em, learn: 'nothing' });
   }
 
-  async #choose(shown: Observations, trial: Trial, first: Residual, kriged?: { residual: Residual; errors: Float64Array }) {
+  #localVariances(parameters: Parameters, { moments }: Latents, observations: Observations): Float64Array {
+    const { steps, some } = everyFew(observations);
+    return localVariances(this.#space, residualsOf(this.engine, parameters, some, blocksOf(moments, parameters.width, steps)));
+  }
+
+  async #choose(shown: Observations, trial: Trial, first: Residual, kriged?: { residual: Residual; errors: Float64Array }): Promise<Choice> {
     const { engine } = this;
     const stations = this.#space.stations.length > 0;
     using training = new Training(engine, shown);
-    const { parameters: learned, latents } = await this.#runEm(training, await this.#start(training, first), env('IT1', 10), this.#spatial ? { learn: 'scale' } : {});
+    const { parameters: learned, latents } = await this.#runEm(training, await this.#start(training, first), 10, this.#spatial ? { learn: 'scale' } : {});
     const { observed } = await training.under(learned.residual);
     const every = [...learned.priors.keys()];
     const { kept, moments, ranks } =
-      this.settings.rank === undefined && env('CR', 1)
+      this.settings.rank === undefined
         ? await chooseRank(observed, learned, latents, trial)
         : { kept: every, moments: blocksOf(latents.moments, learned.width, trial.steps), ranks: [] };
     training[Symbol.dispose]();
@@ -166,12 +189,11 @@ class Fitter {
     let refined: Residual | undefined;
     if (kriged && !stations) {
       const [seen, hidden] = [trial.shown, trial.hidden].map((part) => residualsOf(engine, learned, part, moments));
-      const { steps, some } = everyFew(shown);
-      const local = localVariances(this.#space, residualsOf(engine, learned, some, blocksOf(latents.moments, learned.width, steps)));
+      const local = this.#localVariances(learned, latents, shown);
       await breathe(engine.signal);
       const textures = kriged.residual.textures.map((texture, v) => ({ ...texture, variance: residual.textures[v].variance }));
-      refined = (await fitTextures(engine, { textures, local }, { ...trial, shown: seen, hidden }, env('R1', 4))).residual;
-      if (env('RE', 1)) residual = { ...residual, textures: refined.textures.map(tempered) };
+      refined = (await fitTextures(engine, { textures, local }, { ...trial, shown: seen, hidden }, 4)).residual;
+      residual = { ...residual, textures: refined.textures.map(tempered) };
     }
     const refinement = this.#refinement(learned, refined ?? residual, shown);
     const model = { ...learned, scale: 1 };

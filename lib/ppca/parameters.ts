@@ -21,7 +21,7 @@ export interface PpcaParameters {
   /** Of ε_u: one number, or one for each cell. With a `shape`, it scales the field's roughness. */
   variance: number | ArrayLike<number>;
   /** Makes ε_u a smooth field on the `grid`. */
-  shape?: Shape;
+  shape?: Omit<Shape, 'skew'>;
   grid?: Grid;
   /** Of ε_y, beyond the errors that observations bring. Default 0. */
   measurementVariance?: number;
@@ -74,7 +74,7 @@ export function stateOf(parameters: PpcaParameters): State {
   });
   const cells = Int32Array.from({ length: nodes }, (_, cell) => cell);
   const kind = shape ? 'spatial' : typeof variance === 'number' ? 'isotropic' : 'diagonal';
-  const texture = { range: 1, stiffness: 0, anisotropy: 1, ...shape, variance: variances[0], station: 1, noise: measurementVariance / variances[0] };
+  const texture = { range: 1, stiffness: 0, anisotropy: 1, ...shape, skew: 1, variance: variances[0], station: 1, noise: measurementVariance / variances[0] };
   return {
     space: new Space(kind, grid, [{ name: 'value', centre: 0, cells }], new Float64Array()),
     model: { rank, width, loadings, timescales: Array.from(timescales), scale: 1, penalty: new Float64Array(width), residual: { textures: [texture], local } },

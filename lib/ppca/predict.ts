@@ -1,9 +1,10 @@
 // The posterior of u at any targets, with exact or with calibrated variances.
 import type { Readings, Run } from '../backend/field.js';
-import { dot } from '../core/arrays.js';
+import { clamp, dot } from '../core/arrays.js';
 import { breathe } from './breathe.js';
 import { logVariance, type Calibration } from './calibration.js';
-import { secondMoments, type Engine, type Loadings, type Observed, type Visit } from './engine.js';
+import type { Engine, Loadings, Observed, Visit } from './engine.js';
+import { secondMoments } from './loops.js';
 import type { Observations } from './observations.js';
 import type { Residual } from './space.js';
 
@@ -39,7 +40,8 @@ export const bare = (model: Model): Model => ({ ...model, penalty: new Float64Ar
 
 /** A step's liveliness is shrunk towards 1 as if by this many ordinary observations. */
 const ORDINARY = 20;
-const rungOf = (count: number): number => Math.round(3 * Math.log2(1 + count));
+const LAST_RUNG = 63;
+const rungOf = (count: number): number => clamp(Math.round(3 * Math.log2(1 + count)), 0, LAST_RUNG);
 
 /** How many steps observed each node. A station's measurements tell little about the cells beside it. */
 export function seenOf({ space, probes: { starts, members, weights } }: Engine, { probes }: Observations): Float64Array {
@@ -94,23 +96,34 @@ export class Features {
     latent: Float64Array,
     take: (index: number, probe: number, own: number, step: number) => void,
   ): Promise<void> {
-    const { width } = run;
-    const square = width * width;
-    const seconds = secondMoments(moments, width);
+    const square = run.width * run.width;
     for (let i = 0; i < run.count; i++) {
-      const z = seconds.subarray(i * square, (i + 1) * square);
+      const z = secondMoments(moments.subarray(i * square, (i + 1) * square), run.width);
       const misfit = Math.max(0, dot(z, evidence.subarray(i * square)));
       const step = Math.log((misfit + ORDINARY) / (counts[run.first + i] + ORDINARY));
-      // W is uncertain in the same way as the residual, and less so where it was often seen.
-      const gains = new Float64Array(64);
-      const gainAt = (rung: number): number =>
-        this.refinement.strengths.reduce((sum, strength, k) => sum + z[k * width + k] / (2 ** (rung / 3) - 1 + strength), 1);
-      for (let at = targets.starts[i]; at < targets.starts[i + 1]; at++) {
-        const probe = targets.probes[at];
-        const gain = (gains[Math.min(this.#rungs[probe], 63)] ||= gainAt(this.#rungs[probe]));
-        take(at, probe, Math.log((targets.spreads[at] + this.#unknown[probe]) * gain + latent[at] + this.#noise[probe]), step);
-      }
+      this.#eachOfStep(targets, i, z, latent, (at, probe, own) => {
+        take(at, probe, own, step);
+      });
       await breathe();
+    }
+  }
+
+  #eachOfStep(
+    { starts, probes, spreads }: Required<Visit>['targets'],
+    step: number,
+    z: Float64Array,
+    latent: Float64Array,
+    take: (index: number, probe: number, own: number) => void,
+  ): void {
+    const diagonal = Math.sqrt(z.length) + 1;
+    // W is uncertain in the same way as the residual, and less so where it was often seen.
+    const gainAt = (rung: number): number =>
+      this.refinement.strengths.reduce((sum, strength, k) => sum + z[k * diagonal] / (2 ** (rung / 3) - 1 + strength), 1);
+    const gains = new Float64Array(LAST_RUNG + 1);
+    for (let at = starts[step]; at < starts[step + 1]; at++) {
+      const probe = probes[at];
+      const gain = (gains[this.#rungs[probe]] ||= gainAt(this.#rungs[probe]));
+      take(at, probe, Math.log((spreads[at] + this.#unknown[probe]) * gain + latent[at] + this.#noise[probe]));
     }
   }
 }

@@ -1,8 +1,9 @@
 // The basis in which z is shown: principal components, as users of EOFs know them.
 import { dot, mean } from '../core/arrays.js';
 import { bestBasis } from './em.js';
-import { secondMoments, type Engine } from './engine.js';
+import type { Engine } from './engine.js';
 import type { Fit } from './fit.js';
+import { secondMoments, sumBlocks } from './loops.js';
 import { everyFew, type Observations } from './observations.js';
 import { congruent, diagonalOf, unpad, type Matrix } from './small.js';
 import { blocksOf, residualsOf } from './validate.js';
@@ -36,9 +37,7 @@ export async function principalOf(engine: Engine, { model, moments }: Fit, obser
   using metric = await engine.matrix(weights);
   const gram = unpad((await metric.pull(loadings, width)).gram, width, rank + 1);
 
-  const products = new Float64Array(width * width);
-  const seconds = secondMoments(moments, width);
-  for (let i = 0; i < seconds.length; i++) products[i % products.length] += seconds[i];
+  const products = sumBlocks(secondMoments(moments, width), width * width);
   const basis = bestBasis(unpad(products, width, rank + 1), gram, 0);
   const variances = congruent(gram, basis).diag().slice(1);
   const total = shares.reduce((sum, { weight, unexplained }) => sum + weight * unexplained, 0) + variances.reduce((a, b) => a + b);

@@ -5,6 +5,8 @@
 // That is summed over the Fourier modes of a uniform grid that has as many observed cells.
 import { padded, type System } from '../backend/field.js';
 import type { Engine } from './engine.js';
+import { addScaled } from './loops.js';
+import { matrixOf, pad } from './small.js';
 import type { Residual, Space } from './space.js';
 
 export interface ColumnPrior {
@@ -121,7 +123,7 @@ export class Curvature implements Disposable {
     const q = engine.space.precision(residual);
     const textures = residual.textures.map((texture) => ({ ...texture, stiffness: texture.stiffness + 1 }));
     const p = engine.space.precision({ ...residual, textures });
-    for (let i = 0; i < p.length; i++) p[i] -= q[i];
+    addScaled(p, -1, q);
     return new Curvature(engine, q, p, await engine.matrix(p));
   }
 
@@ -129,10 +131,11 @@ export class Curvature implements Disposable {
     for (const system of [this.system, ...this.#blends.values()]) system.dispose();
   }
 
-  /** Divides each column, in place, by a matrix that is no smaller than Q + ratios[column] * P. */
-  async divide(columns: Float64Array, ratios: readonly number[]): Promise<void> {
-    const { nodes } = this.engine.space;
-    const stride = columns.length / nodes;
+  /** Divides each column by a matrix that is no smaller than Q + ratios[column] * P. */
+  async divide(columns: Float64Array, ratios: readonly number[]): Promise<Float64Array> {
+    const { engine } = this;
+    const stride = columns.length / engine.space.nodes;
+    const out = new Float64Array(columns.length);
     const rungs = ratios.map((ratio) => Math.max(-2, Math.ceil(Math.log(ratio) / Math.log(RUNG))));
     for (const [rung, system] of this.#blends) {
       if (rungs.some((other) => Math.abs(other - rung) <= 1)) continue;
@@ -140,15 +143,15 @@ export class Curvature implements Disposable {
       this.#blends.delete(rung);
     }
     for (const rung of new Set(rungs)) {
-      const [ratio, { q, p }] = [RUNG ** rung, this];
-      const system = this.#blends.get(rung) ?? (await this.engine.matrix(q.map((value, i) => value + ratio * p[i])));
+      const system = this.#blends.get(rung) ?? (await engine.matrix(addScaled(this.q.slice(), RUNG ** rung, this.p)));
       this.#blends.set(rung, system);
       const own = rungs.flatMap((other, column) => (other === rung ? [column] : []));
       const width = padded(own.length);
-      const fields = new Float64Array(nodes * width);
-      for (let node = 0; node < nodes; node++) for (let j = 0; j < own.length; j++) fields[node * width + j] = columns[node * stride + own[j]];
+      const choice = matrixOf(stride, width, (column, j) => Number(own[j] === column));
+      const fields = await engine.multiply(columns, pad(choice, stride, width), engine.scratch(width));
       await system.divide({ first: 0, count: 1, width, fields }, false);
-      for (let node = 0; node < nodes; node++) for (let j = 0; j < own.length; j++) columns[node * stride + own[j]] = fields[node * width + j];
+      await engine.multiply(fields, pad(choice.transpose(), width, stride), out);
     }
+    return out;
   }
 }

@@ -57,7 +57,7 @@ export class Space implements Sparsity {
     this.nodes = this.cellNodes + stations.length / 2;
     this.owners = new Uint8Array(this.nodes);
     variables.forEach((_, v) => this.owners.fill(v, this.firsts[v], this.firsts[v + 1]));
-    this.stencils = kind === 'spatial' ? variables.map(({ cells }, v) => new Stencil(grid, cells, this.places[v])) : [];
+    this.stencils = kind === 'spatial' ? variables.map(({ cells }, v) => new Stencil(grid, cells, this.places[v], stations.length > 0)) : [];
 
     const lone = this.firsts[this.stencils.length];
     this.rowStarts = new Int32Array(this.nodes + 1);

@@ -2,8 +2,10 @@
 // derivatives of a kriged field cost one more solve with the same factor.
 import { PAD } from '../backend/field.js';
 import { clamp, mean } from '../core/arrays.js';
+import { breathe } from './breathe.js';
 import type { Engine } from './engine.js';
 import type { Trial } from './gaps.js';
+import { addScaled } from './loops.js';
 import { read, type Observations } from './observations.js';
 import { cholesky, matrixOf } from './small.js';
 import type { Residual, Space, Texture } from './space.js';
@@ -13,6 +15,7 @@ const KNOBS = [
   ['range', 0.5, 3000],
   ['stiffness', 0.01, 300],
   ['anisotropy', 0.1, 10],
+  ['skew', 0.3, 3],
   ['station', 1e-4, 100],
   ['noise', 1e-4, 100],
 ] as const;
@@ -21,7 +24,7 @@ const LONGEST_STEP = 1.5;
 /** A knob moves by a factor of e from its start only for this gain in log error squared. */
 const RESTRAINT = 1e-3;
 
-export const USUAL_TEXTURE: Texture = { variance: 1, range: 30, stiffness: 0.5, anisotropy: 1, station: 0.02, noise: 0.02 };
+export const USUAL_TEXTURE: Texture = { variance: 1, range: 30, stiffness: 0.5, anisotropy: 1, skew: 1, station: 0.02, noise: 0.02 };
 
 interface Score {
   texture: Texture;
@@ -35,34 +38,48 @@ interface Score {
 
 const offsets = (texture: Texture): number[] => KNOBS.map(([key]) => Math.log(texture[key] / USUAL_TEXTURE[key]));
 
-async function score(engine: Engine, residual: Residual, { shown, hidden }: Trial, errors: Float64Array): Promise<Score[]> {
-  const { space, probes } = engine;
-  const count = KNOBS.length;
+/** The derivatives of Q's entries by the log of each knob but the last. */
+function changesOf(space: Space, residual: Residual): Float64Array {
   const precision = space.precision(residual);
-  const changes = new Float64Array((count - 1) * precision.length);
+  const { length } = precision;
+  const changes = new Float64Array((KNOBS.length - 1) * length);
+  const nudged = new Float64Array(length);
   KNOBS.slice(0, -1).forEach(([key], j) => {
-    if (key === 'station' && space.stations.length === 0) return;
+    if ((key === 'station' || key === 'skew') && space.stations.length === 0) return;
     const textures = residual.textures.map((texture) => ({ ...texture, [key]: texture[key] * Math.exp(NUDGE) }));
-    const change = space.precision({ ...residual, textures }, changes.subarray(j * precision.length));
-    for (let i = 0; i < precision.length; i++) change[i] = (change[i] - precision[i]) / NUDGE;
+    addScaled(changes.subarray(j * length), 1 / NUDGE, addScaled(space.precision({ ...residual, textures }, nudged), -1, precision));
   });
-  // For each variable, the products of the error and its derivatives.
-  const sums = residual.textures.map(() => ({ products: new Float64Array(PAD * PAD), misfit: 0, count: 0 }));
-  const row = new Float64Array(count + 1);
-  using observed = await engine.observe(residual, shown, false);
+  return changes;
+}
+
+/** For one variable: the products of the error and its derivatives, and the misfit of the values shown. */
+interface Sums {
+  products: Float64Array;
+  misfit: number;
+  count: number;
+}
+
+function addStep(engine: Engine, { shown, hidden }: Trial, step: number, field: Float64Array, sums: Sums[], errors: Float64Array): void {
+  const { space, probes } = engine;
+  const row = new Float64Array(KNOBS.length + 1);
+  for (let at = hidden.starts[step]; at < hidden.starts[step + 1]; at++) {
+    for (let j = 0; j < row.length; j++) row[j] = read(probes, hidden.probes[at], field, PAD, j);
+    errors[at] = row[0] -= hidden.values[at];
+    const { products } = sums[engine.ownerOf(hidden.probes[at])];
+    for (let a = 0; a < row.length; a++) for (let b = 0; b < row.length; b++) products[a * PAD + b] += row[a] * row[b];
+  }
+  for (let node = 0; node < space.nodes; node++) sums[space.owners[node]].misfit += field[node * PAD + PAD - 1];
+  for (let at = shown.starts[step]; at < shown.starts[step + 1]; at++) sums[engine.ownerOf(shown.probes[at])].count++;
+}
+
+async function score(engine: Engine, residual: Residual, trial: Trial, errors: Float64Array): Promise<Score[]> {
+  const changes = changesOf(engine.space, residual);
+  await breathe(engine.signal);
+  const sums = residual.textures.map((): Sums => ({ products: new Float64Array(PAD * PAD), misfit: 0, count: 0 }));
+  using observed = await engine.observe(residual, trial.shown, false);
   for (const run of engine.runs(observed.steps, PAD)) {
-    await observed.system.krige(run, shown.values, changes);
-    for (let i = 0, step = run.first; i < run.count; i++, step++) {
-      const offset = i * space.nodes * PAD;
-      for (let at = hidden.starts[step]; at < hidden.starts[step + 1]; at++) {
-        for (let j = 0; j <= count; j++) row[j] = read(probes, hidden.probes[at], run.fields, PAD, offset + j);
-        errors[at] = row[0] -= hidden.values[at];
-        const { products } = sums[engine.ownerOf(hidden.probes[at])];
-        for (let a = 0; a <= count; a++) for (let b = 0; b <= count; b++) products[a * PAD + b] += row[a] * row[b];
-      }
-      for (let node = 0; node < space.nodes; node++) sums[space.owners[node]].misfit += run.fields[offset + node * PAD + PAD - 1];
-      for (let at = shown.starts[step]; at < shown.starts[step + 1]; at++) sums[engine.ownerOf(shown.probes[at])].count++;
-    }
+    await observed.system.krige(run, trial.shown.values, changes);
+    for (let i = 0; i < run.count; i++) addStep(engine, trial, run.first + i, run.fields.subarray(i * engine.space.nodes * PAD), sums, errors);
   }
   return sums.map(({ products, misfit, count: seen }, v) => {
     const texture = residual.textures[v];
@@ -137,8 +154,8 @@ export const rescaled = (residual: Residual, scale: number): Residual => ({
 });
 
 /** How many residuals each node's variance is averaged over, and the power that shrinks it towards 1. */
-const LOCAL_SAMPLE = 300;
-const LOCAL_TRUST = 0.7;
+const LOCAL_SAMPLE = 150;
+const LOCAL_TRUST = 0.9;
 
 /** Where a field is livelier than elsewhere, from the squares of the residuals. */
 export function localVariances(space: Space, { probes, values }: Observations): Float64Array {
@@ -153,7 +170,7 @@ export function localVariances(space: Space, { probes, values }: Observations): 
     const own = [squares, counts].map((sums) => sums.subarray(space.firsts[v], space.firsts[v + 1]));
     const [square, count] = own.map(mean);
     if (!(square > 0)) return;
-    const [near, weights] = own.map((sums) => stencil.blur(sums, Math.min(Math.ceil(LOCAL_SAMPLE / count), 40)));
+    const [near, weights] = own.map((sums) => stencil.blur(sums, Math.min(Math.floor(LOCAL_SAMPLE / count), 40)));
     local.set(near.map((sum, i) => ((sum / square + 0.05) / (weights[i] / count + 0.05)) ** LOCAL_TRUST), space.firsts[v]);
   });
   return local;

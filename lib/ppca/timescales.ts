@@ -31,24 +31,29 @@ export function fitTimescales(
 ): number[] {
   const usual = usualStep(times);
   const ladder = Array.from({ length: 24 }, (_, i) => usual * 0.3 * 1.35 ** i);
+  // Steps of one length are summed, since most records have only a few lengths.
+  const spans = new Map<number, number>();
+  const spanOf = Array.from(times.subarray(1), (time, i) => {
+    const elapsed = time - times[i];
+    return spans.get(elapsed) ?? spans.set(elapsed, spans.size).size - 1;
+  });
+  const lengths = [...spans.keys()];
   return timescales.map((current, component) => {
     const k = component + 1;
-    const mean = (step: number): number => moments[step * width * width + k];
-    const square = (step: number): number => moments[(step * width + k) * width + k] + mean(step) ** 2;
-    // Steps of one length are summed, since most records have only a few lengths.
-    const sums = new Map<number, number[]>();
+    const sums = new Float64Array(4 * lengths.length);
     for (let step = 1; step < times.length; step++) {
-      const elapsed = times[step] - times[step - 1];
-      const [count, now, before, product] = sums.get(elapsed) ?? [0, 0, 0, 0];
-      const joint = lagged[step * width + k] + mean(step) * mean(step - 1);
-      sums.set(elapsed, [count + 1, now + square(step), before + square(step - 1), product + joint]);
+      const [now, before, at] = [step * width * width, (step - 1) * width * width, 4 * spanOf[step - 1]];
+      sums[at]++;
+      sums[at + 1] += moments[now + k * width + k] + moments[now + k] ** 2;
+      sums[at + 2] += moments[before + k * width + k] + moments[before + k] ** 2;
+      sums[at + 3] += lagged[step * width + k] + moments[now + k] * moments[before + k];
     }
     const cost = (timescale: number): number => {
       let total = 0;
-      for (const [elapsed, [count, now, before, product]] of sums) {
-        const carry = carryOf(elapsed, timescale);
+      for (let at = 0; at < sums.length; at += 4) {
+        const carry = carryOf(lengths[at / 4], timescale);
         const variance = 1 - carry * carry;
-        total += count * Math.log(variance) + (now - 2 * carry * product + carry * carry * before) / variance;
+        total += sums[at] * Math.log(variance) + (sums[at + 1] + carry * (carry * sums[at + 2] - 2 * sums[at + 3])) / variance;
       }
       return total;
     };

@@ -112,6 +112,18 @@ export async function randomMoments({ algebra }: Engine, { rank, width }: Parame
 /** One M-step, with z taken as known. */
 export async function regress(training: Training, from: Parameters, moments: Float64Array, settings: EmSettings): Promise<Parameters> {
   const stage = await training.under(from.residual);
-  const plain = { ...settings, learn: 'nothing', timescales: false } as const;
-  return (await maximize(stage, from, await expect(stage, from, plain, moments), plain)).parameters;
+  return (await maximize(stage, from, await expect(stage, from, settings, moments), settings)).parameters;
+}
+
+/** Only each cell's own mean. EM would take long to find it where a cell is rarely seen. */
+export function meanLoadings(nodes: number, width: number, { probes, values }: Observations): Float64Array {
+  const [sums, counts] = [new Float64Array(nodes), new Int32Array(nodes)];
+  for (let at = 0; at < probes.length; at++) {
+    if (probes[at] >= nodes) continue;
+    sums[probes[at]] += values[at];
+    counts[probes[at]]++;
+  }
+  const loadings = new Float64Array(nodes * width);
+  sums.forEach((sum, node) => (loadings[node * width] = sum / (counts[node] || 1)));
+  return loadings;
 }
