@@ -58,7 +58,8 @@ export class System extends Handle {
 
   /** `pull`, remembered for columns that never change: an E-step needs it just after the M-step did. */
   async measure(columns: Float64Array, width: number): Promise<Doubles<'pulled' | 'gram'>> {
-    if (this.#measured?.columns !== columns) this.#measured = { columns, result: await this.pull(columns, width) };
+    if (this.#measured?.columns !== columns)
+      this.#measured = { columns, result: await this.pull(columns, width) };
     return this.#measured.result;
   }
 
@@ -104,7 +105,10 @@ export class Algebra extends Handle {
     super(native);
   }
 
-  static async open(threads = availableParallelism(), instructionSet = preferredInstructionSet()): Promise<Algebra> {
+  static async open(
+    threads = availableParallelism(),
+    instructionSet = preferredInstructionSet(),
+  ): Promise<Algebra> {
     return new Algebra(await create('createAlgebra', { threads, instructionSet }), threads);
   }
 
@@ -132,7 +136,14 @@ export class Algebra extends Handle {
   /** Adds to `total` each of the run's fields times its factor, which is width x columns. */
   async accumulate(run: Run, factors: Float64Array, total: Float64Array): Promise<Float64Array> {
     const columns = factors.length / run.count / run.width;
-    await call('accumulate', { algebra: this, ...run, rows: total.length / columns, columns, factors, total });
+    await call('accumulate', {
+      algebra: this,
+      ...run,
+      rows: total.length / columns,
+      columns,
+      factors,
+      total,
+    });
     return total;
   }
 

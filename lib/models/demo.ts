@@ -5,12 +5,17 @@ import { checkOptions, runShape, type RunOptions } from '../core/options.js';
 import { fileError } from '../io/files.js';
 import { readImages } from '../io/read-images.js';
 import { writeImages } from '../io/write-images.js';
+import { fill } from './fill.js';
 import { learn } from './learn.js';
 import type { SparseModel } from './sparse.js';
 
 const IMAGES = fileURLToPath(new URL('../../assets/demo.npy', import.meta.url));
+const FIELD = fileURLToPath(new URL('../../assets/demo-sst.nc', import.meta.url));
 
-/** Learns from the bundled images, and writes them, the model, its sketch and some samples into `folder`. */
+/**
+ * Learns from the bundled images, and writes them, the model, its sketch and some samples into `folder`.
+ * Then fills the bundled sea temperatures, and writes the result and its report there too.
+ */
 export async function demo(folder: string, options: RunOptions = {}): Promise<SparseModel> {
   checkOptions(runShape, options);
   await mkdir(folder, { recursive: true }).catch((cause: unknown) => {
@@ -23,5 +28,7 @@ export async function demo(folder: string, options: RunOptions = {}): Promise<Sp
   await model.saveSketch(join(folder, 'sketch.png'));
   await writeImages(images, join(folder, 'training.png'), { columns: 8 });
   await writeImages(samples, join(folder, 'samples.png'), { columns: 8 });
+  const [output, report] = ['sst.nc', 'sst.html'].map((name) => join(folder, name));
+  await fill(FIELD, { ...options, backend: 'cpu', output, report });
   return model;
 }

@@ -3,7 +3,16 @@ import type * as z from 'zod/mini';
 import { OptionError, UsageError } from '../core/errors.js';
 import { between, checkOptions, flag } from '../core/options.js';
 import { abortable, stopwatch } from '../core/tasks.js';
-import { asList, encodeFields, fieldShape, listFields, readFields, text, type FieldOptions, type Like } from '../io/fields.js';
+import {
+  asList,
+  encodeFields,
+  fieldShape,
+  listFields,
+  readFields,
+  text,
+  type FieldOptions,
+  type Like,
+} from '../io/fields.js';
 import { formatOf, writeBytes } from '../io/files.js';
 import { readMeasurements, readPlaces, type Listed } from '../io/points.js';
 import { clockOf } from '../ppca/calendar.js';
@@ -68,15 +77,21 @@ function checkCall(files: string[], options: FillOptions): void {
   if (save !== undefined) formatOf(save, ['.npz']);
   if (report !== undefined) formatOf(report, ['.html', '.htm']);
   if (model !== undefined)
-    refuse([...Object.keys(ppcaShape).filter((key) => !(key in fieldShape)), 'grid', 'mask'], 'the saved model has settled this. Leave it out');
+    refuse(
+      [...Object.keys(ppcaShape).filter((key) => !(key in fieldShape)), 'grid', 'mask'],
+      'the saved model has settled this. Leave it out',
+    );
   if (!files.some(isTable)) {
     refuse(['grid', 'timeStep'], 'this is for CSV input. A NetCDF file keeps its own');
     return;
   }
-  if (files.length > 1) throw new UsageError('give NetCDF files, or one CSV file. Add points to a grid with --points.');
+  if (files.length > 1)
+    throw new UsageError('give NetCDF files, or one CSV file. Add points to a grid with --points.');
   refuse(['keep', 'mask', 'points', 'minCoverage'], 'this is for NetCDF input');
-  if (asList(options.variable).length > 1) throw new OptionError('variable', 'a CSV file gives one variable at a time');
-  if (at === undefined && grid === undefined && model === undefined) throw new OptionError('grid', 'points need the side of a cell in degrees, such as 0.5, or --at');
+  if (asList(options.variable).length > 1)
+    throw new OptionError('variable', 'a CSV file gives one variable at a time');
+  if (at === undefined && grid === undefined && model === undefined)
+    throw new OptionError('grid', 'points need the side of a cell in degrees, such as 0.5, or --at');
 }
 
 /** Puts a table's times on the clock of the data. Plain numbers are in a field's own units. */
@@ -84,17 +99,36 @@ function onClock<T extends Listed>(table: T, path: string, data: Field | Listed)
   const clock = 'grid' in data ? clockOf(data.timeUnits, data.calendar) : undefined;
   const dated = 'dated' in data ? data.dated : clock !== undefined;
   if (table.dated === dated) return table;
-  if (!clock) throw new Error(`${path} gives times as ${table.dated ? 'dates' : 'numbers'}, and the input does not. Write both alike.`);
+  if (!clock)
+    throw new Error(
+      `${path} gives times as ${table.dated ? 'dates' : 'numbers'}, and the input does not. Write both alike.`,
+    );
   return { ...table, times: table.times.map((time) => clock.origin + clock.unit * time) };
 }
 
-function reportOf(model: PpcaModel, data: Dataset, posterior: Posterior, dated: boolean): Promise<Uint8Array> {
+function reportOf(
+  model: PpcaModel,
+  data: Dataset,
+  posterior: Posterior,
+  dated: boolean,
+): Promise<Uint8Array> {
   const { fields = [], points } = data;
   const timeline = new Timeline(sourceOf(data), model.timeStep);
   return drawFillReport({
     ...model.summary,
-    ...{ fields, posterior, dated, grid: model.grid, variables: model.variables, mean: model.mean, log: model.describe().log },
-    points: points && { ...points, steps: Array.from(points.times, (time) => (timeline.covers(time) ? timeline.stepOf(time) : -1)) },
+    ...{
+      fields,
+      posterior,
+      dated,
+      grid: model.grid,
+      variables: model.variables,
+      mean: model.mean,
+      log: model.describe().log,
+    },
+    points: points && {
+      ...points,
+      steps: Array.from(points.times, (time) => (timeline.covers(time) ? timeline.stepOf(time) : -1)),
+    },
     components: Array.from({ length: Math.min(model.rank, SHOWN_COMPONENTS) }, (_, k) => model.component(k)),
   });
 }
@@ -109,13 +143,28 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
     checkCall(files, options);
     const saved = options.model === undefined ? undefined : await PpcaModel.load(options.model);
     const named = saved?.variables.map(({ name }) => name);
-    const [variable, errorVariable] = [options.variable, options.errorVariable].map((names) => asList(names).at(0));
-    const table = isTable(files[0]) ? await readMeasurements(files[0], { ...run, variable, errorVariable }, named?.[0]) : undefined;
-    const fields = table ? [] : await readFields(files, { ...only(fieldShape, options), variable: options.variable ?? (named?.[0] === 'value' ? undefined : named) });
+    const [variable, errorVariable] = [options.variable, options.errorVariable].map((names) =>
+      asList(names).at(0),
+    );
+    const table = isTable(files[0])
+      ? await readMeasurements(files[0], { ...run, variable, errorVariable }, named?.[0])
+      : undefined;
+    const fields = table
+      ? []
+      : await readFields(files, {
+          ...only(fieldShape, options),
+          variable: options.variable ?? (named?.[0] === 'value' ? undefined : named),
+        });
     const first = table ?? fields[0];
-    const points = options.points === undefined ? table : onClock(await readMeasurements(options.points, run, fields[0].name), options.points, first);
+    const points =
+      options.points === undefined
+        ? table
+        : onClock(await readMeasurements(options.points, run, fields[0].name), options.points, first);
     const places = at === undefined ? undefined : onClock(await readPlaces(at), at, first);
-    const grid = table && !saved ? gridOver(places ? [table, places] : [table], options.grid, options.region) : undefined;
+    const grid =
+      table && !saved
+        ? gridOver(places ? [table, places] : [table], options.grid, options.region)
+        : undefined;
     const data = { fields, points, grid };
 
     const lap = stopwatch();
@@ -123,21 +172,41 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
     const prediction = places && (await model.predict(data, places, run));
     // The fit has already said which data it could not use.
     const quiet = saved && !places ? run : { ...run, onWarning: () => undefined };
-    const posterior = places && report === undefined ? undefined : await model.posterior(data, { ...quiet, denoise: options.denoise });
+    const posterior =
+      places && report === undefined
+        ? undefined
+        : await model.posterior(data, { ...quiet, denoise: options.denoise });
     const seconds = lap();
 
     const outputs: [string, Uint8Array][] = [];
-    const dated = table?.dated ?? (clockOf(fields[0].timeUnits) !== undefined && !/day|leap/.test(fields[0].calendar ?? ''));
-    if (report !== undefined && posterior) outputs.push([report, await reportOf(model, data, posterior, dated)]);
+    const dated =
+      table?.dated ??
+      (clockOf(fields[0].timeUnits) !== undefined && !/day|leap/.test(fields[0].calendar ?? ''));
+    if (report !== undefined && posterior)
+      outputs.push([report, await reportOf(model, data, posterior, dated)]);
     if (save !== undefined) outputs.push([save, await model.toBytes()]);
     if (places && prediction) outputs.unshift([output, await places.encode(prediction)]);
     else if (posterior) {
-      const like: Like[] = table ? [{ ...model.variables[0], grid: model.grid, timeUnits: dated ? 'days since 1970-01-01' : undefined }] : fields;
+      const like: Like[] = table
+        ? [
+            {
+              ...model.variables[0],
+              grid: model.grid,
+              timeUnits: dated ? 'days since 1970-01-01' : undefined,
+            },
+          ]
+        : fields;
       outputs.unshift([output, await encodeFields(posterior, like, run, true)]);
     }
     signal?.throwIfAborted();
     for (const [path, bytes] of outputs) await writeBytes(path, bytes);
     const logLikelihood = (prediction ?? posterior)?.logLikelihood ?? NaN;
-    return { model, rank: model.rank, validationRmse: model.summary.validation?.rmse ?? null, logLikelihood, seconds };
+    return {
+      model,
+      rank: model.rank,
+      validationRmse: model.summary.validation?.rmse ?? null,
+      logLikelihood,
+      seconds,
+    };
   });
 }

@@ -74,21 +74,39 @@ export async function fitPpca(data: PpcaData, options: PpcaOptions = {}): Promis
   return abortable(options.signal, async () => {
     const source = sourceOf(data);
     const placed = !source.plain && (source.grid !== undefined || source.points !== undefined);
-    const { prior = true, validate = prior, timeCorrelation = !source.plain, log = false, seed = 0 } = options;
-    if (!prior && options.rank === undefined) throw new UsageError('maximum likelihood cannot choose a rank. Give one, or keep the prior.');
+    const {
+      prior = true,
+      validate = prior,
+      timeCorrelation = !source.plain,
+      log = false,
+      seed = 0,
+    } = options;
+    if (!prior && options.rank === undefined)
+      throw new UsageError('maximum likelihood cannot choose a rank. Give one, or keep the prior.');
     if (source.points?.times.length === 0 && !source.grid) throw new UsageError('points: there are none');
-    const space = await spaceOf(source, gridOf(source), options.residual ?? (placed ? 'spatial' : 'isotropic'), options);
+    const space = await spaceOf(
+      source,
+      gridOf(source),
+      options.residual ?? (placed ? 'spatial' : 'isotropic'),
+      options,
+    );
     const frame = { space, log, timeStep: timeStepOf(source, options) };
     using session = await openSession(frame, source, options);
     const { engine, observations } = session;
     const [steps, count] = [observations.times.length, observations.probes.length];
     if (count === 0) throw new Error(`${space.variables[0].name} has no value that can be used.`);
     if (steps < 2)
-      throw new Error(`${space.variables[0].name} has a single time step, and a model needs two or more. Give more steps, or use a saved model.`);
+      throw new Error(
+        `${space.variables[0].name} has a single time step, and a model needs two or more. Give more steps, or use a saved model.`,
+      );
     const fitted = await fit(engine, observations, { ...options, prior, validate, timeCorrelation, seed });
     const { model, objectives, converged, validation } = fitted;
-    if (validate && !validation) warn(options, 'there are too few values to hide some, so the errors are not calibrated');
+    if (validate && !validation)
+      warn(options, 'there are too few values to hide some, so the errors are not calibrated');
     const { basis, explained } = await principalOf(engine, fitted, observations);
-    return new PpcaModel({ ...frame, model, basis }, { steps, observations: count, explained, objectives, converged, validation });
+    return new PpcaModel(
+      { ...frame, model, basis },
+      { steps, observations: count, explained, objectives, converged, validation },
+    );
   });
 }

@@ -15,7 +15,15 @@ const positive = between(Number.MIN_VALUE, Number.MAX_VALUE);
 const notNegative = between(0, Number.MAX_VALUE);
 const numbers = z.array(z.number());
 const textures = z.array(
-  z.object({ variance: positive, range: positive, stiffness: notNegative, anisotropy: positive, skew: positive, station: positive, noise: notNegative }),
+  z.object({
+    variance: positive,
+    range: positive,
+    stiffness: notNegative,
+    anisotropy: positive,
+    skew: positive,
+    station: positive,
+    noise: notNegative,
+  }),
 );
 const settingsSchema = z.object({
   residual: z.enum(['isotropic', 'diagonal', 'spatial']),
@@ -59,7 +67,10 @@ export type PpcaSummary = z.infer<typeof summarySchema>;
 
 const list = (data: Float64Array | Int32Array): NdArray => ({ data, shape: [data.length] });
 
-export function encodePpca({ space, model, basis, log, timeStep }: State, summary: PpcaSummary): Promise<Uint8Array> {
+export function encodePpca(
+  { space, model, basis, log, timeStep }: State,
+  summary: PpcaSummary,
+): Promise<Uint8Array> {
   const { rank, width, timescales, residual, refinement } = model;
   const { grid, stations, nodes } = space;
   const refined = refinement?.residual === residual ? undefined : refinement?.residual;
@@ -81,7 +92,8 @@ export function encodePpca({ space, model, basis, log, timeStep }: State, summar
     },
   };
   const loadings = new Float64Array(nodes * (rank + 1));
-  for (let node = 0; node < nodes; node++) for (let k = 0; k <= rank; k++) loadings[node * (rank + 1) + k] = model.loadings[node * width + k];
+  for (let node = 0; node < nodes; node++)
+    for (let k = 0; k <= rank; k++) loadings[node * (rank + 1) + k] = model.loadings[node * width + k];
   return encodeArchive('ppca', settings, summary, {
     x: list(Float64Array.from(grid.x)),
     y: list(Float64Array.from(grid.y)),
@@ -109,10 +121,17 @@ export function decodePpca(archive: Archive): { state: State; summary: PpcaSumma
   const [size, count] = [cellCount(grid), settings.variables.length];
   check(count >= 1 && count <= fieldLimits.variables && size * count <= fieldLimits.values, 'its size');
   const cells = archive.integers('cells', [-1]);
-  check(cells.length <= fieldLimits.cells && cells.every((cell, i) => cell > (i > 0 ? cells[i - 1] : -1) && cell < size * count), 'cells');
+  check(
+    cells.length <= fieldLimits.cells &&
+      cells.every((cell, i) => cell > (i > 0 ? cells[i - 1] : -1) && cell < size * count),
+    'cells',
+  );
   const variables = settings.variables.map((variable, v) => ({
     ...variable,
-    cells: Int32Array.from(cells.filter((cell) => Math.floor(cell / size) === v), (cell) => cell % size),
+    cells: Int32Array.from(
+      cells.filter((cell) => Math.floor(cell / size) === v),
+      (cell) => cell % size,
+    ),
   }));
   const space = new Space(settings.residual, grid, variables, Float64Array.from(settings.stations.flat()));
   const { nodes } = space;
@@ -123,12 +142,19 @@ export function decodePpca(archive: Archive): { state: State; summary: PpcaSumma
   };
   check(timescales.length === rank && settings.penalty.length === rank + 1, 'settings');
   const kinds = count + Number(settings.stations.length > 0);
-  check(!refinement || (refinement.strengths.length === rank + 1 && refinement.calibrations.length === kinds), 'settings.refinement');
+  check(
+    !refinement || (refinement.strengths.length === rank + 1 && refinement.calibrations.length === kinds),
+    'settings.refinement',
+  );
 
   const width = padded(rank + 1);
-  const [stored, turn] = [archive.doubles('loadings', [nodes, rank + 1]), archive.doubles('basis', [rank + 1, rank + 1])];
+  const [stored, turn] = [
+    archive.doubles('loadings', [nodes, rank + 1]),
+    archive.doubles('basis', [rank + 1, rank + 1]),
+  ];
   const [loadings, penalty] = [new Float64Array(nodes * width), new Float64Array(width)];
-  for (let node = 0; node < nodes; node++) loadings.set(stored.subarray(node * (rank + 1), (node + 1) * (rank + 1)), node * width);
+  for (let node = 0; node < nodes; node++)
+    loadings.set(stored.subarray(node * (rank + 1), (node + 1) * (rank + 1)), node * width);
   penalty.set(settings.penalty);
   const residual = residualOf(settings.textures, 'local');
   const model = {

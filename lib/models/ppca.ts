@@ -10,11 +10,25 @@ import { cellCount } from '../ppca/grid.js';
 import { fieldGiven, jointOf, latentGiven } from '../ppca/joint.js';
 import { stateOf, type PpcaParameters } from '../ppca/parameters.js';
 import { inferGrid, inferLatent, inferPlaces } from '../ppca/posterior.js';
-import type { InferOptions, LatentPosterior, Posterior, PosteriorOptions, Prediction } from '../ppca/posterior.js';
+import type {
+  InferOptions,
+  LatentPosterior,
+  Posterior,
+  PosteriorOptions,
+  Prediction,
+} from '../ppca/posterior.js';
 import { bare } from '../ppca/predict.js';
 import { checkNumbers, checkPlaces, sourceOf } from '../ppca/source.js';
 import type { ResidualKind, Texture } from '../ppca/space.js';
-import { combine, nothingAt, openSession, presenter, spread, type Gaussian, type State } from '../ppca/state.js';
+import {
+  combine,
+  nothingAt,
+  openSession,
+  presenter,
+  spread,
+  type Gaussian,
+  type State,
+} from '../ppca/state.js';
 import { carryOf } from '../ppca/timescales.js';
 import type { Grid, Places, PpcaData } from '../ppca/types.js';
 import { Archive, FORMAT_VERSION } from './archive.js';
@@ -55,7 +69,11 @@ export interface PpcaDescription extends Omit<Texture, 'station' | 'noise'> {
 
 const inferShape = { ...runShape, exact: flag };
 
-function checked<T>(shape: Record<string, z.ZodMiniType>, options: RunOptions, work: () => Promise<T>): Promise<T> {
+function checked<T>(
+  shape: Record<string, z.ZodMiniType>,
+  options: RunOptions,
+  work: () => Promise<T>,
+): Promise<T> {
   checkOptions(shape, options);
   return abortable(options.signal, work);
 }
@@ -84,7 +102,14 @@ export class PpcaModel {
 
   /** A model with the parameters that you give. */
   static create(parameters: PpcaParameters): PpcaModel {
-    const summary = { steps: 0, observations: 0, explained: [], objectives: [], converged: true, validation: null };
+    const summary = {
+      steps: 0,
+      observations: 0,
+      explained: [],
+      objectives: [],
+      converged: true,
+      validation: null,
+    };
     return new PpcaModel(stateOf(parameters), summary);
   }
 
@@ -98,7 +123,8 @@ export class PpcaModel {
   static async load(source: string | Uint8Array): Promise<PpcaModel> {
     const archive = await Archive.open(source);
     const kind = archive.text('kind');
-    if (kind !== 'ppca') throw new Error(`${archive.name} is a model of kind ${describe(kind)}. Use one that fill saved.`);
+    if (kind !== 'ppca')
+      throw new Error(`${archive.name} is a model of kind ${describe(kind)}. Use one that fill saved.`);
     return PpcaModel.read(archive);
   }
 
@@ -132,7 +158,10 @@ export class PpcaModel {
   /** The diagonal of an isotropic or diagonal Σ_u. For a spatial one, the scale of each cell's roughness. */
   get residualVariance(): Float64Array {
     const { space, model } = this.#state;
-    return spread(space, (node) => model.residual.local[node] * model.residual.textures[space.owners[node]].variance);
+    return spread(
+      space,
+      (node) => model.residual.local[node] * model.residual.textures[space.owners[node]].variance,
+    );
   }
 
   /** μ_z and Σ_z. With `elapsed`, the covariance is that between steps so far apart. */
@@ -148,11 +177,16 @@ export class PpcaModel {
 
   /** p(u, z) at one step: u at up to 2,048 `cells` (default: all that are modelled), then z. */
   async joint(options: RunOptions & { cells?: ArrayLike<number> } = {}): Promise<Gaussian> {
-    return checked({ ...runShape, cells: z.any() }, options, () => jointOf(this.#state, options.cells, options));
+    return checked({ ...runShape, cells: z.any() }, options, () =>
+      jointOf(this.#state, options.cells, options),
+    );
   }
 
   /** p(u | z). */
-  async fieldGiven(latent: ArrayLike<number>, options: RunOptions = {}): Promise<Record<'mean' | 'standardError', Float64Array>> {
+  async fieldGiven(
+    latent: ArrayLike<number>,
+    options: RunOptions = {},
+  ): Promise<Record<'mean' | 'standardError', Float64Array>> {
     return checked(runShape, options, () => fieldGiven(this.#state, latent, options));
   }
 
@@ -173,7 +207,9 @@ export class PpcaModel {
 
   /** p(u | y) at every cell and step. The steps need not be those of the fit. */
   async posterior(data: PpcaData, options: PosteriorOptions = {}): Promise<Posterior> {
-    return checked({ ...inferShape, denoise: flag }, options, () => inferGrid(this.#state, sourceOf(data), options));
+    return checked({ ...inferShape, denoise: flag }, options, () =>
+      inferGrid(this.#state, sourceOf(data), options),
+    );
   }
 
   /** p(u | y) of the first variable, at any places and times. */
@@ -184,26 +220,40 @@ export class PpcaModel {
 
   /** Draws z and u together, over all steps, from the prior or from the exact posterior. */
   async sample(options: DrawOptions = {}): Promise<Draw[]> {
-    return checked({ ...runShape, count: whole(1, limits.samples), given: z.any(), times: z.any() }, options, async () => {
-      const { count = 1, given, times = [0], seed = 0 } = options;
-      checkNumbers('times', times);
-      const { space } = this.#state;
-      const model = bare(this.#state.model);
-      using session = await openSession(given ? this.#state : { ...this.#state, timeStep: 0 }, given ? sourceOf(given) : nothingAt(times), options);
-      const steps = [...session.timeline.times.keys()];
-      checkRoom('the draws', 2 * count * steps.length * this.variables.length * cellCount(this.grid), 2);
-      using observed = await session.engine.observe(model.residual, session.observations);
-      const present = presenter(this.#state);
-      const draws: Draw[] = [];
-      while (draws.length < count) {
-        const { z: own, u } = await draw(observed, model, seed, draws.length);
-        draws.push({
-          z: steps.map((step) => present((k) => own[step * model.width + k], () => 0).mean),
-          u: steps.map((step) => spread(space, (node, centre) => centre + u[step * space.nodes + node])),
-        });
-      }
-      return draws;
-    });
+    return checked(
+      { ...runShape, count: whole(1, limits.samples), given: z.any(), times: z.any() },
+      options,
+      async () => {
+        const { count = 1, given, times = [0], seed = 0 } = options;
+        checkNumbers('times', times);
+        const { space } = this.#state;
+        const model = bare(this.#state.model);
+        using session = await openSession(
+          given ? this.#state : { ...this.#state, timeStep: 0 },
+          given ? sourceOf(given) : nothingAt(times),
+          options,
+        );
+        const steps = [...session.timeline.times.keys()];
+        checkRoom('the draws', 2 * count * steps.length * this.variables.length * cellCount(this.grid), 2);
+        using observed = await session.engine.observe(model.residual, session.observations);
+        const present = presenter(this.#state);
+        const draws: Draw[] = [];
+        while (draws.length < count) {
+          const { z: own, u } = await draw(observed, model, seed, draws.length);
+          draws.push({
+            z: steps.map(
+              (step) =>
+                present(
+                  (k) => own[step * model.width + k],
+                  () => 0,
+                ).mean,
+            ),
+            u: steps.map((step) => spread(space, (node, centre) => centre + u[step * space.nodes + node])),
+          });
+        }
+        return draws;
+      },
+    );
   }
 
   describe(): PpcaDescription {

@@ -15,7 +15,12 @@ const STATION_VISITS = 5;
 export const modelled = (value: number, log: boolean): number =>
   log ? (value > 0 && value < Infinity ? Math.log(value) : NaN) : Number.isFinite(value) ? value : NaN;
 
-async function variableOf(field: Field, log: boolean, minCoverage: number, signal?: AbortSignal): Promise<Variable> {
+async function variableOf(
+  field: Field,
+  log: boolean,
+  minCoverage: number,
+  signal?: AbortSignal,
+): Promise<Variable> {
   const { data, mask, name = 'value', units } = field;
   const [size, steps] = [cellCount(field.grid), stepsOf(field)];
   const [counts, sums] = [new Int32Array(size), new Float64Array(size)];
@@ -50,12 +55,16 @@ function stationsOf({ lat, lon, values }: Points): Float64Array {
   }
   // Where most measurements are on the move, there are no stations to speak of.
   const fixed = [...visits.values()].reduce((sum, count) => sum + (count >= STATION_VISITS ? count : 0), 0);
-  return Float64Array.from(2 * fixed < values.length ? [] : stations.sort((a, b) => a[1] - b[1] || a[0] - b[0]).flat());
+  return Float64Array.from(
+    2 * fixed < values.length ? [] : stations.sort((a, b) => a[1] - b[1] || a[0] - b[0]).flat(),
+  );
 }
 
 export function checkCells(cells: number): void {
   if (cells > fieldLimits.cells)
-    throw new RangeError(`there are ${cells} cells to fill, past the limit of ${fieldLimits.cells}. Take a smaller region or a coarser grid.`);
+    throw new RangeError(
+      `there are ${cells} cells to fill, past the limit of ${fieldLimits.cells}. Take a smaller region or a coarser grid.`,
+    );
 }
 
 export async function spaceOf(
@@ -74,12 +83,22 @@ export async function spaceOf(
       if (!Number.isNaN(value)) [products, squares] = [products + gain * value, squares + gain * gain];
     };
     for (const value of Array.from(points?.values ?? [])) add(modelled(value, log), 1);
-    for (const { value, weights } of linear) add(value, Array.from(weights).reduce((a, b) => a + b));
+    for (const { value, weights } of linear)
+      add(
+        value,
+        Array.from(weights).reduce((a, b) => a + b),
+      );
     const cells = Int32Array.from({ length: cellCount(grid) }, (_, cell) => cell);
-    variables.push({ name: points?.name ?? 'value', units: points?.units, cells, centre: squares > 1e-12 ? products / squares : 0 });
+    variables.push({
+      name: points?.name ?? 'value',
+      units: points?.units,
+      cells,
+      centre: squares > 1e-12 ? products / squares : 0,
+    });
   }
   checkCells(variables.reduce((sum, { cells }) => sum + cells.length, 0));
-  const stations = points && fields.length === 0 && kind === 'spatial' ? stationsOf(points) : new Float64Array();
+  const stations =
+    points && fields.length === 0 && kind === 'spatial' ? stationsOf(points) : new Float64Array();
   return new Space(kind, grid, variables, stations);
 }
 
@@ -90,7 +109,12 @@ interface Scattered {
 }
 
 /** The points and linear observations of each step, in an order that does not depend on the file's. */
-function scatteredOf({ points, linear }: Source, operator: Operator, timeline: Timeline, warn: (message: string) => void): Scattered[][] {
+function scatteredOf(
+  { points, linear }: Source,
+  operator: Operator,
+  timeline: Timeline,
+  warn: (message: string) => void,
+): Scattered[][] {
   const steps = Array.from(timeline.times, (): Scattered[] => []);
   let [offGrid, offTime] = [0, 0];
   const add = (time: number, entry: Scattered): void => {
@@ -104,7 +128,8 @@ function scatteredOf({ points, linear }: Source, operator: Operator, timeline: T
     for (const i of order.sort((a, b) => lat[a] - lat[b] || lon[a] - lon[b]))
       add(times[i], { probe: operator.point(lon[i], lat[i]), value: values[i], error: errors?.[i] ?? 0 });
   }
-  for (const row of linear) add(row.time, { probe: operator.linear(row), value: row.value, error: row.error ?? 0 });
+  for (const row of linear)
+    add(row.time, { probe: operator.linear(row), value: row.value, error: row.error ?? 0 });
   if (offGrid > 0) warn(`${offGrid} points are left out, since they lie outside the cells to fill`);
   if (offTime > 0) warn(`${offTime} points are left out, since their times are in none of the field's steps`);
   return steps;
@@ -121,10 +146,15 @@ export async function observationsOf(
   const { times, ownSteps } = timeline;
   if (log && linear.length > 0) throw new UsageError('linear observations cannot be used with the logarithm');
   if (times.length > fieldLimits.steps)
-    throw new RangeError(`there are ${times.length} steps, past the limit of ${fieldLimits.steps}. Take a shorter period or a longer time step.`);
+    throw new RangeError(
+      `there are ${times.length} steps, past the limit of ${fieldLimits.steps}. Take a shorter period or a longer time step.`,
+    );
   const scattered = scatteredOf(source, operator, timeline, warn);
   // Pages that are never written take no memory.
-  const most = scattered.reduce((sum, { length }) => sum + length, fields.length > 0 ? ownSteps.length * operator.space.cellNodes : 0);
+  const most = scattered.reduce(
+    (sum, { length }) => sum + length,
+    fields.length > 0 ? ownSteps.length * operator.space.cellNodes : 0,
+  );
   const erring = [...fields, points].some((part) => part?.errors) || linear.some(({ error }) => error);
   const [probes, values] = [new Int32Array(most), new Float64Array(most)];
   const variances = erring ? new Float64Array(most) : undefined;
@@ -156,13 +186,21 @@ export async function observationsOf(
     starts[step + 1] = count;
     await breathe(signal);
   }
-  if (unusable > 0) warn(`${unusable} values are not used, since they are ${log ? 'not above zero' : 'infinite'}`);
+  if (unusable > 0)
+    warn(`${unusable} values are not used, since they are ${log ? 'not above zero' : 'infinite'}`);
   const used = variances?.subarray(0, count);
   if (used) {
     // A value whose error is missing is given the usual one.
     let [sum, known] = [0, 0];
     for (const variance of used) if (variance >= 0) [sum, known] = [sum + variance, known + 1];
-    if (known < count) for (let i = 0; i < count; i++) if (Number.isNaN(used[i])) used[i] = sum / (known || 1);
+    if (known < count)
+      for (let i = 0; i < count; i++) if (Number.isNaN(used[i])) used[i] = sum / (known || 1);
   }
-  return { times, starts, probes: probes.subarray(0, count), values: values.subarray(0, count), variances: used };
+  return {
+    times,
+    starts,
+    probes: probes.subarray(0, count),
+    values: values.subarray(0, count),
+    variances: used,
+  };
 }

@@ -21,19 +21,31 @@ export function gregorianDay(year: number, month: number, day: number): number {
 function dayOf(year: number, month: number, day: number, calendar: string): number {
   if (calendar === '360_day') return 360 * (year - 1970) + 30 * (month - 1) + day - 1;
   const length = YEARS[calendar];
-  if (length) return length * (year - 1970) + gregorianDay(2366 - length, month, day) - gregorianDay(2366 - length, 1, 1);
+  if (length)
+    return (
+      length * (year - 1970) + gregorianDay(2366 - length, month, day) - gregorianDay(2366 - length, 1, 1)
+    );
   const gregorian = gregorianDay(year, month, day);
   // The standard calendar is the Julian one before October 1582.
-  if (calendar === 'proleptic_gregorian' || (calendar !== 'julian' && gregorian >= gregorianDay(1582, 10, 15))) return gregorian;
+  if (
+    calendar === 'proleptic_gregorian' ||
+    (calendar !== 'julian' && gregorian >= gregorianDay(1582, 10, 15))
+  )
+    return gregorian;
   const century = Math.floor((year - Number(month < 3)) / 100);
   return gregorian + century - Math.floor(century / 4) - 2;
 }
 
 /** A time of day such as 6, 06:30:00.5 or 06:30+01:00, as a share of a day in UTC. */
 export function shareOfDay(clock: string): number {
-  const match = /^(?:(\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?))?)?)?\s*(?:([ap])m)?\s*(?:z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?$/i.exec(clock);
+  const match =
+    /^(?:(\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?))?)?)?\s*(?:([ap])m)?\s*(?:z|utc|gmt)?\s*(?:([+-])(\d\d?):?(\d\d)?)?$/i.exec(
+      clock,
+    );
   if (!match) return NaN;
-  const [, hours = 0, minutes = 0, seconds = 0, half, sign = '+', zoneHours = 0, zoneMinutes = 0] = match as (string | undefined)[];
+  const [, hours = 0, minutes = 0, seconds = 0, half, sign = '+', zoneHours = 0, zoneMinutes = 0] = match as (
+    string | undefined
+  )[];
   if (Number(hours) > 24 || Number(minutes) > 59 || Number(seconds) >= 61) return NaN;
   const hour = half ? (Number(hours) % 12) + (half.toLowerCase() === 'p' ? 12 : 0) : Number(hours);
   const zone = Number(`${sign}1`) * (60 * Number(zoneHours) + Number(zoneMinutes));
@@ -45,7 +57,10 @@ export function clockOf(units = '', calendar = 'standard'): { origin: number; un
   const match = /^\s*(\w+)\s+since\s+(-?\d+)(?:-(\d+)(?:-(\d+))?)?[t\s]*(.*?)\s*$/.exec(units.toLowerCase());
   if (!match) return undefined;
   const [, name = '', year, month = 1, day = 1, clock = ''] = match as (string | undefined)[];
-  const unit = calendar === '360_day' && name.startsWith('month') ? 30 : DAYS_IN.find(([names]) => names.test(name))?.[1];
+  const unit =
+    calendar === '360_day' && name.startsWith('month')
+      ? 30
+      : DAYS_IN.find(([names]) => names.test(name))?.[1];
   const origin = dayOf(Number(year), Number(month), Number(day), calendar.toLowerCase()) + shareOfDay(clock);
   return unit && Number.isFinite(origin) ? { origin, unit } : undefined;
 }
@@ -54,5 +69,8 @@ export function clockOf(units = '', calendar = 'standard'): { origin: number; un
 export function inCalendar(days: number, calendar = 'standard'): number {
   const whole = Math.floor(days);
   const date = new Date(whole * DAY_MS);
-  return dayOf(date.getUTCFullYear(), date.getUTCMonth() + 1, date.getUTCDate(), calendar.toLowerCase()) + (days - whole);
+  return (
+    dayOf(date.getUTCFullYear(), date.getUTCMonth() + 1, date.getUTCDate(), calendar.toLowerCase()) +
+    (days - whole)
+  );
 }

@@ -30,15 +30,25 @@ export function calibrate({ errors, features }: Trials): Calibration {
   if (count < FEWEST) return UNCALIBRATED;
   let weights = [...USUAL];
   const ratios = (): Float64Array =>
-    Float64Array.from(errors, (error, i) => error ** 2 / Math.exp(logVariance(weights, features[3 * i], features[3 * i + 1], features[3 * i + 2])));
+    Float64Array.from(
+      errors,
+      (error, i) =>
+        error ** 2 /
+        Math.exp(logVariance(weights, features[3 * i], features[3 * i + 1], features[3 * i + 2])),
+    );
   const level = (): void => {
-    weights[0] += Math.log(Math.max(ratios().sort()[Math.min(count - 1, Math.ceil(0.95 * count))] / NORMAL_95 ** 2, 1e-12));
+    weights[0] += Math.log(
+      Math.max(ratios().sort()[Math.min(count - 1, Math.ceil(0.95 * count))] / NORMAL_95 ** 2, 1e-12),
+    );
   };
   const firmness = FIRMNESS + FEWEST / count;
   const information = new Float64Array(16);
   const row = (i: number, j: number): number => (j === 0 ? 1 : features[3 * i + j - 1]);
-  for (let i = 0; i < count; i++) for (let j = 0; j < 16; j++) information[j] += (row(i, j >> 2) * row(i, j & 3)) / count;
-  const solver = cholesky(matrixOf(4, 4, (a, b) => information[4 * a + b] + (a === b && a > 0 ? firmness : 0)));
+  for (let i = 0; i < count; i++)
+    for (let j = 0; j < 16; j++) information[j] += (row(i, j >> 2) * row(i, j & 3)) / count;
+  const solver = cholesky(
+    matrixOf(4, 4, (a, b) => information[4 * a + b] + (a === b && a > 0 ? firmness : 0)),
+  );
   level();
   for (let round = 0; round < 5; round++) {
     const gradient = weights.map((weight, j) => (j > 0 ? firmness * (USUAL[j] - weight) : 0));

@@ -12,7 +12,12 @@ import { carriesOf } from './timescales.js';
 export const COLUMNS = 256;
 
 /** Draw number `index`: z as steps x width, and u, less the centres, as steps x nodes. */
-export async function draw(observed: Observed, model: Model, seed: number, index: number): Promise<{ z: Float64Array; u: Float64Array }> {
+export async function draw(
+  observed: Observed,
+  model: Model,
+  seed: number,
+  index: number,
+): Promise<{ z: Float64Array; u: Float64Array }> {
   const { engine, observations, system, steps } = observed;
   const { rank, width, loadings } = model;
   const { nodes } = engine.space;
@@ -20,7 +25,8 @@ export async function draw(observed: Observed, model: Model, seed: number, index
   const normals = await engine.algebra.normals(randomKey(seed, index), steps * (width + nodes) + count);
   const carries = carriesOf(observations.times, model.timescales, width);
   const z = carries.map((_, i) => (i % width > 0 && i % width <= rank ? normals[i] : 0));
-  for (let i = width; i < z.length; i++) z[i] = carries[i] * z[i - width] + Math.sqrt(1 - carries[i] ** 2) * z[i];
+  for (let i = width; i < z.length; i++)
+    z[i] = carries[i] * z[i - width] + Math.sqrt(1 - carries[i] ** 2) * z[i];
 
   const u = new Float64Array(steps * nodes);
   for (const [first, end] of runs(steps, COLUMNS, engine.signal)) {
@@ -28,7 +34,8 @@ export async function draw(observed: Observed, model: Model, seed: number, index
     const fields = new Float64Array(nodes * columns);
     const scores = new Float64Array(width * columns);
     for (let step = first; step < end; step++) {
-      for (let node = 0; node < nodes; node++) fields[node * columns + step - first] = normals[steps * width + step * nodes + node];
+      for (let node = 0; node < nodes; node++)
+        fields[node * columns + step - first] = normals[steps * width + step * nodes + node];
       for (let k = 1; k <= rank; k++) scores[k * columns + step - first] = z[step * width + k];
       await breathe();
     }
@@ -45,7 +52,8 @@ export async function draw(observed: Observed, model: Model, seed: number, index
   for (let step = 0; step < steps; step++) {
     for (let at = observations.starts[step]; at < observations.starts[step + 1]; at++) {
       const probe = observations.probes[at];
-      const error = Math.sqrt(noise[probe] + (observations.variances?.[at] ?? 0)) * normals[steps * (width + nodes) + at];
+      const error =
+        Math.sqrt(noise[probe] + (observations.variances?.[at] ?? 0)) * normals[steps * (width + nodes) + at];
       values[at] -= read(engine.probes, probe, u, 1, step * nodes) + error;
     }
     await breathe();

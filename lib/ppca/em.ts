@@ -6,7 +6,17 @@ import type { Engine, Latents, Loadings, Observed } from './engine.js';
 import { addScaled, rowSquares, secondMoments, sumBlocks } from './loops.js';
 import { everyNode } from './observations.js';
 import { Spectrum, type ColumnPrior, type Curvature } from './prior.js';
-import { cholesky, congruent, diagonalOf, eigen, matrices, matrixOf, pad, unpad, type Matrix } from './small.js';
+import {
+  cholesky,
+  congruent,
+  diagonalOf,
+  eigen,
+  matrices,
+  matrixOf,
+  pad,
+  unpad,
+  type Matrix,
+} from './small.js';
 import type { Residual } from './space.js';
 import { fitTimescales } from './timescales.js';
 
@@ -51,8 +61,11 @@ const FADED = 1;
 const LEAST_SCALE = 1e-12;
 const LEAST_LOCAL = 1e-6;
 
-const spectrumOf = ({ engine }: Observed, residual: Residual, { freedom }: EmSettings): Spectrum | undefined =>
-  freedom > 0 ? new Spectrum(engine.space, residual, freedom) : undefined;
+const spectrumOf = (
+  { engine }: Observed,
+  residual: Residual,
+  { freedom }: EmSettings,
+): Spectrum | undefined => (freedom > 0 ? new Spectrum(engine.space, residual, freedom) : undefined);
 
 /** With `given` moments, z is taken as known. */
 export async function expect(
@@ -73,19 +86,25 @@ export async function expect(
     penalty[k] = spectrum?.penalty(prior) ?? 0;
     occam += (spectrum?.occam(prior) ?? 0) - settings.freedom * penalty[k] * prior.support;
   });
-  const latents = await observed.sweep({ ...parameters, penalty }, {
-    moments: given,
-    targetsOf: zeros && (({ count }) => everyNode(space.nodes, count)),
-    async visit({ run, moments, targets }) {
-      await algebra.accumulate(run, secondMoments(moments, width), cross);
-      if (!zeros || !targets) return;
-      const { means, variances } = await observed.system.predict(run, zeros, moments, targets);
-      targets.probes.forEach((node, i) => (squares[node] += means[i] ** 2 + variances[i] + scale * targets.spreads[i]));
+  const latents = await observed.sweep(
+    { ...parameters, penalty },
+    {
+      moments: given,
+      targetsOf: zeros && (({ count }) => everyNode(space.nodes, count)),
+      async visit({ run, moments, targets }) {
+        await algebra.accumulate(run, secondMoments(moments, width), cross);
+        if (!zeros || !targets) return;
+        const { means, variances } = await observed.system.predict(run, zeros, moments, targets);
+        targets.probes.forEach(
+          (node, i) => (squares[node] += means[i] ** 2 + variances[i] + scale * targets.spreads[i]),
+        );
+      },
     },
-  });
+  );
   const bent = await curvature?.system.measure(loadings, width);
   const energy = priors.reduce(
-    (sum, { strength, smoothing }, k) => sum + strength * latents.gram[k * width + k] + smoothing * (bent?.gram[k * width + k] ?? 0),
+    (sum, { strength, smoothing }, k) =>
+      sum + strength * latents.gram[k * width + k] + smoothing * (bent?.gram[k * width + k] ?? 0),
     0,
   );
   const objective = (await observed.logLikelihood(latents, scale)) - (energy / scale + occam) / 2;
@@ -100,7 +119,11 @@ export function bestBasis(products: Matrix, energy: Matrix, meanStrength: number
   const rank = products.rows - 1;
   const steps = products.get(0, 0);
   const inner = (matrix: Matrix): Matrix => matrix.subMatrix(1, rank, 1, rank);
-  const shift = cholesky(inner(energy).mul(meanStrength).add(diagonalOf(Array<number>(rank).fill(steps))))
+  const shift = cholesky(
+    inner(energy)
+      .mul(meanStrength)
+      .add(diagonalOf(Array<number>(rank).fill(steps))),
+  )
     .solve(matrixOf(rank, 1, (k) => products.get(k + 1, 0) - meanStrength * energy.get(k + 1, 0)))
     .getColumn(0);
   const centred = matrixOf(rank, rank, (a, b) => {
@@ -109,15 +132,28 @@ export function bestBasis(products: Matrix, energy: Matrix, meanStrength: number
   });
   const root = cholesky(centred).lowerTriangularMatrix;
   const turn = root.mmul(eigen(congruent(inner(energy), root)).vectors);
-  return matrixOf(rank + 1, rank + 1, (a, b) => (a === 0 ? Number(b === 0) : b === 0 ? shift[a - 1] : turn.get(a - 1, b - 1)));
+  return matrixOf(rank + 1, rank + 1, (a, b) =>
+    a === 0 ? Number(b === 0) : b === 0 ? shift[a - 1] : turn.get(a - 1, b - 1),
+  );
 }
 
 /** The M-step of independent residuals. `gained` is what the change of W takes off each node's squares. */
-function fitVariances(engine: Engine, { textures, local }: Residual, each: boolean, variances: Float64Array): Residual {
+function fitVariances(
+  engine: Engine,
+  { textures, local }: Residual,
+  each: boolean,
+  variances: Float64Array,
+): Residual {
   const { owners, firsts } = engine.space;
   const shares = variances.map((variance, node) => variance / textures[owners[node]].variance);
-  if (!each) textures.forEach((_, v) => shares.fill(mean(shares.subarray(firsts[v], firsts[v + 1])), firsts[v], firsts[v + 1]));
-  return { textures, local: shares.map((share, node) => Math.max(share, Math.min(LEAST_LOCAL, local[node]))) };
+  if (!each)
+    textures.forEach((_, v) =>
+      shares.fill(mean(shares.subarray(firsts[v], firsts[v + 1])), firsts[v], firsts[v + 1]),
+    );
+  return {
+    textures,
+    local: shares.map((share, node) => Math.max(share, Math.min(LEAST_LOCAL, local[node]))),
+  };
 }
 
 export interface Step {
@@ -138,15 +174,36 @@ async function moveLoadings(
 ): Promise<{ motion: Float64Array; gains: () => Float64Array }> {
   const strengths = priors.map(({ strength }) => strength);
   const stiffnesses = strengths.map((strength, k) => strength + bounds[k]);
-  const over = (amountOf: (prior: ColumnPrior) => number): number[] => priors.map((prior, k) => amountOf(prior) / stiffnesses[k]);
-  const scaling = (amountOf: (prior: ColumnPrior) => number): Float64Array => pad(diagonalOf(over(amountOf)), width);
-  const plain = await engine.multiply(cross, scaling(() => 1), curvature && engine.scratch(width));
-  await engine.multiply(loadings, scaling(({ strength }) => -strength), plain);
-  const gains = (): Float64Array => addScaled(rowSquares(plain, width, stiffnesses), -1, rowSquares(loadings, width, strengths));
+  const over = (amountOf: (prior: ColumnPrior) => number): number[] =>
+    priors.map((prior, k) => amountOf(prior) / stiffnesses[k]);
+  const scaling = (amountOf: (prior: ColumnPrior) => number): Float64Array =>
+    pad(diagonalOf(over(amountOf)), width);
+  const plain = await engine.multiply(
+    cross,
+    scaling(() => 1),
+    curvature && engine.scratch(width),
+  );
+  await engine.multiply(
+    loadings,
+    scaling(({ strength }) => -strength),
+    plain,
+  );
+  const gains = (): Float64Array =>
+    addScaled(rowSquares(plain, width, stiffnesses), -1, rowSquares(loadings, width, strengths));
   if (!curvature || !bent) return { motion: plain, gains };
   const { pulled } = await system.pull(plain, width);
-  await engine.multiply(bent, scaling(({ smoothing }) => -smoothing), pulled);
-  return { motion: await curvature.divide(pulled, over(({ smoothing }) => smoothing)), gains };
+  await engine.multiply(
+    bent,
+    scaling(({ smoothing }) => -smoothing),
+    pulled,
+  );
+  return {
+    motion: await curvature.divide(
+      pulled,
+      over(({ smoothing }) => smoothing),
+    ),
+    gains,
+  };
 }
 
 /** Without `push`, this cannot lower the objective. With it, W keeps a share of its last motion, and is bolder. */
@@ -170,17 +227,25 @@ export async function maximize(
   const scale = learn === 'scale' ? Math.max(fitted, Math.min(LEAST_SCALE, from.scale)) : from.scale;
 
   const roots = products.diag().map(Math.sqrt);
-  const bounds = roots.map((root, a) => roots.reduce((sum, other, b) => sum + (Math.abs(products.get(a, b)) * root) / other, 0));
+  const bounds = roots.map((root, a) =>
+    roots.reduce((sum, other, b) => sum + (Math.abs(products.get(a, b)) * root) / other, 0),
+  );
   const { motion, gains } = await moveLoadings(stage, from, expectation, bounds);
   let { residual, timescales } = from;
   if (learn === 'variables' || learn === 'cells')
-    residual = fitVariances(engine, residual, learn === 'cells', gains().map((gain, node) => (expectation.squares[node] - gain) / steps));
+    residual = fitVariances(
+      engine,
+      residual,
+      learn === 'cells',
+      gains().map((gain, node) => (expectation.squares[node] - gain) / steps),
+    );
   if (push) addScaled(motion, push.share, push.motion);
   const loadings = addScaled(from.loadings.slice(), 1, motion);
   if (settings.timescales) timescales = fitTimescales(observations.times, timescales, width, latents);
 
   let gram = unpad(await gramOf(observed, from.residual, residual, loadings, width), width, size).div(scale);
-  const bending = curvature && unpad((await curvature.system.measure(loadings, width)).gram, width, size).div(scale);
+  const bending =
+    curvature && unpad((await curvature.system.measure(loadings, width)).gram, width, size).div(scale);
   let support = unpad(seen, width, size).div(freedom || 1);
   let basis: Matrix | undefined;
   let { priors } = from;
@@ -190,22 +255,39 @@ export async function maximize(
     support = congruent(support, matrices().inverse(basis).transpose());
   }
   const spectrum = spectrumOf(observed, residual, settings);
-  if (spectrum) priors = priors.map((prior, k) => spectrum.fit({ ...prior, support: support.get(k, k) }, gram.get(k, k), bending?.get(k, k) ?? 0));
+  if (spectrum)
+    priors = priors.map((prior, k) =>
+      spectrum.fit({ ...prior, support: support.get(k, k) }, gram.get(k, k), bending?.get(k, k) ?? 0),
+    );
   const penalties = priors.map((prior) => spectrum?.penalty(prior) ?? 0);
-  const kept = priors.flatMap((prior, k) => (push && settings.prune && k > 0 && (spectrum?.occam(prior) ?? FADED) < FADED ? [] : [k]));
+  const kept = priors.flatMap((prior, k) =>
+    push && settings.prune && k > 0 && (spectrum?.occam(prior) ?? FADED) < FADED ? [] : [k],
+  );
   const penalty = Float64Array.from({ length: width }, (_, k) => penalties[k] ?? 0);
   const parameters = { rank, width, loadings, scale, residual, timescales, priors, penalty };
   if (!basis && kept.length === size) return { parameters, motion };
   const change = changeOf(parameters, kept, basis);
-  return { parameters: await keepColumns(engine, parameters, kept, change), motion: await engine.multiply(motion, change) };
+  return {
+    parameters: await keepColumns(engine, parameters, kept, change),
+    motion: await engine.multiply(motion, change),
+  };
 }
 
-function changeOf({ rank, width }: Parameters, kept: number[], basis = diagonalOf(Array<number>(rank + 1).fill(1))): Float64Array {
+function changeOf(
+  { rank, width }: Parameters,
+  kept: number[],
+  basis = diagonalOf(Array<number>(rank + 1).fill(1)),
+): Float64Array {
   return pad(basis.subMatrixColumn(kept), width, padded(kept.length));
 }
 
 /** `kept` starts with the mean's column. */
-export async function keepColumns(engine: Engine, from: Parameters, kept: number[], change = changeOf(from, kept)): Promise<Parameters> {
+export async function keepColumns(
+  engine: Engine,
+  from: Parameters,
+  kept: number[],
+  change = changeOf(from, kept),
+): Promise<Parameters> {
   const width = padded(kept.length);
   return {
     ...from,
@@ -219,21 +301,44 @@ export async function keepColumns(engine: Engine, from: Parameters, kept: number
 }
 
 /** W'Q W under a residual that may have changed, in which case Q is diagonal. */
-async function gramOf(observed: Observed, before: Residual, after: Residual, loadings: Float64Array, width: number): Promise<Float64Array> {
-  const gains = after === before ? undefined : before.local.map((share, node) => Math.sqrt(share / after.local[node]));
+async function gramOf(
+  observed: Observed,
+  before: Residual,
+  after: Residual,
+  loadings: Float64Array,
+  width: number,
+): Promise<Float64Array> {
+  const gains =
+    after === before ? undefined : before.local.map((share, node) => Math.sqrt(share / after.local[node]));
   const columns = gains ? loadings.map((value, i) => value * gains[Math.floor(i / width)]) : loadings;
   return (await observed.system.measure(columns, width)).gram;
 }
 
 /** Fits W's priors again, after the residual that they are measured by has changed. */
-export async function refitPriors({ observed, curvature }: Stage, from: Parameters, settings: EmSettings): Promise<Parameters> {
+export async function refitPriors(
+  { observed, curvature }: Stage,
+  from: Parameters,
+  settings: EmSettings,
+): Promise<Parameters> {
   const { loadings, width, scale } = from;
   const spectrum = spectrumOf(observed, from.residual, settings);
   if (!spectrum) return from;
-  const [energies, bends] = [await observed.system.measure(loadings, width), await curvature?.system.measure(loadings, width)];
+  const [energies, bends] = [
+    await observed.system.measure(loadings, width),
+    await curvature?.system.measure(loadings, width),
+  ];
   const priors = from.priors.map((prior, k) => {
-    for (let i = 0; i < 3; i++) prior = spectrum.fit(prior, energies.gram[k * width + k] / scale, (bends?.gram[k * width + k] ?? 0) / scale);
+    for (let i = 0; i < 3; i++)
+      prior = spectrum.fit(
+        prior,
+        energies.gram[k * width + k] / scale,
+        (bends?.gram[k * width + k] ?? 0) / scale,
+      );
     return prior;
   });
-  return { ...from, priors, penalty: from.penalty.map((_, k) => (k < priors.length ? spectrum.penalty(priors[k]) : 0)) };
+  return {
+    ...from,
+    priors,
+    penalty: from.penalty.map((_, k) => (k < priors.length ? spectrum.penalty(priors[k]) : 0)),
+  };
 }

@@ -1,5 +1,13 @@
 // The E-step: exact Gaussian conditioning of z and of the residual field, a run of steps at a time.
-import { PAD, type Algebra, type Pattern, type Probes, type Readings, type Run, type System } from '../backend/field.js';
+import {
+  PAD,
+  type Algebra,
+  type Pattern,
+  type Probes,
+  type Readings,
+  type Run,
+  type System,
+} from '../backend/field.js';
 import { clamp } from '../core/arrays.js';
 import { runs } from '../core/tasks.js';
 import type { Observations } from './observations.js';
@@ -73,7 +81,10 @@ export class Engine implements Disposable {
       const texture = textures[this.ownerOf(probe)];
       // Rounding would swamp the prior of nodes that a nearly exact observation ties together.
       const least = starts[probe + 1] - starts[probe] > 1 ? 1e-7 : 1e-13;
-      noise[probe] = texture.variance * Math.max(least, texture.noise) * (this.space.kind === 'spatial' ? local[this.nodeOf(probe)] : 1);
+      noise[probe] =
+        texture.variance *
+        Math.max(least, texture.noise) *
+        (this.space.kind === 'spatial' ? local[this.nodeOf(probe)] : 1);
     }
     return noise;
   }
@@ -85,7 +96,10 @@ export class Engine implements Disposable {
   /** About how many multiplications one step of a sweep takes. */
   work(width: number, cached: boolean): number {
     const { entries, multiplications } = this.pattern;
-    return (cached ? 0 : multiplications + 100 * entries) + width * (3 * entries + this.space.nodes * (2 * width + 100));
+    return (
+      (cached ? 0 : multiplications + 100 * entries) +
+      width * (3 * entries + this.space.nodes * (2 * width + 100))
+    );
   }
 
   /** A matrix with Q's pattern, to multiply or divide by as step 0. */
@@ -175,12 +189,20 @@ export class Observed implements Disposable {
   }
 
   /** log |Q|, and the prior variance of the residual at any targets. */
-  async unobserved(probes: Int32Array = new Int32Array()): Promise<{ logDet: number; spreads: Float64Array }> {
+  async unobserved(
+    probes: Int32Array = new Int32Array(),
+  ): Promise<{ logDet: number; spreads: Float64Array }> {
     const zeros = new Float64Array(PAD * this.engine.space.nodes);
     const [logDets, spreads] = [new Float64Array(1), new Float64Array(probes.length)];
     await this.system.condition(
       this.prior(zeros.slice()),
-      { values: this.observations.values, loadings: zeros, pulled: zeros, evidence: new Float64Array(PAD * PAD), logDets },
+      {
+        values: this.observations.values,
+        loadings: zeros,
+        pulled: zeros,
+        evidence: new Float64Array(PAD * PAD),
+        logDets,
+      },
       { starts: Int32Array.of(0, probes.length), probes, spreads },
     );
     return { logDet: logDets[0], spreads };
@@ -194,8 +216,14 @@ export class Observed implements Disposable {
   }
 
   /** Turns the evidence of steps `first` up to `end` into the posterior of z. */
-  smooth({ width, timescales, scale, penalty }: Loadings, latents: Latents, first = 0, end = this.steps): Promise<void> {
-    const part = (array: Float64Array, size: number): Float64Array => array.subarray(first * size, end * size);
+  smooth(
+    { width, timescales, scale, penalty }: Loadings,
+    latents: Latents,
+    first = 0,
+    end = this.steps,
+  ): Promise<void> {
+    const part = (array: Float64Array, size: number): Float64Array =>
+      array.subarray(first * size, end * size);
     return this.engine.algebra.smooth({
       count: end - first,
       width,
@@ -229,7 +257,11 @@ export class Observed implements Disposable {
     const condition = (run: Run, targets?: Visit['targets']): Promise<void> => {
       const [first, end] = [run.first, run.first + run.count];
       const evidence = latents.evidence.subarray(first * square, end * square);
-      return system.condition(run, { values, loadings, pulled, evidence, logDets: latents.logDets.subarray(first, end) }, targets);
+      return system.condition(
+        run,
+        { values, loadings, pulled, evidence, logDets: latents.logDets.subarray(first, end) },
+        targets,
+      );
     };
 
     // Where steps are linked, no z is known until all of them have been weighed.
@@ -249,7 +281,9 @@ export class Observed implements Disposable {
       const targets = readings && { ...readings, spreads: new Float64Array(readings.probes.length) };
       await condition(run, targets);
       if (!known) await this.smooth(model, latents, first, end);
-      const [moments, evidence] = [latents.moments, latents.evidence].map((all) => all.subarray(first * square, end * square));
+      const [moments, evidence] = [latents.moments, latents.evidence].map((all) =>
+        all.subarray(first * square, end * square),
+      );
       await visit?.({ run, targets, moments, evidence });
     }
     return latents;

@@ -19,7 +19,12 @@ const DONORS = 12;
 const WAVES = 10;
 
 /** Hides observations in at most `mostSteps` steps. */
-export async function cutGaps(engine: Engine, observations: Observations, mostSteps: number, seed: number): Promise<Split> {
+export async function cutGaps(
+  engine: Engine,
+  observations: Observations,
+  mostSteps: number,
+  seed: number,
+): Promise<Split> {
   const { space, algebra } = engine;
   const { starts, probes, times } = observations;
   const [columns, rows] = [space.grid.x.length, space.grid.y.length];
@@ -32,7 +37,8 @@ export async function cutGaps(engine: Engine, observations: Observations, mostSt
   const order = Array.from(keys.keys()).sort((a, b) => keys[a] - keys[b]);
   // With few steps, each gives a strip, so that the gaps are spread over all of them.
   const strip = space.kind === 'spatial' && gridded ? clamp(times.length / 200, 0.3, 1) : 1;
-  const along = (cell: number): number => (columns >= rows ? (cell % columns) / columns : cell / columns / rows);
+  const along = (cell: number): number =>
+    columns >= rows ? (cell % columns) / columns : cell / columns / rows;
   const marks = new Uint8Array(probes.length);
   const seenAt = new Int32Array(space.nodes).fill(-1);
   const steps: number[] = [];
@@ -43,27 +49,40 @@ export async function cutGaps(engine: Engine, observations: Observations, mostSt
     const usable = own.filter((at) => !gridded || probes[at] < space.nodes);
     const ranked = strip < 1 ? usable.sort((a, b) => along(cellAt(a)) - along(cellAt(b))) : usable;
     const from = Math.floor(((turn * 0.618) % 1) * ranked.length);
-    const candidates = [...ranked.slice(from), ...ranked.slice(0, from)].slice(0, Math.ceil(strip * ranked.length));
+    const candidates = [...ranked.slice(from), ...ranked.slice(0, from)].slice(
+      0,
+      Math.ceil(strip * ranked.length),
+    );
 
     let chosen: number[] = [];
     for (let i = 1; gridded && chosen.length === 0 && i <= Math.min(DONORS, times.length - 1); i++) {
       const donor = order[(turn + i) % times.length];
-      for (let at = starts[donor]; at < starts[donor + 1]; at++) if (probes[at] < space.nodes) seenAt[probes[at]] = donor;
+      for (let at = starts[donor]; at < starts[donor + 1]; at++)
+        if (probes[at] < space.nodes) seenAt[probes[at]] = donor;
       const under = candidates.filter((at) => seenAt[probes[at]] !== donor);
       const share = under.length / candidates.length;
       if (share >= STEP_SHARE.least && share <= STEP_SHARE.most) chosen = under;
     }
     if (chosen.length === 0) {
-      const draws = await algebra.normals(randomKey(seed, 1 + step), scattered ? candidates.length : 3 * WAVES);
+      const draws = await algebra.normals(
+        randomKey(seed, 1 + step),
+        scattered ? candidates.length : 3 * WAVES,
+      );
       const cloud = (cell: number): number => {
-        const [x, y] = [cell % columns, Math.floor(cell / columns)].map((index) => (10 * index) / Math.sqrt(columns * rows));
+        const [x, y] = [cell % columns, Math.floor(cell / columns)].map(
+          (index) => (10 * index) / Math.sqrt(columns * rows),
+        );
         let total = 0;
-        for (let i = 0; i < draws.length; i += 3) total += Math.cos(draws[i] * x + draws[i + 1] * y + 10 * draws[i + 2]);
+        for (let i = 0; i < draws.length; i += 3)
+          total += Math.cos(draws[i] * x + draws[i + 1] * y + 10 * draws[i + 2]);
         return total;
       };
       const depths = candidates.map((at, i) => ({ at, depth: scattered ? draws[i] : cloud(cellAt(at)) }));
       const count = Math.round((scattered ? HIDDEN : STEP_SHARE.madeUp) * candidates.length + 0.3);
-      chosen = depths.sort((a, b) => a.depth - b.depth).slice(0, count).map(({ at }) => at);
+      chosen = depths
+        .sort((a, b) => a.depth - b.depth)
+        .slice(0, count)
+        .map(({ at }) => at);
     }
     for (const at of chosen) marks[at] = 1;
     hidden += chosen.length;
@@ -81,5 +100,9 @@ export interface Trial {
 
 export function trialOf(observations: Observations, { marks, steps: all }: Split, count = all.length): Trial {
   const steps = all.slice(0, count).sort((a, b) => a - b);
-  return { steps, shown: select(observations, steps, marks, 0), hidden: select(observations, steps, marks, 1) };
+  return {
+    steps,
+    shown: select(observations, steps, marks, 0),
+    hidden: select(observations, steps, marks, 1),
+  };
 }

@@ -24,7 +24,9 @@ export class Axis {
   ) {
     const positions = Float64Array.from(values);
     const last = positions.length - 1;
-    if (circular) for (let i = 1; i <= last; i++) positions[i] -= 360 * Math.round((positions[i] - positions[i - 1]) / 360);
+    if (circular)
+      for (let i = 1; i <= last; i++)
+        positions[i] -= 360 * Math.round((positions[i] - positions[i - 1]) / 360);
     this.#sign = positions[last] < positions[0] ? -1 : 1;
     this.positions = positions.map((position) => this.#sign * position);
     this.gaps = this.positions.map((position, i) => this.positions[i + 1] - position);
@@ -62,7 +64,8 @@ export class Axis {
     const start = positions[0] - (this.wraps ? 0 : this.width(0) / 2);
     let position = this.#sign * value;
     if (this.circular) position -= 360 * Math.floor((position - start) / 360);
-    if (!(position >= start && (this.wraps || position <= positions[last] + this.width(last) / 2))) return undefined;
+    if (!(position >= start && (this.wraps || position <= positions[last] + this.width(last) / 2)))
+      return undefined;
     let [low, high] = [0, last];
     while (low < high) {
       const middle = (low + high + 1) >> 1;
@@ -74,10 +77,17 @@ export class Axis {
   }
 }
 
-export const axesOf = ({ x, y, geographic = false }: Grid): [Axis, Axis] => [new Axis(x, geographic), new Axis(y, false)];
+export const axesOf = ({ x, y, geographic = false }: Grid): [Axis, Axis] => [
+  new Axis(x, geographic),
+  new Axis(y, false),
+];
 
 /** The cells about a place, each with its bilinear weight. None if it is off the grid. */
-export function cornersOf([across, down]: [Axis, Axis], x: number, y: number): [cell: number, weight: number][] {
+export function cornersOf(
+  [across, down]: [Axis, Axis],
+  x: number,
+  y: number,
+): [cell: number, weight: number][] {
   const [column, row] = [across.locate(x), down.locate(y)];
   if (!column || !row) return [];
   const weight = (side: number, share: number): number => (side ? share : 1 - share);
@@ -122,7 +132,9 @@ export type Region = readonly [number, number, number, number];
 export function gridOver(lists: readonly Places[], spacing?: number, region?: Region): Grid {
   const all = (key: 'lat' | 'lon'): number[] => lists.flatMap((places) => Array.from(places[key]));
   const [south, north] = region ? [region[1], region[3]] : extent(all('lat'));
-  const [west, east] = region ? [region[0], region[2] + (region[2] < region[0] ? 360 : 0)] : spanOf(all('lon'));
+  const [west, east] = region
+    ? [region[0], region[2] + (region[2] < region[0] ? 360 : 0)]
+    : spanOf(all('lon'));
   if (spacing === undefined) {
     const { lat, lon, times } = lists[0];
     const perTime = new Map<number, number>();
@@ -130,7 +142,11 @@ export function gridOver(lists: readonly Places[], spacing?: number, region?: Re
     const distinct = new Set(Array.from(lat, (y, i) => `${y} ${lon[i]}`)).size;
     const cells = clamp(9 * Math.min(distinct, 10 * median([...perTime.values()])), 400, MOST_CELLS);
     const side = Math.max(east - west, north - south) || 1;
-    spacing = Number(Math.max(Math.sqrt(((east - west) * (north - south)) / cells), side / 1000 + side / cells).toPrecision(2));
+    spacing = Number(
+      Math.max(Math.sqrt(((east - west) * (north - south)) / cells), side / 1000 + side / cells).toPrecision(
+        2,
+      ),
+    );
   }
   const step = spacing;
   const centres = (from: number, to: number, most: number): number[] => {

@@ -11,24 +11,42 @@ import { cellCount } from './grid.js';
 import { everyNode } from './observations.js';
 import { inverse, matrices, matrixOf } from './small.js';
 import { checkNumbers } from './source.js';
-import { cellsOf, combine, nothingAt, openSession, presenter, spread, type Gaussian, type State } from './state.js';
+import {
+  cellsOf,
+  combine,
+  nothingAt,
+  openSession,
+  presenter,
+  spread,
+  type Gaussian,
+  type State,
+} from './state.js';
 
 /** The joint is the one dense matrix of cells, so it is only given for a few. */
 const MOST_CELLS = 2048;
 
-async function withPrior<T>(state: State, options: RunOptions, work: (observed: Observed) => Promise<T>): Promise<T> {
+async function withPrior<T>(
+  state: State,
+  options: RunOptions,
+  work: (observed: Observed) => Promise<T>,
+): Promise<T> {
   using session = await openSession(state, nothingAt([0]), options);
   using observed = await session.engine.observe(state.model.residual, session.observations);
   return await work(observed);
 }
 
 /** Of u at the cells, followed by z. */
-export async function jointOf(state: State, wanted: ArrayLike<number> | undefined, options: RunOptions): Promise<Gaussian> {
+export async function jointOf(
+  state: State,
+  wanted: ArrayLike<number> | undefined,
+  options: RunOptions,
+): Promise<Gaussian> {
   const { space, model, basis } = state;
   const { rank, width, loadings } = model;
   const all = cellsOf(space);
   const cells = Array.from(wanted ?? all);
-  if (cells.length > MOST_CELLS) throw new UsageError(`cells: the joint is dense, so choose at most ${MOST_CELLS} of the ${all.length}`);
+  if (cells.length > MOST_CELLS)
+    throw new UsageError(`cells: the joint is dense, so choose at most ${MOST_CELLS} of the ${all.length}`);
   const nodes = cells.map((cell) => {
     const node = all.indexOf(cell);
     if (node < 0) throw new UsageError(`cells: ${describe(cell)} is not one of the model's cells`);
@@ -56,28 +74,44 @@ export async function jointOf(state: State, wanted: ArrayLike<number> | undefine
       });
     }
   });
-  return { mean: rows.map((row, i) => row[0] + (i < nodes.length ? space.variables[space.owners[nodes[i]]].centre : 0)), covariance };
+  return {
+    mean: rows.map(
+      (row, i) => row[0] + (i < nodes.length ? space.variables[space.owners[nodes[i]]].centre : 0),
+    ),
+    covariance,
+  };
 }
 
-export async function fieldGiven(state: State, z: ArrayLike<number>, options: RunOptions): Promise<Record<'mean' | 'standardError', Float64Array>> {
+export async function fieldGiven(
+  state: State,
+  z: ArrayLike<number>,
+  options: RunOptions,
+): Promise<Record<'mean' | 'standardError', Float64Array>> {
   const { space, model, basis } = state;
   checkNumbers('z', z, model.rank);
   const own = basis.mmul(matrixOf(model.rank + 1, 1, (k) => (k === 0 ? 1 : z[k - 1]))).getColumn(0);
-  const { spreads } = await withPrior(state, options, (observed) => observed.unobserved(everyNode(space.cellNodes, 1).probes));
+  const { spreads } = await withPrior(state, options, (observed) =>
+    observed.unobserved(everyNode(space.cellNodes, 1).probes),
+  );
   return {
     mean: spread(space, (node, centre) => centre + combine(model, node, own)),
     standardError: spread(space, (node) => Math.sqrt(spreads[node])),
   };
 }
 
-export async function latentGiven(state: State, u: ArrayLike<number>, options: RunOptions): Promise<Gaussian> {
+export async function latentGiven(
+  state: State,
+  u: ArrayLike<number>,
+  options: RunOptions,
+): Promise<Gaussian> {
   const { space, model } = state;
   const { rank, width } = model;
   checkNumbers('u', u, space.variables.length * cellCount(space.grid), true);
   // The stations' own nodes are no part of u.
   const columns = model.loadings.slice().fill(0, space.cellNodes * width);
   cellsOf(space).forEach((cell, node) => {
-    if (Number.isNaN(u[cell])) throw new UsageError(`u: cell ${cell} is NaN. For a field with gaps, use latent()`);
+    if (Number.isNaN(u[cell]))
+      throw new UsageError(`u: cell ${cell} is NaN. For a field with gaps, use latent()`);
     columns[node * width] = u[cell] - space.variables[space.owners[node]].centre - columns[node * width];
   });
   const { gram } = await withPrior(state, options, ({ system }) => system.pull(columns, width));

@@ -65,7 +65,8 @@ export class Operator {
     if (probe < nodes) return variables[owners[probe]].centre;
     let total = 0;
     for (let i = this.#starts[probe - nodes - 1] ?? 0; i < this.#starts[probe - nodes]; i++)
-      if (this.#members[i] < cellNodes) total += this.#weights[i] * variables[owners[this.#members[i]]].centre;
+      if (this.#members[i] < cellNodes)
+        total += this.#weights[i] * variables[owners[this.#members[i]]].centre;
     return total;
   }
 
@@ -96,7 +97,13 @@ export class Operator {
 }
 
 /** What a probe reads from one column of a matrix with a row for each node. */
-export function read(probes: Probes, probe: number, matrix: ArrayLike<number>, width = 1, offset = 0): number {
+export function read(
+  probes: Probes,
+  probe: number,
+  matrix: ArrayLike<number>,
+  width = 1,
+  offset = 0,
+): number {
   let total = 0;
   for (let i = probes.starts[probe]; i < probes.starts[probe + 1]; i++)
     total += probes.weights[i] * matrix[offset + probes.members[i] * width];
@@ -120,7 +127,12 @@ export function everyNode(nodes: number, steps: number): Readings {
 }
 
 /** Some steps, with those of their observations whose mark is `wanted`. */
-export function select(from: Observations, steps: readonly number[], marks: Uint8Array, wanted: number): Observations {
+export function select(
+  from: Observations,
+  steps: readonly number[],
+  marks: Uint8Array,
+  wanted: number,
+): Observations {
   const starts = new Int32Array(steps.length + 1);
   steps.forEach((step, i) => {
     let count = 0;

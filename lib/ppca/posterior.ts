@@ -76,7 +76,11 @@ function latentOf(state: State, times: Float64Array, { moments, logLikelihood }:
   return { times, latent, scores: latent.map(({ mean }) => mean), logLikelihood };
 }
 
-export async function inferLatent(state: State, source: Source, options: InferOptions): Promise<LatentPosterior> {
+export async function inferLatent(
+  state: State,
+  source: Source,
+  options: InferOptions,
+): Promise<LatentPosterior> {
   using session = await openSession(state, source, options);
   using observed = await session.engine.observe(state.model.residual, session.observations, false);
   return latentOf(state, session.timeline.times, await infer(observed, modelOf(state, options)));
@@ -91,7 +95,12 @@ export async function inferGrid(state: State, source: Source, options: Posterior
   checkValues(space.variables.length * steps * size);
   const variables = space.variables.map(({ name }, v): Filled => {
     const Values = source.fields.at(v)?.data instanceof Float32Array ? Float32Array : Float64Array;
-    return { name, mean: new Values(steps * size), standardError: new Values(steps * size), flags: new Int8Array(steps * size) };
+    return {
+      name,
+      mean: new Values(steps * size),
+      standardError: new Values(steps * size),
+      flags: new Int8Array(steps * size),
+    };
   });
   const keep = !options.denoise && !options.exact;
   const noise = engine.noiseOf(model.refinement?.residual ?? model.residual);
@@ -136,12 +145,21 @@ export async function inferGrid(state: State, source: Source, options: Posterior
   return { ...variables[0], variables, ...latentOf(state, timeline.times, inferred) };
 }
 
-export async function inferPlaces(state: State, source: Source, places: Places, options: InferOptions): Promise<Prediction> {
+export async function inferPlaces(
+  state: State,
+  source: Source,
+  places: Places,
+  options: InferOptions,
+): Promise<Prediction> {
   using session = await openSession(state, source, options, places);
   const { engine, observations, timeline, probes } = session;
   const steps = Array.from(places.times, (time) => timeline.stepOf(time));
   const order = [...probes.keys()].filter((i) => probes[i] >= 0).sort((a, b) => steps[a] - steps[b]);
-  if (order.length < probes.length) warn(options, `${probes.length - order.length} places have no estimate, since they lie outside the model's cells`);
+  if (order.length < probes.length)
+    warn(
+      options,
+      `${probes.length - order.length} places have no estimate, since they lie outside the model's cells`,
+    );
   const apart = Array.from(places.times).filter((time) => !timeline.covers(time)).length;
   if (apart > 0) warn(options, `${apart} places are at times without data, so their estimates are less sure`);
   const starts = new Int32Array(timeline.times.length + 1);

@@ -36,7 +36,11 @@ export interface Estimates {
 export type Inferred = Awaited<ReturnType<Observed['sweep']>> & { logLikelihood: number };
 
 /** The model as the source states it, with W taken as known. */
-export const bare = (model: Model): Model => ({ ...model, penalty: new Float64Array(model.width), refinement: undefined });
+export const bare = (model: Model): Model => ({
+  ...model,
+  penalty: new Float64Array(model.width),
+  refinement: undefined,
+});
 
 /** A step's liveliness is shrunk towards 1 as if by this many ordinary observations. */
 const ORDINARY = 20;
@@ -44,7 +48,10 @@ const LAST_RUNG = 63;
 const rungOf = (count: number): number => clamp(Math.round(3 * Math.log2(1 + count)), 0, LAST_RUNG);
 
 /** How many steps observed each node. A station's measurements tell little about the cells beside it. */
-export function seenOf({ space, probes: { starts, members, weights } }: Engine, { probes }: Observations): Float64Array {
+export function seenOf(
+  { space, probes: { starts, members, weights } }: Engine,
+  { probes }: Observations,
+): Float64Array {
   const uses = new Int32Array(starts.length - 1);
   for (let at = 0; at < probes.length; at++) uses[probes[at]]++;
   const seen = new Float64Array(space.nodes);
@@ -118,22 +125,38 @@ export class Features {
     const diagonal = Math.sqrt(z.length) + 1;
     // W is uncertain in the same way as the residual, and less so where it was often seen.
     const gainAt = (rung: number): number =>
-      this.refinement.strengths.reduce((sum, strength, k) => sum + z[k * diagonal] / (2 ** (rung / 3) - 1 + strength), 1);
+      this.refinement.strengths.reduce(
+        (sum, strength, k) => sum + z[k * diagonal] / (2 ** (rung / 3) - 1 + strength),
+        1,
+      );
     const gains = new Float64Array(LAST_RUNG + 1);
     for (let at = starts[step]; at < starts[step + 1]; at++) {
       const probe = probes[at];
       const gain = (gains[this.#rungs[probe]] ||= gainAt(this.#rungs[probe]));
-      take(at, probe, Math.log((spreads[at] + this.#unknown[probe]) * gain + latent[at] + this.#noise[probe]));
+      take(
+        at,
+        probe,
+        Math.log((spreads[at] + this.#unknown[probe]) * gain + latent[at] + this.#noise[probe]),
+      );
     }
   }
 }
 
 /** p(z | y) and log p(y), with a visit to each run if there is one. */
-export async function infer(observed: Observed, model: Model, options?: Parameters<Observed['sweep']>[1]): Promise<Inferred> {
+export async function infer(
+  observed: Observed,
+  model: Model,
+  options?: Parameters<Observed['sweep']>[1],
+): Promise<Inferred> {
   const latents = await observed.sweep(model, options);
   let exact = latents;
   if (model.penalty.some((penalty) => penalty > 0)) {
-    exact = { ...latents, moments: latents.moments.slice(), lagged: latents.lagged.slice(), logMasses: latents.logMasses.slice() };
+    exact = {
+      ...latents,
+      moments: latents.moments.slice(),
+      lagged: latents.lagged.slice(),
+      logMasses: latents.logMasses.slice(),
+    };
     await observed.smooth(bare(model), exact);
   }
   return { ...latents, logLikelihood: await observed.logLikelihood(exact, model.scale) };
@@ -156,7 +179,9 @@ export async function predict(
     if (!features) for (let at = 0; at < variances.length; at++) variances[at] += targets.spreads[at];
     else {
       await features.each(observed, { ...visit, targets }, variances, (at, probe, own, step) => {
-        variances[at] = Math.exp(logVariance(refinement.calibrations[features.kinds[probe]], own, step, features.places[probe]));
+        variances[at] = Math.exp(
+          logVariance(refinement.calibrations[features.kinds[probe]], own, step, features.places[probe]),
+        );
       });
     }
     await take({ run, targets, means, variances });

@@ -16,7 +16,11 @@ export interface Principal {
 }
 
 /** Scores with mean 0 and variance 1, and orthogonal components. Each variable counts by its own variance. */
-export async function principalOf(engine: Engine, { model, moments }: Fit, observations: Observations): Promise<Principal> {
+export async function principalOf(
+  engine: Engine,
+  { model, moments }: Fit,
+  observations: Observations,
+): Promise<Principal> {
   const { space } = engine;
   const { rank, width, loadings, residual } = model;
   if (rank === 0) return { basis: diagonalOf([1]), explained: [] };
@@ -28,7 +32,8 @@ export async function principalOf(engine: Engine, { model, moments }: Fit, obser
       return dot(part, part) / part.length || Number.MIN_VALUE ** 0.25;
     };
     const local = residual.local.subarray(space.firsts[v], space.firsts[v + 1]);
-    const unexplained = space.kind === 'spatial' ? own(left.values) : residual.textures[v].variance * mean(local);
+    const unexplained =
+      space.kind === 'spatial' ? own(left.values) : residual.textures[v].variance * mean(local);
     return { weight: 1 / own(some.values), unexplained: unexplained * local.length };
   });
   const weights = new Float64Array(space.columns.length);
@@ -40,6 +45,8 @@ export async function principalOf(engine: Engine, { model, moments }: Fit, obser
   const products = sumBlocks(secondMoments(moments, width), width * width);
   const basis = bestBasis(unpad(products, width, rank + 1), gram, 0);
   const variances = congruent(gram, basis).diag().slice(1);
-  const total = shares.reduce((sum, { weight, unexplained }) => sum + weight * unexplained, 0) + variances.reduce((a, b) => a + b);
+  const total =
+    shares.reduce((sum, { weight, unexplained }) => sum + weight * unexplained, 0) +
+    variances.reduce((a, b) => a + b);
   return { basis, explained: variances.map((variance) => Math.max(0, variance / total)) };
 }

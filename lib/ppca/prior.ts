@@ -54,14 +54,18 @@ export class Spectrum {
       const bands = new Map<number, number>();
       for (const x of WAVES) {
         for (const y of WAVES) {
-          const eigenvalue = (2 * anisotropy * (1 - Math.cos(x.angle)) + (2 * (1 - Math.cos(y.angle))) / anisotropy) / area;
+          const eigenvalue =
+            (2 * anisotropy * (1 - Math.cos(x.angle)) + (2 * (1 - Math.cos(y.angle))) / anisotropy) / area;
           const band = Math.round(Math.log2(eigenvalue));
           bands.set(band, (bands.get(band) ?? 0) + x.share * y.share);
         }
       }
       const station = space.stations.length > 0 ? own : 0;
       for (const [band, share] of bands) {
-        const [count, p] = [(share * freedom * space.variables[v].cells.length) / space.cellNodes, area * 4 ** band];
+        const [count, p] = [
+          (share * freedom * space.variables[v].cells.length) / space.cellNodes,
+          area * 4 ** band,
+        ];
         const q = area * (range ** -2 + 2 ** band) + stiffness * p;
         this.#modes.push({ count, q, p, station, noise: 1 / q + station + noise });
       }
@@ -80,17 +84,29 @@ export class Spectrum {
 
   /** Raises the evidence for a column whose w'Q w and w'P w are given, by a search along each axis. */
   fit(start: ColumnPrior, energy: number, curvature: number): ColumnPrior {
-    const cost = (prior: ColumnPrior): number => prior.strength * energy + prior.smoothing * curvature + this.occam(prior);
+    const cost = (prior: ColumnPrior): number =>
+      prior.strength * energy + prior.smoothing * curvature + this.occam(prior);
     const smooth = this.#modes[0].p > 0;
     const weakest = smooth ? Math.min(start.strength, WEAKEST) : 1e-12;
     let best = { ...start, smoothing: smooth ? start.smoothing || 0.1 * start.strength : 0 };
     let least = cost(best);
     for (const factor of [8, 8, 2.5, 1.5, 1.15, 1.05]) {
-      for (const [a, b] of smooth ? [[1, 1], [1, 0], [0, 1]] : [[1, 0]]) {
+      for (const [a, b] of smooth
+        ? [
+            [1, 1],
+            [1, 0],
+            [0, 1],
+          ]
+        : [[1, 0]]) {
         for (const sign of [1, -1]) {
-          const next = { ...best, strength: best.strength * factor ** (sign * a), smoothing: best.smoothing * factor ** (sign * b) };
+          const next = {
+            ...best,
+            strength: best.strength * factor ** (sign * a),
+            smoothing: best.smoothing * factor ** (sign * b),
+          };
           const tried = cost(next);
-          if (tried < least && next.strength >= weakest && next.strength < 1e12) [best, least] = [next, tried];
+          if (tried < least && next.strength >= weakest && next.strength < 1e12)
+            [best, least] = [next, tried];
         }
       }
     }
@@ -143,7 +159,8 @@ export class Curvature implements Disposable {
       this.#blends.delete(rung);
     }
     for (const rung of new Set(rungs)) {
-      const system = this.#blends.get(rung) ?? (await engine.matrix(addScaled(this.q.slice(), RUNG ** rung, this.p)));
+      const system =
+        this.#blends.get(rung) ?? (await engine.matrix(addScaled(this.q.slice(), RUNG ** rung, this.p)));
       this.#blends.set(rung, system);
       const own = rungs.flatMap((other, column) => (other === rung ? [column] : []));
       const width = padded(own.length);

@@ -7,9 +7,14 @@ export type Matrix = Library.Matrix;
 let library: typeof Library | undefined;
 
 /** Loaded at first use. */
-export const matrices = (): typeof Library => (library ??= createRequire(import.meta.url)('ml-matrix') as typeof Library);
+export const matrices = (): typeof Library =>
+  (library ??= createRequire(import.meta.url)('ml-matrix') as typeof Library);
 
-export function matrixOf(rows: number, columns: number, entry: (row: number, column: number) => number): Matrix {
+export function matrixOf(
+  rows: number,
+  columns: number,
+  entry: (row: number, column: number) => number,
+): Matrix {
   const matrix = new (matrices().Matrix)(rows, columns);
   for (let i = 0; i < rows; i++) for (let j = 0; j < columns; j++) matrix.set(i, j, entry(i, j));
   return matrix;
@@ -37,7 +42,9 @@ export const cholesky = (matrix: Matrix): Library.CholeskyDecomposition =>
 export const inverse = (matrix: Matrix): Matrix => cholesky(matrix).solve(matrices().Matrix.eye(matrix.rows));
 
 export const logDet = (matrix: Matrix): number =>
-  cholesky(matrix).lowerTriangularMatrix.diag().reduce((sum, root) => sum + 2 * Math.log(root), 0);
+  cholesky(matrix)
+    .lowerTriangularMatrix.diag()
+    .reduce((sum, root) => sum + 2 * Math.log(root), 0);
 
 /** B' A B. */
 export const congruent = (a: Matrix, b: Matrix): Matrix => b.transpose().mmul(a).mmul(b);

@@ -25,7 +25,8 @@ export interface Source extends Dataset {
 }
 
 const isNumbers = (value: unknown): value is ArrayLike<number> => isList(value) || ArrayBuffer.isView(value);
-const has = (value: unknown, key: string): boolean => typeof value === 'object' && value !== null && key in value;
+const has = (value: unknown, key: string): boolean =>
+  typeof value === 'object' && value !== null && key in value;
 
 function expect(holds: boolean, what: string, expected: string, got: unknown): void {
   if (!holds) throw new UsageError(`${what}: expected ${expected}, but got ${describe(got)}`);
@@ -36,14 +37,26 @@ export function checkNumbers(what: string, values: unknown, length?: number, gap
   const expected = `${length ?? 'a list of'} ${gaps ? 'numbers, with NaN for gaps' : 'finite numbers'}`;
   expect(isNumbers(values) && values.length === (length ?? values.length), what, expected, values);
   const list = values as ArrayLike<number>;
-  for (let i = 0; i < list.length; i++) expect(Number.isFinite(list[i]) || (gaps && Number.isNaN(list[i])), what, expected, list[i]);
+  for (let i = 0; i < list.length; i++)
+    expect(Number.isFinite(list[i]) || (gaps && Number.isNaN(list[i])), what, expected, list[i]);
 }
 
 export function checkGrid(grid: Grid): void {
   expect(has(grid, 'x') && has(grid, 'y'), 'grid', 'an object with x and y', grid);
   for (const key of ['x', 'y'] as const) checkNumbers(`grid.${key}`, grid[key]);
-  expect(cellCount(grid) > 0 && axesOf(grid).every((axis) => axis.ordered), 'grid', 'coordinates that rise or fall', grid);
-  if (grid.geographic) expect(Array.from(grid.y).every((lat) => Math.abs(lat) <= 90.001), 'grid.y', 'latitudes', grid.y);
+  expect(
+    cellCount(grid) > 0 && axesOf(grid).every((axis) => axis.ordered),
+    'grid',
+    'coordinates that rise or fall',
+    grid,
+  );
+  if (grid.geographic)
+    expect(
+      Array.from(grid.y).every((lat) => Math.abs(lat) <= 90.001),
+      'grid.y',
+      'latitudes',
+      grid.y,
+    );
 }
 
 export const stepsOf = (field: Field): number => field.data.length / cellCount(field.grid);
@@ -53,17 +66,36 @@ function checkField(field: Field, first: Field): void {
   expect(has(field, 'data') && isNumbers(field.data), name, 'an object with a grid and data', field);
   checkGrid(field.grid);
   const [cells, steps] = [cellCount(field.grid), stepsOf(field)];
-  expect(steps >= 1 && Number.isInteger(steps), `${name}.data`, `a multiple of ${cells} values`, field.data.length);
+  expect(
+    steps >= 1 && Number.isInteger(steps),
+    `${name}.data`,
+    `a multiple of ${cells} values`,
+    field.data.length,
+  );
   const { times, errors, mask } = field;
   if (times) {
     checkNumbers(`${name}.times`, times, steps);
-    expect(Array.from(times).every((time, i) => i === 0 || time > times[i - 1]), `${name}.times`, 'rising times', times);
+    expect(
+      Array.from(times).every((time, i) => i === 0 || time > times[i - 1]),
+      `${name}.times`,
+      'rising times',
+      times,
+    );
   }
-  if (errors) expect(errors.length === field.data.length, `${name}.errors`, `${field.data.length} values`, errors.length);
+  if (errors)
+    expect(
+      errors.length === field.data.length,
+      `${name}.errors`,
+      `${field.data.length} values`,
+      errors.length,
+    );
   if (mask) expect(mask.length === cells, `${name}.mask`, `${cells} values`, mask.length);
-  const sameTimes = steps === stepsOf(first) && Array.from(times ?? []).every((time, i) => time === first.times?.[i]);
+  const sameTimes =
+    steps === stepsOf(first) && Array.from(times ?? []).every((time, i) => time === first.times?.[i]);
   if (!sameTimes || !sameGrid(field.grid, first.grid))
-    throw new UsageError(`${name} and ${first.name ?? 'the first field'} differ in their grids or times. Fill them apart.`);
+    throw new UsageError(
+      `${name} and ${first.name ?? 'the first field'} differ in their grids or times. Fill them apart.`,
+    );
 }
 
 export function checkPlaces(what: string, places: Places): void {
@@ -78,7 +110,12 @@ function checkLinear(row: LinearObservation, index: number): void {
   checkNumbers(`${what}.cells`, row.cells);
   const { length } = row.cells;
   const whole = Array.from(row.cells).every((cell) => Number.isInteger(cell) && cell >= 0);
-  expect(whole && length >= 1 && length <= fieldLimits.span, `${what}.cells`, `1 to ${fieldLimits.span} indices`, row.cells);
+  expect(
+    whole && length >= 1 && length <= fieldLimits.span,
+    `${what}.cells`,
+    `1 to ${fieldLimits.span} indices`,
+    row.cells,
+  );
   checkNumbers(`${what}.weights`, row.weights, length);
   checkNumbers(`${what}'s time, value and error`, [row.time, row.value, row.error ?? 0]);
 }
@@ -103,7 +140,8 @@ export function sourceOf(data: PpcaData): Source {
   else if (has(data, 'data')) dataset = { fields: [data as Field] };
   else if (has(data, 'values')) dataset = { points: data as Points };
   const { fields = [], linear = [], points, grid } = has(dataset, 'constructor') ? dataset : ({} as Dataset);
-  const known = isList(fields) && isList(linear) && (fields.length > 0 || linear.length > 0 || points !== undefined);
+  const known =
+    isList(fields) && isList(linear) && (fields.length > 0 || linear.length > 0 || points !== undefined);
   expect(known, 'data', 'a field, a list of fields, points, rows of numbers or a dataset', data);
   expect(fields.length <= fieldLimits.variables, 'fields', `at most ${fieldLimits.variables}`, fields.length);
   for (const field of fields) checkField(field, fields[0]);
@@ -120,5 +158,7 @@ export function sourceOf(data: PpcaData): Source {
 
 export function checkValues(count: number): void {
   if (count > fieldLimits.values)
-    throw new RangeError(`the fields would hold ${count} values, past the limit of ${fieldLimits.values}. Take a smaller region or a shorter period.`);
+    throw new RangeError(
+      `the fields would hold ${count} values, past the limit of ${fieldLimits.values}. Take a smaller region or a shorter period.`,
+    );
 }

@@ -57,11 +57,16 @@ export class Space implements Sparsity {
     this.nodes = this.cellNodes + stations.length / 2;
     this.owners = new Uint8Array(this.nodes);
     variables.forEach((_, v) => this.owners.fill(v, this.firsts[v], this.firsts[v + 1]));
-    this.stencils = kind === 'spatial' ? variables.map(({ cells }, v) => new Stencil(grid, cells, this.places[v], stations.length > 0)) : [];
+    this.stencils =
+      kind === 'spatial'
+        ? variables.map(({ cells }, v) => new Stencil(grid, cells, this.places[v], stations.length > 0))
+        : [];
 
     const lone = this.firsts[this.stencils.length];
     this.rowStarts = new Int32Array(this.nodes + 1);
-    this.columns = new Int32Array(this.stencils.reduce((sum, { columns }) => sum + columns.length, this.nodes - lone));
+    this.columns = new Int32Array(
+      this.stencils.reduce((sum, { columns }) => sum + columns.length, this.nodes - lone),
+    );
     this.stencils.forEach(({ rowStarts, columns }, v) => {
       const [first, start] = [this.firsts[v], this.rowStarts[this.firsts[v]]];
       for (let i = 0; i < rowStarts.length; i++) this.rowStarts[first + i] = start + rowStarts[i];
@@ -78,7 +83,10 @@ export class Space implements Sparsity {
   }
 
   /** The entries of Q, the inverse of Σ_u. */
-  precision({ textures, local }: Residual, out: Float64Array = new Float64Array(this.columns.length)): Float64Array {
+  precision(
+    { textures, local }: Residual,
+    out: Float64Array = new Float64Array(this.columns.length),
+  ): Float64Array {
     const variances = local.map((share, node) => share * textures[this.owners[node]].variance);
     this.stencils.forEach((stencil, v) => {
       const first = this.firsts[v];

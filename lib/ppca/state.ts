@@ -30,7 +30,9 @@ export interface Gaussian {
 
 /** Where each node of a cell is in a list of all cells of all variables. */
 export function cellsOf({ variables, grid }: Space): Int32Array {
-  return Int32Array.from(variables.flatMap(({ cells }, v) => Array.from(cells, (cell) => v * cellCount(grid) + cell)));
+  return Int32Array.from(
+    variables.flatMap(({ cells }, v) => Array.from(cells, (cell) => v * cellCount(grid) + cell)),
+  );
 }
 
 /** Values of the nodes, spread over all cells with NaN for those that are not modelled. */
@@ -51,14 +53,22 @@ export function combine({ loadings, width }: Model, node: number, weights: Array
 }
 
 /** Turns the model's own z, given by its mean and covariance with the constant first, into the one that is shown. */
-export function presenter({ basis }: State): (mean: (k: number) => number, covariance: (a: number, b: number) => number) => Gaussian {
+export function presenter({
+  basis,
+}: State): (mean: (k: number) => number, covariance: (a: number, b: number) => number) => Gaussian {
   const size = basis.rows;
   const back = matrices().inverse(basis);
   return (mean, covariance) => ({
-    mean: back.mmul(matrixOf(size, 1, (k) => (k === 0 ? 1 : mean(k)))).getColumn(0).slice(1),
+    mean: back
+      .mmul(matrixOf(size, 1, (k) => (k === 0 ? 1 : mean(k))))
+      .getColumn(0)
+      .slice(1),
     get covariance() {
       const own = matrixOf(size, size, (a, b) => (a === 0 || b === 0 ? 0 : covariance(a, b)));
-      return congruent(own, back.transpose()).to2DArray().slice(1).map((row) => row.slice(1));
+      return congruent(own, back.transpose())
+        .to2DArray()
+        .slice(1)
+        .map((row) => row.slice(1));
     },
   });
 }
@@ -78,23 +88,36 @@ export async function openSession(
   options: RunOptions,
   places?: Places,
 ): Promise<Session> {
-  if (options.backend === 'cuda') throw new OptionError('backend', 'probabilistic PCA runs on the CPU alone. Leave this out');
+  if (options.backend === 'cuda')
+    throw new OptionError('backend', 'probabilistic PCA runs on the CPU alone. Leave this out');
   const { signal } = options;
   const { fields } = source;
   if (fields.length > 0) {
     const names = space.variables.map(({ name }) => name);
-    if (fields.length !== names.length || fields.some(({ name }, v) => name && names[v] !== 'value' && name !== names[v]))
-      throw new UsageError(`the model is of ${names.join(', ')}, but the data are of ${fields.map(({ name = 'value' }) => name).join(', ')}.`);
+    if (
+      fields.length !== names.length ||
+      fields.some(({ name }, v) => name && names[v] !== 'value' && name !== names[v])
+    )
+      throw new UsageError(
+        `the model is of ${names.join(', ')}, but the data are of ${fields.map(({ name = 'value' }) => name).join(', ')}.`,
+      );
     if (!sameGrid(fields[0].grid, space.grid))
-      throw new UsageError("the data are not on the model's grid. Use the region that it was fitted to, or fit it again.");
+      throw new UsageError(
+        "the data are not on the model's grid. Use the region that it was fitted to, or fit it again.",
+      );
     fields.forEach(({ units }, v) => {
       const own = space.variables[v].units;
-      if (units && own && units !== own) throw new UsageError(`the model's units are ${own}, but the data's are ${units}.`);
+      if (units && own && units !== own)
+        throw new UsageError(`the model's units are ${own}, but the data's are ${units}.`);
     });
   }
   const operator = new Operator(space);
   const timeline = new Timeline(source, timeStep, places?.times);
-  const observations = await observationsOf(source, operator, timeline, { log, signal, warn: warn.bind(null, options) });
+  const observations = await observationsOf(source, operator, timeline, {
+    log,
+    signal,
+    warn: warn.bind(null, options),
+  });
   const probes = places ? Array.from(places.lat, (lat, i) => operator.point(places.lon[i], lat)) : [];
   const algebra = await Algebra.open(options.threads);
   const engine = await Engine.create(algebra, space, operator.probes, signal);

@@ -52,9 +52,12 @@ export class Stencil implements Sparsity {
           arms[at + 4 + 2 * turn] = x < 0 || other < 0 ? -1 : nodeOf[other * width + x];
           if (arms[at + 4 + 2 * turn] >= 0) conductances[at + 4 + 2 * turn] = 0.5 - turn;
         }
-        if (arms[at] >= 0) conductances[at] = lone ? 1 : tall / (across.gaps[side ? column : x] * shrinks[row]);
+        if (arms[at] >= 0)
+          conductances[at] = lone ? 1 : tall / (across.gaps[side ? column : x] * shrinks[row]);
         if (arms[at + 2] >= 0)
-          conductances[at + 2] = lone ? 1 : (wide * (shrinks[row] + shrinks[y])) / 2 / down.gaps[side ? row : y];
+          conductances[at + 2] = lone
+            ? 1
+            : (wide * (shrinks[row] + shrinks[y])) / 2 / down.gaps[side ? row : y];
       }
     });
     const usual = median(Array.from({ length: 101 }, (_, i) => areas[Math.floor((i * areas.length) / 101)]));
@@ -84,7 +87,8 @@ export class Stencil implements Sparsity {
     const laplacian = new Float64Array(arms.length);
     for (let own = 0; own < arms.length; own += count) {
       for (let arm = 1; arm < count; arm++) {
-        const conductance = this.#conductances[own + arm] * (arm < 3 ? anisotropy : arm < 5 ? 1 / anisotropy : lean);
+        const conductance =
+          this.#conductances[own + arm] * (arm < 3 ? anisotropy : arm < 5 ? 1 / anisotropy : lean);
         laplacian[own + arm] = -conductance;
         laplacian[own] += conductance;
       }
@@ -101,7 +105,8 @@ export class Stencil implements Sparsity {
           row[node] -= flow;
         }
         const amount = (stiffness * laplacian[a]) / (areas[middle] * variances[middle]);
-        for (let b = count * middle; b < count * (middle + 1); b++) if (arms[b] >= 0) row[arms[b]] += amount * laplacian[b];
+        for (let b = count * middle; b < count * (middle + 1); b++)
+          if (arms[b] >= 0) row[arms[b]] += amount * laplacian[b];
       }
       for (let i = this.rowStarts[node]; i < this.rowStarts[node + 1]; i++) {
         out[i] = row[this.columns[i]];
@@ -117,7 +122,8 @@ export class Stencil implements Sparsity {
     for (let time = 0; time < times; time++) {
       const to = new Float64Array(values.length);
       for (let node = 0; node < to.length; node++) {
-        for (let a = count * node; a < count * (node + 1); a++) to[node] += from[this.#arms[a] < 0 ? node : this.#arms[a]] / count;
+        for (let a = count * node; a < count * (node + 1); a++)
+          to[node] += from[this.#arms[a] < 0 ? node : this.#arms[a]] / count;
       }
       from = to;
     }

@@ -24,7 +24,15 @@ const LONGEST_STEP = 1.5;
 /** A knob moves by a factor of e from its start only for this gain in log error squared. */
 const RESTRAINT = 1e-3;
 
-export const USUAL_TEXTURE: Texture = { variance: 1, range: 30, stiffness: 0.5, anisotropy: 1, skew: 1, station: 0.02, noise: 0.02 };
+export const USUAL_TEXTURE: Texture = {
+  variance: 1,
+  range: 30,
+  stiffness: 0.5,
+  anisotropy: 1,
+  skew: 1,
+  station: 0.02,
+  noise: 0.02,
+};
 
 interface Score {
   texture: Texture;
@@ -36,7 +44,8 @@ interface Score {
   gain: number;
 }
 
-const offsets = (texture: Texture): number[] => KNOBS.map(([key]) => Math.log(texture[key] / USUAL_TEXTURE[key]));
+const offsets = (texture: Texture): number[] =>
+  KNOBS.map(([key]) => Math.log(texture[key] / USUAL_TEXTURE[key]));
 
 /** The derivatives of Q's entries by the log of each knob but the last. */
 function changesOf(space: Space, residual: Residual): Float64Array {
@@ -46,8 +55,15 @@ function changesOf(space: Space, residual: Residual): Float64Array {
   const nudged = new Float64Array(length);
   KNOBS.slice(0, -1).forEach(([key], j) => {
     if ((key === 'station' || key === 'skew') && space.stations.length === 0) return;
-    const textures = residual.textures.map((texture) => ({ ...texture, [key]: texture[key] * Math.exp(NUDGE) }));
-    addScaled(changes.subarray(j * length), 1 / NUDGE, addScaled(space.precision({ ...residual, textures }, nudged), -1, precision));
+    const textures = residual.textures.map((texture) => ({
+      ...texture,
+      [key]: texture[key] * Math.exp(NUDGE),
+    }));
+    addScaled(
+      changes.subarray(j * length),
+      1 / NUDGE,
+      addScaled(space.precision({ ...residual, textures }, nudged), -1, precision),
+    );
   });
   return changes;
 }
@@ -59,27 +75,47 @@ interface Sums {
   count: number;
 }
 
-function addStep(engine: Engine, { shown, hidden }: Trial, step: number, field: Float64Array, sums: Sums[], errors: Float64Array): void {
+function addStep(
+  engine: Engine,
+  { shown, hidden }: Trial,
+  step: number,
+  field: Float64Array,
+  sums: Sums[],
+  errors: Float64Array,
+): void {
   const { space, probes } = engine;
   const row = new Float64Array(KNOBS.length + 1);
   for (let at = hidden.starts[step]; at < hidden.starts[step + 1]; at++) {
     for (let j = 0; j < row.length; j++) row[j] = read(probes, hidden.probes[at], field, PAD, j);
     errors[at] = row[0] -= hidden.values[at];
     const { products } = sums[engine.ownerOf(hidden.probes[at])];
-    for (let a = 0; a < row.length; a++) for (let b = 0; b < row.length; b++) products[a * PAD + b] += row[a] * row[b];
+    for (let a = 0; a < row.length; a++)
+      for (let b = 0; b < row.length; b++) products[a * PAD + b] += row[a] * row[b];
   }
-  for (let node = 0; node < space.nodes; node++) sums[space.owners[node]].misfit += field[node * PAD + PAD - 1];
-  for (let at = shown.starts[step]; at < shown.starts[step + 1]; at++) sums[engine.ownerOf(shown.probes[at])].count++;
+  for (let node = 0; node < space.nodes; node++)
+    sums[space.owners[node]].misfit += field[node * PAD + PAD - 1];
+  for (let at = shown.starts[step]; at < shown.starts[step + 1]; at++)
+    sums[engine.ownerOf(shown.probes[at])].count++;
 }
 
-async function score(engine: Engine, residual: Residual, trial: Trial, errors: Float64Array): Promise<Score[]> {
+async function score(
+  engine: Engine,
+  residual: Residual,
+  trial: Trial,
+  errors: Float64Array,
+): Promise<Score[]> {
   const changes = changesOf(engine.space, residual);
   await breathe(engine.signal);
-  const sums = residual.textures.map((): Sums => ({ products: new Float64Array(PAD * PAD), misfit: 0, count: 0 }));
+  const sums = residual.textures.map((): Sums => ({
+    products: new Float64Array(PAD * PAD),
+    misfit: 0,
+    count: 0,
+  }));
   using observed = await engine.observe(residual, trial.shown, false);
   for (const run of engine.runs(observed.steps, PAD)) {
     await observed.system.krige(run, trial.shown.values, changes);
-    for (let i = 0; i < run.count; i++) addStep(engine, trial, run.first + i, run.fields.subarray(i * engine.space.nodes * PAD), sums, errors);
+    for (let i = 0; i < run.count; i++)
+      addStep(engine, trial, run.first + i, run.fields.subarray(i * engine.space.nodes * PAD), sums, errors);
   }
   return sums.map(({ products, misfit, count: seen }, v) => {
     const texture = residual.textures[v];
@@ -89,15 +125,22 @@ async function score(engine: Engine, residual: Residual, trial: Trial, errors: F
       texture,
       cost: moved.reduce((sum, offset) => sum + RESTRAINT * offset * offset, Math.log(squares)),
       gradient: moved.map((offset, j) => products[j + 1] / squares + RESTRAINT * offset),
-      curvature: moved.flatMap((_, a) => moved.map((__, b) => products[(a + 1) * PAD + b + 1] / squares + (a === b ? RESTRAINT : 0))),
+      curvature: moved.flatMap((_, a) =>
+        moved.map((__, b) => products[(a + 1) * PAD + b + 1] / squares + (a === b ? RESTRAINT : 0)),
+      ),
       gain: seen > 0 ? Math.max(misfit / seen, 1e-12) : 1,
     };
   });
 }
 
-function propose({ texture, gradient, curvature }: Score, damping: number): { texture: Texture; hope: number } {
+function propose(
+  { texture, gradient, curvature }: Score,
+  damping: number,
+): { texture: Texture; hope: number } {
   const size = KNOBS.length;
-  const step = cholesky(matrixOf(size, size, (a, b) => curvature[a * KNOBS.length + b] + (a === b ? damping : 0)))
+  const step = cholesky(
+    matrixOf(size, size, (a, b) => curvature[a * KNOBS.length + b] + (a === b ? damping : 0)),
+  )
     .solve(matrixOf(size, 1, (j) => -gradient[j]))
     .getColumn(0);
   const shrink = Math.min(1, LONGEST_STEP / Math.max(...step.map(Math.abs)));
@@ -124,7 +167,12 @@ export async function fitTextures(
   for (let round = 1; round < rounds; round++) {
     const proposals = best.map((one, v) => propose({ ...one, texture: settled(one) }, dampings[v]));
     if (proposals.every(({ hope }) => hope < 1e-3)) break;
-    const scores = await score(engine, { ...start, textures: proposals.map(({ texture }) => texture) }, trial, tried);
+    const scores = await score(
+      engine,
+      { ...start, textures: proposals.map(({ texture }) => texture) },
+      trial,
+      tried,
+    );
     best = best.map((old, v) => {
       dampings[v] *= scores[v].cost < old.cost ? 0.3 : 20;
       return scores[v].cost < old.cost ? scores[v] : old;
@@ -170,8 +218,13 @@ export function localVariances(space: Space, { probes, values }: Observations): 
     const own = [squares, counts].map((sums) => sums.subarray(space.firsts[v], space.firsts[v + 1]));
     const [square, count] = own.map(mean);
     if (!(square > 0)) return;
-    const [near, weights] = own.map((sums) => stencil.blur(sums, Math.min(Math.floor(LOCAL_SAMPLE / count), 40)));
-    local.set(near.map((sum, i) => ((sum / square + 0.05) / (weights[i] / count + 0.05)) ** LOCAL_TRUST), space.firsts[v]);
+    const [near, weights] = own.map((sums) =>
+      stencil.blur(sums, Math.min(Math.floor(LOCAL_SAMPLE / count), 40)),
+    );
+    local.set(
+      near.map((sum, i) => ((sum / square + 0.05) / (weights[i] / count + 0.05)) ** LOCAL_TRUST),
+      space.firsts[v],
+    );
   });
   return local;
 }

@@ -7,7 +7,10 @@ import type { Field } from './types.js';
 /** In days since 1970 if the field's units say how to count them. */
 export function timesOf(field: Field): Float64Array {
   const { origin, unit } = clockOf(field.timeUnits, field.calendar) ?? { origin: 0, unit: 1 };
-  return Float64Array.from({ length: stepsOf(field) }, (_, step) => origin + unit * (field.times?.[step] ?? step));
+  return Float64Array.from(
+    { length: stepsOf(field) },
+    (_, step) => origin + unit * (field.times?.[step] ?? step),
+  );
 }
 
 /** The nearest of some rising times. A tie goes to the later, so that a bare date finds its own noon. */
@@ -63,7 +66,8 @@ export class Timeline {
   }
 
   #place(time: number): number {
-    if (this.#field) return this.#field.calendar && this.#field.timeUnits ? inCalendar(time, this.#field.calendar) : time;
+    if (this.#field)
+      return this.#field.calendar && this.#field.timeUnits ? inCalendar(time, this.#field.calendar) : time;
     return this.timeStep > 0 ? this.timeStep * (Math.floor(time / this.timeStep + 1e-9) + 0.5) : time;
   }
 }

@@ -19,7 +19,9 @@ export function carriesOf(times: Float64Array, timescales: readonly number[], wi
 
 /** The median time from one step to the next. */
 export function usualStep(times: ArrayLike<number>): number {
-  return times.length < 2 ? 1 : median(Array.from({ length: times.length - 1 }, (_, i) => times[i + 1] - times[i]));
+  return times.length < 2
+    ? 1
+    : median(Array.from({ length: times.length - 1 }, (_, i) => times[i + 1] - times[i]));
 }
 
 /** The M-step of the timescales: for each, the best of a ladder of values and the one that it has. */
@@ -53,7 +55,9 @@ export function fitTimescales(
       for (let at = 0; at < sums.length; at += 4) {
         const carry = carryOf(lengths[at / 4], timescale);
         const variance = 1 - carry * carry;
-        total += sums[at] * Math.log(variance) + (sums[at + 1] + carry * (carry * sums[at + 2] - 2 * sums[at + 3])) / variance;
+        total +=
+          sums[at] * Math.log(variance) +
+          (sums[at + 1] + carry * (carry * sums[at + 2] - 2 * sums[at + 3])) / variance;
       }
       return total;
     };

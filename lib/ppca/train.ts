@@ -1,7 +1,15 @@
 // The EM loop, and where it starts.
 import { padded } from '../backend/field.js';
 import { randomKey } from '../backend/types.js';
-import { expect, maximize, type EmSettings, type Expectation, type Parameters, type Stage, type Step } from './em.js';
+import {
+  expect,
+  maximize,
+  type EmSettings,
+  type Expectation,
+  type Parameters,
+  type Stage,
+  type Step,
+} from './em.js';
 import type { Engine, Latents } from './engine.js';
 import type { Observations } from './observations.js';
 import { Curvature, WEAKEST } from './prior.js';
@@ -23,7 +31,8 @@ export class Training implements Disposable {
       this[Symbol.dispose]();
       const { engine, observations } = this;
       const observed = await engine.observe(residual, observations);
-      const curvature = engine.space.kind === 'spatial' ? await Curvature.create(engine, residual) : undefined;
+      const curvature =
+        engine.space.kind === 'spatial' ? await Curvature.create(engine, residual) : undefined;
       this.#current = { residual, observed, curvature };
     }
     return this.#current;
@@ -62,7 +71,12 @@ export async function runEm(training: Training, start: Parameters, settings: EmS
     settings.onIteration?.();
     const converged = calm >= 2;
     if (converged || iteration >= settings.iterations)
-      return { parameters: (await advance()).parameters, latents: expectation.latents, objectives, converged };
+      return {
+        parameters: (await advance()).parameters,
+        latents: expectation.latents,
+        objectives,
+        converged,
+      };
     const share = Math.min(streak / (streak + 3), MOST_MOMENTUM);
     let step = await advance({ share, motion });
     let next = await attempt(step.parameters);
@@ -80,7 +94,13 @@ export async function runEm(training: Training, start: Parameters, settings: EmS
 }
 
 /** A model whose W is zero. */
-export function blank(nodes: number, rank: number, residual: Residual, steps: number, prior: boolean): Parameters {
+export function blank(
+  nodes: number,
+  rank: number,
+  residual: Residual,
+  steps: number,
+  prior: boolean,
+): Parameters {
   const width = padded(rank + 1);
   return {
     rank,
@@ -90,12 +110,21 @@ export function blank(nodes: number, rank: number, residual: Residual, steps: nu
     timescales: Array<number>(rank).fill(0),
     scale: 1,
     penalty: new Float64Array(width),
-    priors: Array.from({ length: rank + 1 }, () => ({ strength: prior ? WEAKEST : 0, smoothing: 0, support: steps })),
+    priors: Array.from({ length: rank + 1 }, () => ({
+      strength: prior ? WEAKEST : 0,
+      smoothing: 0,
+      support: steps,
+    })),
   };
 }
 
 /** Random scores. Regressing on them is the first step of a power iteration. */
-export async function randomMoments({ algebra }: Engine, { rank, width }: Parameters, steps: number, seed: number): Promise<Float64Array> {
+export async function randomMoments(
+  { algebra }: Engine,
+  { rank, width }: Parameters,
+  steps: number,
+  seed: number,
+): Promise<Float64Array> {
   const draws = await algebra.normals(randomKey(seed, 2 ** 31), steps * width);
   const moments = new Float64Array(steps * width * width);
   for (let step = 0; step < steps; step++) {
@@ -110,7 +139,12 @@ export async function randomMoments({ algebra }: Engine, { rank, width }: Parame
 }
 
 /** One M-step, with z taken as known. */
-export async function regress(training: Training, from: Parameters, moments: Float64Array, settings: EmSettings): Promise<Parameters> {
+export async function regress(
+  training: Training,
+  from: Parameters,
+  moments: Float64Array,
+  settings: EmSettings,
+): Promise<Parameters> {
   const stage = await training.under(from.residual);
   return (await maximize(stage, from, await expect(stage, from, settings, moments), settings)).parameters;
 }

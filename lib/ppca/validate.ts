@@ -33,7 +33,12 @@ export function blocksOf(moments: Float64Array, width: number, steps: readonly n
 }
 
 /** The observations less H W E[z]. */
-export function residualsOf({ probes }: Engine, { loadings, width, rank }: Loadings, from: Observations, moments: Float64Array): Observations {
+export function residualsOf(
+  { probes }: Engine,
+  { loadings, width, rank }: Loadings,
+  from: Observations,
+  moments: Float64Array,
+): Observations {
   const values = from.values.slice();
   for (let step = 0; step < from.times.length; step++) {
     const z = moments.subarray(step * width * width);
@@ -63,8 +68,15 @@ export async function chooseRank(
   for (const size of new Set([0, 0.125, 0.25, 0.5, 0.75, 1].map((share) => Math.round(share * rank)))) {
     const kept = [0, ...order.slice(0, size)].sort((a, b) => a - b);
     const own = { ...latents, moments: new Float64Array(latents.moments.length) };
-    await trained.smooth({ ...parameters, penalty: penalty.map((value, k) => (kept.includes(k) ? value : 1e12)) }, own);
-    tries.push({ kept, moments: blocksOf(own.moments, width, steps), squares: residual.textures.map(() => 0) });
+    await trained.smooth(
+      { ...parameters, penalty: penalty.map((value, k) => (kept.includes(k) ? value : 1e12)) },
+      own,
+    );
+    tries.push({
+      kept,
+      moments: blocksOf(own.moments, width, steps),
+      squares: residual.textures.map(() => 0),
+    });
   }
   const all = tries;
   using observed = await engine.observe(residual, shown, false);
@@ -74,15 +86,28 @@ export async function chooseRank(
       const [first, end] = [run.first, run.first + run.count];
       const targets = between(hidden, first, end);
       for (const { moments, squares } of all) {
-        const { means } = await observed.system.predict(run, loadings, moments.subarray(first * width * width, end * width * width), targets);
-        means.forEach((mean, i) => (squares[engine.ownerOf(targets.probes[i])] += (mean - hidden.values[hidden.starts[first] + i]) ** 2));
+        const { means } = await observed.system.predict(
+          run,
+          loadings,
+          moments.subarray(first * width * width, end * width * width),
+          targets,
+        );
+        means.forEach(
+          (mean, i) =>
+            (squares[engine.ownerOf(targets.probes[i])] +=
+              (mean - hidden.values[hidden.starts[first] + i]) ** 2),
+        );
       }
     },
   });
   const costs = all.map(({ squares }) => squares.reduce((sum, square) => sum + Math.log(square || 1), 0));
   const { kept, moments } = all[costs.findIndex((cost) => cost <= Math.min(...costs) + WORTHWHILE)] ?? all[0];
   const count = hidden.probes.filter((probe) => engine.ownerOf(probe) === 0).length;
-  return { kept, moments, ranks: all.map((one) => [one.kept.length - 1, Math.sqrt(one.squares[0] / (count || 1))]) };
+  return {
+    kept,
+    moments,
+    ranks: all.map((one) => [one.kept.length - 1, Math.sqrt(one.squares[0] / (count || 1))]),
+  };
 }
 
 /**
@@ -98,8 +123,15 @@ export async function validate(
   elsewhere?: Float64Array,
 ): Promise<{ calibrations: Refinement['calibrations']; validation: Omit<Validation, 'ranks'> }> {
   const { variables } = engine.space;
-  const trials = [...variables, ...(elsewhere ? [0] : [])].map((): Trials & { values: number[] } => ({ errors: [], features: [], values: [] }));
-  const views = [new Features(engine, refinement), ...(elsewhere ? [new Features(engine, refinement, true)] : [])];
+  const trials = [...variables, ...(elsewhere ? [0] : [])].map((): Trials & { values: number[] } => ({
+    errors: [],
+    features: [],
+    values: [],
+  }));
+  const views = [
+    new Features(engine, refinement),
+    ...(elsewhere ? [new Features(engine, refinement, true)] : []),
+  ];
   using observed = await engine.observe(refinement.residual, shown, false);
   await observed.sweep(model, {
     moments,
@@ -128,10 +160,15 @@ export async function validate(
   const count = errors.length;
   const sample = Array.from({ length: Math.min(SAMPLE, count) }, (_, j): Validation['sample'][0] => {
     const i = Math.floor((j * count) / Math.min(SAMPLE, count));
-    const spread = Math.exp(logVariance(calibrations[kind], features[3 * i], features[3 * i + 1], features[3 * i + 2]) / 2);
+    const spread = Math.exp(
+      logVariance(calibrations[kind], features[3 * i], features[3 * i + 1], features[3 * i + 2]) / 2,
+    );
     return [variables[0].centre + values[2 * i], variables[0].centre + values[2 * i + 1], spread];
   });
   const squares = errors.reduce((sum, _, i) => sum + (values[2 * i + 1] - values[2 * i]) ** 2, 0);
   const held = errors.filter((error, i) => error ** 2 <= 1.96 ** 2 * Math.exp(features[3 * i])).length;
-  return { calibrations, validation: { count, rmse: Math.sqrt(squares / (count || 1)), rawCoverage: held / (count || 1), sample } };
+  return {
+    calibrations,
+    validation: { count, rmse: Math.sqrt(squares / (count || 1)), rawCoverage: held / (count || 1), sample },
+  };
 }

@@ -6,7 +6,18 @@ import { Flag, type Filled, type Posterior } from '../ppca/posterior.js';
 import type { Field, Grid, Points } from '../ppca/types.js';
 import type { Validation } from '../ppca/validate.js';
 import { aspectOf, drawMap, legend, scaleOf } from './map.js';
-import { brief, columns, facts, figure, html, note, page, section, type Content, type Markup } from './page.js';
+import {
+  brief,
+  columns,
+  facts,
+  figure,
+  html,
+  note,
+  page,
+  section,
+  type Content,
+  type Markup,
+} from './page.js';
 import { plot, type PlotOptions } from './plot.js';
 
 export interface FillReport {
@@ -33,7 +44,10 @@ const SHOWN_STEPS = 4;
 const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 const when = (dated: boolean, time: number): string =>
   dated && Math.abs(time) < 2e6 ? new Date(time * DAY_MS).toISOString().slice(0, 10) : brief(time, 8);
-const timeAxis = ({ dated }: FillReport): PlotOptions => ({ formatX: (time) => when(dated, time), xLabel: dated ? undefined : 'time' });
+const timeAxis = ({ dated }: FillReport): PlotOptions => ({
+  formatX: (time) => when(dated, time),
+  xLabel: dated ? undefined : 'time',
+});
 
 /** The share of a variable's cells that each step observed. */
 function coverageOf({ flags }: Filled, size: number): number[] {
@@ -49,11 +63,15 @@ function coverageOf({ flags }: Filled, size: number): number[] {
 
 function inputAt({ fields, points, grid }: FillReport, v: number, step: number): Float64Array {
   const size = cellCount(grid);
-  const values = Float64Array.from(fields.at(v)?.data.subarray(step * size, (step + 1) * size) ?? new Float64Array(size).fill(NaN));
+  const values = Float64Array.from(
+    fields.at(v)?.data.subarray(step * size, (step + 1) * size) ?? new Float64Array(size).fill(NaN),
+  );
   const axes = axesOf(grid);
   points?.steps.forEach((own, i) => {
     if (own !== step || v > 0) return;
-    const nearest = cornersOf(axes, points.lon[i], points.lat[i]).sort((a, b) => b[1] - a[1]).at(0);
+    const nearest = cornersOf(axes, points.lon[i], points.lat[i])
+      .sort((a, b) => b[1] - a[1])
+      .at(0);
     if (nearest) values[nearest[0]] = points.values[i];
   });
   return values;
@@ -67,22 +85,48 @@ async function variableSection(report: FillReport, v: number): Promise<Markup> {
   const coverage = coverageOf(filled, size);
   // From clear to cloudy.
   const order = [...coverage.keys()].sort((a, b) => coverage[b] - coverage[a]);
-  const steps = [...new Set(Array.from({ length: SHOWN_STEPS }, (_, i) => order[Math.floor(((i + 0.5) * order.length) / SHOWN_STEPS)]))];
-  const at = (values: Filled['mean'], step: number): Filled['mean'] => values.subarray(step * size, (step + 1) * size);
-  const errors = scaleOf('error', steps.map((step) => at(filled.standardError, step)));
+  const steps = [
+    ...new Set(
+      Array.from(
+        { length: SHOWN_STEPS },
+        (_, i) => order[Math.floor(((i + 0.5) * order.length) / SHOWN_STEPS)],
+      ),
+    ),
+  ];
+  const at = (values: Filled['mean'], step: number): Filled['mean'] =>
+    values.subarray(step * size, (step + 1) * size);
+  const errors = scaleOf(
+    'error',
+    steps.map((step) => at(filled.standardError, step)),
+  );
   const rows: Content[] = [];
   for (const step of steps.sort((a, b) => a - b)) {
     const result = at(filled.mean, step);
     const values = scaleOf('value', [result]);
     const maps = [
-      figure(`Input, ${when(dated, posterior.times[step])}`, await drawMap(grid, inputAt(report, v, step), result, values, 'input')),
+      figure(
+        `Input, ${when(dated, posterior.times[step])}`,
+        await drawMap(grid, inputAt(report, v, step), result, values, 'input'),
+      ),
       figure(html`Result ${legend(values, units)}`, await drawMap(grid, result, result, values, 'result')),
-      figure(html`Standard error ${legend(errors, units)}`, await drawMap(grid, at(filled.standardError, step), result, errors, 'error')),
+      figure(
+        html`Standard error ${legend(errors, units)}`,
+        await drawMap(grid, at(filled.standardError, step), result, errors, 'error'),
+      ),
     ];
     rows.push(columns(aspectOf(grid) > 5 ? 1 : 3, maps));
   }
-  const seen = plot([{ x: posterior.times, y: coverage.map((share) => 100 * share) }], { ...timeAxis(report), yLabel: '%', height: 150 });
-  return section(name, note('Gaps are white, and cells that are not filled are grey.'), rows, report.fields.length > 0 && columns(3, figure('Cells observed', seen)));
+  const seen = plot([{ x: posterior.times, y: coverage.map((share) => 100 * share) }], {
+    ...timeAxis(report),
+    yLabel: '%',
+    height: 150,
+  });
+  return section(
+    name,
+    note('Gaps are white, and cells that are not filled are grey.'),
+    rows,
+    report.fields.length > 0 && columns(3, figure('Cells observed', seen)),
+  );
 }
 
 async function componentSection(report: FillReport): Promise<Markup> {
@@ -92,39 +136,93 @@ async function componentSection(report: FillReport): Promise<Markup> {
   const units = report.log ? '(logarithm)' : variables[0].units;
   const scale = scaleOf('value', [mean]);
   const figures: Content[] = [
-    figure(html`Mean of ${variables[0].name} ${legend(scale, units)}`, await drawMap(grid, mean, mean, scale, 'mean')),
-    figure('Variance explained', plot([{ x: explained.map((_, k) => k + 1), y: explained.map((share) => 100 * share) }], { xLabel: 'component', yLabel: '%', height: 160 })),
+    figure(
+      html`Mean of ${variables[0].name} ${legend(scale, units)}`,
+      await drawMap(grid, mean, mean, scale, 'mean'),
+    ),
+    figure(
+      'Variance explained',
+      plot([{ x: explained.map((_, k) => k + 1), y: explained.map((share) => 100 * share) }], {
+        xLabel: 'component',
+        yLabel: '%',
+        height: 160,
+      }),
+    ),
   ];
   for (const [k, component] of report.components.entries()) {
     const own = scaleOf('signed', [first(component)]);
     const share = k < explained.length ? `, ${percent(explained[k])}` : '';
     figures.push(
-      figure(html`Component ${k + 1}${share} ${legend(own, units)}`, await drawMap(grid, first(component), mean, own, 'component')),
-      figure(`Scores of component ${k + 1}`, plot([{ x: posterior.times, y: posterior.scores.map((z) => z[k]) }], { ...timeAxis(report), height: 160 })),
+      figure(
+        html`Component ${k + 1}${share} ${legend(own, units)}`,
+        await drawMap(grid, first(component), mean, own, 'component'),
+      ),
+      figure(
+        `Scores of component ${k + 1}`,
+        plot([{ x: posterior.times, y: posterior.scores.map((z) => z[k]) }], {
+          ...timeAxis(report),
+          height: 160,
+        }),
+      ),
     );
   }
   return section('Components', columns(aspectOf(grid) > 2.5 ? 2 : 4, figures));
 }
 
 function validationSection({ validation, objectives, log }: FillReport): Markup {
-  const ascent = figure('The last run of EM', plot([{ x: objectives.map((_, i) => i + 1), y: objectives.map((value) => value - objectives[0]) }], { xLabel: 'iteration', yLabel: 'gain in objective' }));
-  if (!validation) return section('Validation', note('No values were hidden, so the errors are not calibrated.'), columns(3, ascent));
+  const ascent = figure(
+    'The last run of EM',
+    plot([{ x: objectives.map((_, i) => i + 1), y: objectives.map((value) => value - objectives[0]) }], {
+      xLabel: 'iteration',
+      yLabel: 'gain in objective',
+    }),
+  );
+  if (!validation)
+    return section(
+      'Validation',
+      note('No values were hidden, so the errors are not calibrated.'),
+      columns(3, ascent),
+    );
   const { sample, ranks, count, rawCoverage } = validation;
   const range = extent(sample.map(([value]) => value));
-  const scatter = plot([{ x: sample.map(([value]) => value), y: sample.map(([, estimate]) => estimate), style: 'dots' }, { x: range, y: range, style: 'guide' }], { xLabel: 'hidden value', yLabel: 'estimate' });
+  const scatter = plot(
+    [
+      { x: sample.map(([value]) => value), y: sample.map(([, estimate]) => estimate), style: 'dots' },
+      { x: range, y: range, style: 'guide' },
+    ],
+    { xLabel: 'hidden value', yLabel: 'estimate' },
+  );
   const sorted = sample.toSorted((a, b) => a[2] - b[2]);
-  const bins = Array.from({ length: 8 }, (_, i) => sorted.slice((i * sorted.length) / 8, ((i + 1) * sorted.length) / 8));
-  const rms = (of: (row: (typeof sample)[0]) => number): number[] => bins.map((bin) => Math.sqrt(bin.reduce((sum, row) => sum + of(row) ** 2, 0) / bin.length));
+  const bins = Array.from({ length: 8 }, (_, i) =>
+    sorted.slice((i * sorted.length) / 8, ((i + 1) * sorted.length) / 8),
+  );
+  const rms = (of: (row: (typeof sample)[0]) => number): number[] =>
+    bins.map((bin) => Math.sqrt(bin.reduce((sum, row) => sum + of(row) ** 2, 0) / bin.length));
   const stated = rms(([, , error]) => error);
-  const honesty = plot([{ x: stated, y: rms(([value, estimate]) => value - estimate) }, { x: stated, y: stated, style: 'guide' }], { xLabel: 'standard error', yLabel: 'actual error' });
+  const honesty = plot(
+    [
+      { x: stated, y: rms(([value, estimate]) => value - estimate) },
+      { x: stated, y: stated, style: 'guide' },
+    ],
+    { xLabel: 'standard error', yLabel: 'actual error' },
+  );
   return section(
     'Validation',
-    note(`${count} values were hidden and filled again${log ? ', as logarithms' : ''}. The model's own 95% intervals held ${percent(rawCoverage)} of them, and were then calibrated to hold 95%.`),
+    note(
+      `${count} values were hidden and filled again${log ? ', as logarithms' : ''}. The model's own 95% intervals held ${percent(rawCoverage)} of them, and were then calibrated to hold 95%.`,
+    ),
     columns(
       ranks.length > 1 ? 4 : 3,
       figure('Estimates in the hidden gaps', scatter),
       figure('Stated and actual errors', honesty),
-      ranks.length > 1 && figure('Error by rank', plot([{ x: ranks.map(([rank]) => rank), y: ranks.map(([, rmse]) => rmse) }], { xLabel: 'rank', yLabel: 'RMSE' })),
+      ranks.length > 1 &&
+        figure(
+          'Error by rank',
+          plot([{ x: ranks.map(([rank]) => rank), y: ranks.map(([, rmse]) => rmse) }], {
+            xLabel: 'rank',
+            yLabel: 'RMSE',
+          }),
+        ),
       ascent,
     ),
   );
@@ -141,7 +239,12 @@ export async function drawFillReport(report: FillReport): Promise<Uint8Array> {
       ['Steps', posterior.times.length],
       ['Rank', posterior.scores[0].length],
       ['Variance explained', percent(explained.reduce((a, b) => a + b, 0))],
-      ['Error in hidden gaps', validation ? `${brief(validation.rmse)} ${report.log ? '(logarithm)' : (variables[0].units ?? '')}` : '–'],
+      [
+        'Error in hidden gaps',
+        validation
+          ? `${brief(validation.rmse)} ${report.log ? '(logarithm)' : (variables[0].units ?? '')}`
+          : '–',
+      ],
       ['Log likelihood', brief(posterior.logLikelihood, 7)],
     ]),
     sections,

@@ -8,9 +8,26 @@ type Colour = readonly [number, number, number];
 
 /** Lightness rises along the first two. The third is pale at its middle. */
 const PALETTES = {
-  value: [[22, 28, 84], [36, 98, 158], [52, 160, 150], [160, 204, 92], [250, 226, 80]],
-  error: [[250, 240, 205], [240, 170, 90], [200, 75, 70], [100, 25, 85]],
-  signed: [[30, 75, 150], [130, 175, 215], [246, 244, 240], [235, 150, 115], [160, 30, 40]],
+  value: [
+    [22, 28, 84],
+    [36, 98, 158],
+    [52, 160, 150],
+    [160, 204, 92],
+    [250, 226, 80],
+  ],
+  error: [
+    [250, 240, 205],
+    [240, 170, 90],
+    [200, 75, 70],
+    [100, 25, 85],
+  ],
+  signed: [
+    [30, 75, 150],
+    [130, 175, 215],
+    [246, 244, 240],
+    [235, 150, 115],
+    [160, 30, 40],
+  ],
 } satisfies Record<string, Colour[]>;
 const GAP: Colour = [255, 255, 255];
 const LAND: Colour = [190, 192, 196];
@@ -31,18 +48,28 @@ export function scaleOf(palette: Scale['palette'], lists: readonly ArrayLike<num
   const sorted = Float64Array.from(some.filter(Number.isFinite)).sort();
   const [least, most] = [0.01, 0.99].map((share) => sorted.at(Math.floor(share * sorted.length)) ?? 0);
   const reach = Math.max(-least, most);
-  return palette === 'signed' ? { palette, least: -reach, most: reach } : { palette, least: palette === 'error' ? 0 : least, most };
+  return palette === 'signed'
+    ? { palette, least: -reach, most: reach }
+    : { palette, least: palette === 'error' ? 0 : least, most };
 }
 
 /** The width of a grid's map over its height. */
 export function aspectOf(grid: Grid): number {
-  const [wide, tall] = axesOf(grid).map((axis) => axis.positions.reduce((sum, _, i) => sum + axis.width(i), 0));
+  const [wide, tall] = axesOf(grid).map((axis) =>
+    axis.positions.reduce((sum, _, i) => sum + axis.width(i), 0),
+  );
   const middle = (grid.y[0] + grid.y[grid.y.length - 1]) / 2;
   return clamp((wide * (grid.geographic ? shrinkAt(middle) : 1)) / tall, 0.5, 12);
 }
 
 /** A NaN is drawn as land where `sea` is NaN too, and otherwise as a gap. */
-export async function drawMap(grid: Grid, values: ArrayLike<number>, sea: ArrayLike<number>, scale: Scale, description: string): Promise<Markup> {
+export async function drawMap(
+  grid: Grid,
+  values: ArrayLike<number>,
+  sea: ArrayLike<number>,
+  scale: Scale,
+  description: string,
+): Promise<Markup> {
   const { default: sharp } = await import('sharp');
   const [columns, rows] = [grid.x.length, grid.y.length];
   const [width, height] = [Math.min(columns, LONGEST_SIDE), Math.min(rows, LONGEST_SIDE)];
@@ -51,14 +78,22 @@ export async function drawMap(grid: Grid, values: ArrayLike<number>, sea: ArrayL
   const stops: Colour[] = PALETTES[scale.palette];
   const pixels = new Uint8Array(3 * width * height);
   for (let i = 0; i < width * height; i++) {
-    const [x, y] = [Math.floor(((i % width) * columns) / width), Math.floor((Math.floor(i / width) * rows) / height)];
+    const [x, y] = [
+      Math.floor(((i % width) * columns) / width),
+      Math.floor((Math.floor(i / width) * rows) / height),
+    ];
     const cell = (northward ? rows - 1 - y : y) * columns + (eastward ? x : columns - 1 - x);
-    const along = clamp((values[cell] - scale.least) / (scale.most - scale.least || 1), 0, 0.9999) * (stops.length - 1);
+    const along =
+      clamp((values[cell] - scale.least) / (scale.most - scale.least || 1), 0, 0.9999) * (stops.length - 1);
     const stop = Math.floor(along);
     if (Number.isNaN(along)) pixels.set(Number.isNaN(sea[cell]) ? LAND : GAP, 3 * i);
-    else for (let c = 0; c < 3; c++) pixels[3 * i + c] = stops[stop][c] + (along - stop) * (stops[stop + 1][c] - stops[stop][c]);
+    else
+      for (let c = 0; c < 3; c++)
+        pixels[3 * i + c] = stops[stop][c] + (along - stop) * (stops[stop + 1][c] - stops[stop][c]);
   }
-  const png = await sharp(pixels, { raw: { width, height, channels: 3 } }).png().toBuffer();
+  const png = await sharp(pixels, { raw: { width, height, channels: 3 } })
+    .png()
+    .toBuffer();
   return picture(png, description, aspectOf(grid));
 }
 

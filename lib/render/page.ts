@@ -17,17 +17,28 @@ export const html = (parts: TemplateStringsArray, ...contents: Content[]): Marku
   new Markup(parts.map((part, i) => part + sourceOf(contents[i])).join(''));
 
 /** To a few significant digits. */
-export const brief = (value: number, digits = 3): string => (Number.isFinite(value) ? String(Number(value.toPrecision(digits))) : '–');
+export const brief = (value: number, digits = 3): string =>
+  Number.isFinite(value) ? String(Number(value.toPrecision(digits))) : '–';
 
-export const section = (title: string, ...contents: Content[]): Markup => html`<section><h2>${title}</h2>${contents}</section>`;
+export const section = (title: string, ...contents: Content[]): Markup =>
+  html`<section>
+    <h2>${title}</h2>
+    ${contents}
+  </section>`;
 
 export const note = (text: Content): Markup => html`<p>${text}</p>`;
 
-export const figure = (caption: Content, content: Content): Markup => html`<figure>${content}<figcaption>${caption}</figcaption></figure>`;
+export const figure = (caption: Content, content: Content): Markup =>
+  html`<figure>
+    ${content}
+    <figcaption>${caption}</figcaption>
+  </figure>`;
 
 /** Side by side, in equal columns. */
 export const columns = (count: number, ...contents: Content[]): Markup =>
-  html`<div class="columns" style="grid-template-columns: repeat(${count}, minmax(0, 1fr))">${contents}</div>`;
+  html`<div class="columns" style="grid-template-columns: repeat(${count}, minmax(0, 1fr))">
+    ${contents}
+  </div>`;
 
 /** Drawn with square pixels unless given its width over its height. */
 export function picture(png: Uint8Array, description: string, aspect?: number): Markup {
@@ -36,7 +47,15 @@ export function picture(png: Uint8Array, description: string, aspect?: number): 
 }
 
 export const facts = (rows: readonly (readonly [name: string, value: Content])[]): Markup =>
-  html`<dl>${rows.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>`;
+  html`<dl>
+    ${rows.map(
+      ([name, value]) =>
+        html`<div>
+          <dt>${name}</dt>
+          <dd>${value}</dd>
+        </div>`,
+    )}
+  </dl>`;
 
 const STYLE = `
 body { font: 15px/1.45 system-ui, sans-serif; color: #1d2530; background: #fff; max-width: 1100px; margin: 2em auto; padding: 0 1em; }
@@ -56,6 +75,21 @@ svg text { font-size: 11px; fill: #56616e; }
 /** The page may load nothing and run nothing. */
 export function page(title: string, ...contents: Content[]): Uint8Array {
   const policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
-  const { source } = html`<!doctype html><html lang="en"><head><meta charset="utf-8" /><meta name="viewport" content="width=device-width" /><meta http-equiv="Content-Security-Policy" content="${policy}" /><title>${title}</title><style>${new Markup(STYLE)}</style></head><body><h1>${title}</h1>${contents}</body></html>`;
+  const { source } = html`<!doctype html>
+    <html lang="en">
+      <head>
+        <meta charset="utf-8" />
+        <meta name="viewport" content="width=device-width" />
+        <meta http-equiv="Content-Security-Policy" content="${policy}" />
+        <title>${title}</title>
+        <style>
+          ${new Markup(STYLE)}
+        </style>
+      </head>
+      <body>
+        <h1>${title}</h1>
+        ${contents}
+      </body>
+    </html>`;
   return Buffer.from(source);
 }

@@ -26,9 +26,14 @@ const STYLES = {
 };
 
 /** Round ticks, and where a value lies between two positions. */
-function axisOf(values: number[], from: number, to: number): { ticks: number[]; place: (value: number) => number } {
+function axisOf(
+  values: number[],
+  from: number,
+  to: number,
+): { ticks: number[]; place: (value: number) => number } {
   let [least, most] = extent(values.filter(Number.isFinite));
-  if (!(most - least > 1e-9 * Math.abs(most))) [least, most] = Number.isFinite(least) ? [least - 1, least + 1] : [0, 1];
+  if (!(most - least > 1e-9 * Math.abs(most)))
+    [least, most] = Number.isFinite(least) ? [least - 1, least + 1] : [0, 1];
   const power = 10 ** Math.floor(Math.log10((most - least) / 4));
   const step = power * ([1, 2, 5].find((unit) => (most - least) / (unit * power) <= 5) ?? 10);
   const first = Math.ceil(least / step);
@@ -38,10 +43,21 @@ function axisOf(values: number[], from: number, to: number): { ticks: number[]; 
   };
 }
 
-export function plot(series: readonly Series[], { xLabel, yLabel, height = 240, formatX }: PlotOptions = {}): Markup {
+export function plot(
+  series: readonly Series[],
+  { xLabel, yLabel, height = 240, formatX }: PlotOptions = {},
+): Markup {
   const [right, bottom] = [WIDTH - MARGIN.right, height - MARGIN.bottom];
-  const across = axisOf(series.flatMap(({ x }) => Array.from(x)), MARGIN.left, right);
-  const up = axisOf(series.flatMap(({ y }) => Array.from(y)), bottom, MARGIN.top);
+  const across = axisOf(
+    series.flatMap(({ x }) => Array.from(x)),
+    MARGIN.left,
+    right,
+  );
+  const up = axisOf(
+    series.flatMap(({ y }) => Array.from(y)),
+    bottom,
+    MARGIN.top,
+  );
   const paths = series.map(({ x, y, style = 'line' }) => {
     const moves = Array.from(x, (value, i) => {
       if (!Number.isFinite(y[i])) return '';
@@ -50,12 +66,22 @@ export function plot(series: readonly Series[], { xLabel, yLabel, height = 240, 
     });
     return html`<path fill="none" d="${moves.join('')}" ${STYLES[style]} />`;
   });
-  const label = (x: number, y: number, text?: string, anchor = 'middle'): Markup => html`<text x="${x}" y="${y}" text-anchor="${anchor}">${text}</text>`;
+  const label = (x: number, y: number, text?: string, anchor = 'middle'): Markup =>
+    html`<text x="${x}" y="${y}" text-anchor="${anchor}">${text}</text>`;
   const rule = (path: string): Markup => html`<path stroke="#e6e9ed" d="${path}" />`;
   const rules = [
-    across.ticks.map((tick) => [rule(`M${across.place(tick)} ${MARGIN.top}V${bottom}`), label(across.place(tick), bottom + 14, formatX?.(tick) ?? brief(tick, 8))]),
-    up.ticks.map((tick) => [rule(`M${MARGIN.left} ${up.place(tick)}H${right}`), label(MARGIN.left - 5, up.place(tick) + 4, brief(tick, 8), 'end')]),
+    across.ticks.map((tick) => [
+      rule(`M${across.place(tick)} ${MARGIN.top}V${bottom}`),
+      label(across.place(tick), bottom + 14, formatX?.(tick) ?? brief(tick, 8)),
+    ]),
+    up.ticks.map((tick) => [
+      rule(`M${MARGIN.left} ${up.place(tick)}H${right}`),
+      label(MARGIN.left - 5, up.place(tick) + 4, brief(tick, 8), 'end'),
+    ]),
   ];
-  const titles = [label((MARGIN.left + right) / 2, height - 5, xLabel), html`<g transform="rotate(-90)">${label(-bottom / 2, 11, yLabel)}</g>`];
+  const titles = [
+    label((MARGIN.left + right) / 2, height - 5, xLabel),
+    html`<g transform="rotate(-90)">${label(-bottom / 2, 11, yLabel)}</g>`,
+  ];
   return html`<svg viewBox="0 0 ${WIDTH} ${height}" role="img">${rules}${paths}${titles}</svg>`;
 }

@@ -13,7 +13,8 @@ constexpr int kWidest = 264, kMostNodes = 1 << 24, kMostSteps = 1 << 22;
 constexpr size_t kMostPairs = size_t{1} << 28;
 
 Lists listsOf(Call& call, const char* starts, const char* items, int bound, size_t count = Call::kAnyLength) {
-  Lists lists{call.copied<int32_t>(starts, count == Call::kAnyLength ? count : count + 1), call.copied<int32_t>(items)};
+  Lists lists{call.copied<int32_t>(starts, count == Call::kAnyLength ? count : count + 1),
+              call.copied<int32_t>(items)};
   if (lists.starts.empty() || lists.starts[0] != 0 || !std::ranges::is_sorted(lists.starts) ||
       static_cast<size_t>(lists.starts.back()) != lists.items.size()) {
     call.refuse(starts, "offsets that rise from 0 to the number of items");
@@ -83,7 +84,8 @@ Napi::Value createSystem(Call& call) {
                       listsOf(call, "starts", "probes", pattern->probes.size()),
                       {},
                       call.number("cacheBytes")};
-  if (call.has("variances")) observing.variances = call.copied<double>("variances", observing.steps.items.size());
+  if (call.has("variances"))
+    observing.variances = call.copied<double>("variances", observing.steps.items.size());
   return call.create([&algebra, pattern, observing = std::move(observing)]() mutable {
     return algebra.createSystem(pattern, std::move(observing));
   });
@@ -127,8 +129,9 @@ Napi::Value krige(Call& call) {
 
 Napi::Value divide(Call& call) {
   auto& system = call.handle<System>("system");
-  return call.run(
-      [&system, run = runOf(call, system), half = call.integer("half", 0, 1) == 1] { system.divide(run, half); });
+  return call.run([&system, run = runOf(call, system), half = call.integer("half", 0, 1) == 1] {
+    system.divide(run, half);
+  });
 }
 
 Napi::Value predict(Call& call) {

@@ -32,7 +32,8 @@ Lists graphOf(const Lists& neighbours, const Lists& cliques) {
     }
   }
   for (int i = 0; i < cliques.size(); ++i) {
-    for (const int node : cliques[i]) joined[node].insert(joined[node].end(), cliques[i].begin(), cliques[i].end());
+    for (const int node : cliques[i])
+      joined[node].insert(joined[node].end(), cliques[i].begin(), cliques[i].end());
   }
   Lists graph;
   for (Nodes& nodes : joined) {
@@ -58,7 +59,8 @@ class Cutter {
       std::ranges::sort(cut);
       for (const int member : cut) placed_[member] = 1;
       dissect(piece, depth + 1);
-      out_.fronts.push_back({.first = static_cast<int>(out_.order.size()), .pivots = static_cast<int>(cut.size())});
+      out_.fronts.push_back(
+          {.first = static_cast<int>(out_.order.size()), .pivots = static_cast<int>(cut.size())});
       out_.order.insert(out_.order.end(), cut.begin(), cut.end());
     }
   }
@@ -146,7 +148,8 @@ void Dissection::findBoundaries() {
   for (int f = 0; f < static_cast<int>(fronts.size()); ++f) {
     Front& front = fronts[f];
     const int end = front.first + front.pivots;
-    Nodes boundary(later_.items.begin() + later_.starts[front.first], later_.items.begin() + later_.starts[end]);
+    Nodes boundary(later_.items.begin() + later_.starts[front.first],
+                   later_.items.begin() + later_.starts[end]);
     for (int child = front.child; child >= 0; child = fronts[child].sibling)
       boundary.insert(boundary.end(), boundaries[child].begin(), boundaries[child].end());
     std::erase_if(boundary, [&](int rank) { return rank < end; });

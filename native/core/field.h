@@ -30,7 +30,7 @@ struct Observing {
   std::vector<double> precision;  // Q's values
   std::vector<double> noise;      // the variance of each probe
   Lists steps;                    // the probes that each step reads
-  std::vector<double> variances;   // added to the noise of each observation, or empty
+  std::vector<double> variances;  // added to the noise of each observation, or empty
   double cacheBytes;              // the steps' factors are kept up to this
 };
 
@@ -86,8 +86,10 @@ struct Chain {
 };
 
 struct Algebra : Resource {
-  virtual std::shared_ptr<Pattern> createPattern(Lists precision, Lists probes, std::vector<double> weights) = 0;
-  virtual std::shared_ptr<System> createSystem(std::shared_ptr<const Pattern> pattern, Observing observing) = 0;
+  virtual std::shared_ptr<Pattern> createPattern(Lists precision, Lists probes,
+                                                 std::vector<double> weights) = 0;
+  virtual std::shared_ptr<System> createSystem(std::shared_ptr<const Pattern> pattern,
+                                               Observing observing) = 0;
   virtual void smooth(const Chain& chain) = 0;
   // Adds each field (rows x width) times its factor (width x columns) to `total`, in order.
   virtual void accumulate(const Run& run, int rows, const double* factors, int columns, double* total) = 0;

@@ -4,9 +4,9 @@
 
 namespace sf {
 
-#define SF_DECLARE_BUILD(name)                    \
-  namespace cpu::name {                           \
-  std::shared_ptr<HostBackend> open(int threads); \
+#define SF_DECLARE_BUILD(name)                       \
+  namespace cpu::name {                              \
+  std::shared_ptr<HostBackend> open(int threads);    \
   std::shared_ptr<Algebra> openAlgebra(int threads); \
   }
 SF_DECLARE_BUILD(portable)

@@ -45,23 +45,37 @@ async function holdout() {
   const table = [['Set', 'RMSE', 'Coverage', 'Rank', 'API', 'Command', 'Memory']];
   for (const name of ['alboran', 'chl', 'ostia', 'stations']) {
     const format = name === 'stations' ? 'csv' : 'nc';
-    const [train, truth] = ['train', 'truth'].map((part) => join(data, 'earth/holdout', `${name}.${part}.${format}`));
+    const [train, truth] = ['train', 'truth'].map((part) =>
+      join(data, 'earth/holdout', `${name}.${part}.${format}`),
+    );
     const output = join(scratch, `${name}.${format}`);
     const args = [train, '-o', output, ...(format === 'csv' ? ['--at', truth] : [])];
     const [run] = [fill(args), fill(args), fill(args)].sort((a, b) => a.seconds - b.seconds);
     let [scores, seconds] = [[''], 0];
     if (format === 'csv') {
       const [points, places] = [await readPoints(train), await readPoints(truth)];
-      const [estimate, error] = await Promise.all(['estimate', 'standard_error'].map((variable) => readPoints(output, { variable })));
+      const [estimate, error] = await Promise.all(
+        ['estimate', 'standard_error'].map((variable) => readPoints(output, { variable })),
+      );
       scores = score(places.values, estimate.values, error.values);
       const onWarning = () => undefined;
-      seconds = await best(async () => (await fitPpca(points, { threads })).predict(points, places, { threads, onWarning }), 3);
+      seconds = await best(
+        async () => (await fitPpca(points, { threads })).predict(points, places, { threads, onWarning }),
+        3,
+      );
     } else {
       const field = await readField(train);
       scores = await scoreFile(output, field.name, (await readField(truth, { variable: field.name })).data);
       seconds = await best(async () => (await fitPpca(field, { threads })).posterior(field, { threads }), 3);
     }
-    table.push([name, ...scores, run.json.rank, duration(seconds), duration(run.seconds), `${run.megabytes.toFixed(0)} MB`]);
+    table.push([
+      name,
+      ...scores,
+      run.json.rank,
+      duration(seconds),
+      duration(run.seconds),
+      `${run.megabytes.toFixed(0)} MB`,
+    ]);
   }
   return table;
 }
@@ -127,7 +141,15 @@ async function scaling(sizes) {
     const output = join(scratch, 'filled.nc');
     const { seconds, megabytes, json } = fill([path, '-o', output]);
     const each = ((1e6 * seconds) / truth.length).toFixed(1);
-    table.push([`${side}x${side}`, String(steps), ...(await scoreFile(output, 'sst', truth)), json.rank, duration(seconds), `${megabytes.toFixed(0)} MB`, each]);
+    table.push([
+      `${side}x${side}`,
+      String(steps),
+      ...(await scoreFile(output, 'sst', truth)),
+      json.rank,
+      duration(seconds),
+      `${megabytes.toFixed(0)} MB`,
+      each,
+    ]);
   }
   return table;
 }
@@ -135,7 +157,12 @@ async function scaling(sizes) {
 /** @type {Record<string, () => Promise<string[][]>>} */
 const parts = {
   holdout,
-  growth: () => scaling([[30, 365], [95, 365], [300, 37]]),
+  growth: () =>
+    scaling([
+      [30, 365],
+      [95, 365],
+      [300, 37],
+    ]),
   large: () => scaling([[300, 365]]),
 };
 for (const part of only.split(',')) console.log(`${markdown(await parts[part]())}\n`);

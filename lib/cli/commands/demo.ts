@@ -4,7 +4,7 @@ import { learned } from './learn.js';
 
 export const demo = command(
   'demo',
-  'learn from the bundled images; write a model, its sketch and samples',
+  'learn from the bundled images and draw samples; fill the bundled sea temperatures',
   '-o demo',
 )
   .option('-o, --output <folder>', 'where the files go', 'demo')
@@ -12,7 +12,7 @@ export const demo = command(
     action<{ output: string }>(async ({ api, flags: { output }, options }) =>
       learned(
         await api.demo(output, options),
-        `model.npz, training.png, sketch.png and samples.png in ${output}`,
+        `model.npz, training.png, sketch.png, samples.png, sst.nc and sst.html in ${output}`,
       ),
     ),
   );

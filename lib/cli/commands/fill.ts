@@ -4,8 +4,15 @@ import { command, number, numbers } from '../flags.js';
 
 const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 
-export const fill = command('fill', 'fill the gaps in a field, or map point measurements, with standard errors', 'sst.nc -o filled.nc --report sst.html')
-  .argument('<inputs...>', 'NetCDF files or a folder of them, or a CSV file of time, lat, lon, value and optionally error')
+export const fill = command(
+  'fill',
+  'fill the gaps in a field, or map point measurements, with standard errors',
+  'sst.nc -o filled.nc --report sst.html',
+)
+  .argument(
+    '<inputs...>',
+    'NetCDF files or a folder of them, or a CSV file of time, lat, lon, value and optionally error',
+  )
   .requiredOption('-o, --output <file>', 'a .nc file, or with --at a .csv file')
   .option('--at <points.csv>', "predict at each row's time, lat and lon")
   .option('--grid <degrees>', 'for CSV input: the side of a cell', number)
@@ -19,7 +26,10 @@ export const fill = command('fill', 'fill the gaps in a field, or map point meas
   .option('--error-variable <name>', "each value's own standard error", repeated)
   .option('--points <points.csv>', 'point measurements to add to a gridded input')
   .option('--region <W,S,E,N>', 'read only this area', numbers)
-  .option('--mask <name|file.nc>', 'fill only the cells where this is not zero (default: those ever observed)')
+  .option(
+    '--mask <name|file.nc>',
+    'fill only the cells where this is not zero (default: those ever observed)',
+  )
   .option('--min-coverage <share>', 'leave out cells that a smaller share of the steps observed', number)
   .option('--time-step <days>', 'for CSV input: gather points into steps of this length', number)
   .optionsGroup('The model, which chooses these itself unless given:')
@@ -38,7 +48,9 @@ export const fill = command('fill', 'fill the gaps in a field, or map point meas
       const units = log ? 'in the logarithm' : (model.variables[0].units ?? '');
       const lines = [
         `Filled ${variables} on ${cells} cells in ${json.seconds.toFixed(2)} s, with ${json.rank} components that explain ${percent(explained)}.`,
-        ...(json.validationRmse === null ? [] : [`The error in hidden gaps was ${`${json.validationRmse.toPrecision(3)} ${units}`.trim()}.`]),
+        ...(json.validationRmse === null
+          ? []
+          : [`The error in hidden gaps was ${`${json.validationRmse.toPrecision(3)} ${units}`.trim()}.`]),
         `Wrote ${[output, save, report].filter(Boolean).join(', ')}`,
       ];
       return { json, text: lines.map(printable).join('\n') };

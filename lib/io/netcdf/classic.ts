@@ -24,12 +24,15 @@ function decode(type: number, bytes: Buffer<ArrayBuffer>): Numbers {
   const Values = typeOf(type);
   if (Values.BYTES_PER_ELEMENT > 1) bytes[`swap${(8 * Values.BYTES_PER_ELEMENT) as 16 | 32 | 64}`]();
   const values = new Values(bytes.buffer);
-  return values instanceof BigInt64Array || values instanceof BigUint64Array ? Float64Array.from<bigint>(values, Number) : values;
+  return values instanceof BigInt64Array || values instanceof BigUint64Array
+    ? Float64Array.from<bigint>(values, Number)
+    : values;
 }
 
 export function openClassic(descriptor: number, size: number): Omit<OpenFile, symbol> {
   const fetch = (into: Buffer, offset: number, length: number, position: number): void => {
-    if (position + length > size || readSync(descriptor, into, offset, length, position) < length) throw new Error(CUT_SHORT);
+    if (position + length > size || readSync(descriptor, into, offset, length, position) < length)
+      throw new Error(CUT_SHORT);
   };
   let position = 0;
   const bytes = (length: number): Buffer<ArrayBuffer> => {
@@ -57,7 +60,10 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
     Object.fromEntries(
       list(() => {
         const [name, type, length] = [text(), word(), count()];
-        return [name, type === TEXT ? text(length) : decode(type, bytes(length * typeOf(type).BYTES_PER_ELEMENT))];
+        return [
+          name,
+          type === TEXT ? text(length) : decode(type, bytes(length * typeOf(type).BYTES_PER_ELEMENT)),
+        ];
       }),
     );
 
@@ -71,7 +77,8 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
     if (ids.some((id) => id >= dimensions.length)) throw new Error(CUT_SHORT);
     const axes = ids.map((id) => dimensions[id]);
     const record = axes.at(0)?.length === 0;
-    const slab = product(axes.slice(Number(record)).map(({ length }) => length)) * typeOf(type).BYTES_PER_ELEMENT;
+    const slab =
+      product(axes.slice(Number(record)).map(({ length }) => length)) * typeOf(type).BYTES_PER_ELEMENT;
     return { name, axes, own, type, begin, record, slab };
   });
   // A record is padded only if it holds more than one variable.
@@ -81,17 +88,22 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
   const variables = new Map<string, Variable>();
   for (const { name, axes, own, type, begin, record, slab } of headers) {
     const shape = axes.map(({ length }, axis) => (record && axis === 0 ? records : length));
-    if (product(shape) > 0 && begin + (record ? (records - 1) * recordBytes : 0) + slab > size) throw new Error(CUT_SHORT);
+    if (product(shape) > 0 && begin + (record ? (records - 1) * recordBytes : 0) + slab > size)
+      throw new Error(CUT_SHORT);
     if (type === TEXT) continue;
     const unit = typeOf(type).BYTES_PER_ELEMENT;
-    const strides = stridesOf(shape).map((stride, axis) => (record && axis === 0 ? recordBytes : stride * unit));
+    const strides = stridesOf(shape).map((stride, axis) =>
+      record && axis === 0 ? recordBytes : stride * unit,
+    );
     const read: Variable['read'] = (ranges = shape.map((length) => [0, length])) => {
       const lengths = ranges.map(([start, end]) => end - start);
       const out = Buffer.alloc(product(lengths) * unit);
       let at = 0;
       const walk = (axis: number, from: number): void => {
-        const whole = !(record && axis === 0) && lengths.every((length, i) => i <= axis || length === shape[i]);
-        if (!whole) for (let i = ranges[axis][0]; i < ranges[axis][1]; i++) walk(axis + 1, from + i * strides[axis]);
+        const whole =
+          !(record && axis === 0) && lengths.every((length, i) => i <= axis || length === shape[i]);
+        if (!whole)
+          for (let i = ranges[axis][0]; i < ranges[axis][1]; i++) walk(axis + 1, from + i * strides[axis]);
         else {
           const length = product(lengths.slice(axis)) * unit;
           fetch(out, at, length, from + (axis < shape.length ? ranges[axis][0] * strides[axis] : 0));

@@ -1,13 +1,29 @@
 // NetCDF-4, on h5wasm.
 import type * as H5 from 'h5wasm';
-import { product, upTo, type Attributes, type Numbers, type OpenFile, type Stored, type Variable } from './types.js';
+import {
+  product,
+  upTo,
+  type Attributes,
+  type Numbers,
+  type OpenFile,
+  type Stored,
+  type Variable,
+} from './types.js';
 
 /** How NetCDF-4 names a dimension that has no coordinates. */
 const BARE_DIMENSION = 'This is a netCDF dimension but not a netCDF variable.';
 const INTERNAL = /^(_Netcdf4.*|_NCProperties|_nc3_strict|CLASS|NAME|DIMENSION_LIST|REFERENCE_LIST)$/;
 /** Deflate, shuffle, Fletcher-32, szip, n-bit and scale-offset. */
 const LAST_BUILT_IN_FILTER = 6;
-const TYPES: Partial<Record<string, new (values: number[]) => Numbers>> = { b: Int8Array, B: Uint8Array, h: Int16Array, H: Uint16Array, i: Int32Array, I: Uint32Array, f: Float32Array };
+const TYPES: Partial<Record<string, new (values: number[]) => Numbers>> = {
+  b: Int8Array,
+  B: Uint8Array,
+  h: Int16Array,
+  H: Uint16Array,
+  i: Int32Array,
+  I: Uint32Array,
+  f: Float32Array,
+};
 
 async function load(library: Promise<typeof H5>): Promise<typeof H5> {
   const h5 = await library;
@@ -16,12 +32,15 @@ async function load(library: Promise<typeof H5>): Promise<typeof H5> {
   return h5;
 }
 
-const isNumeric = ({ dtype }: { dtype: H5.Dtype }): boolean => typeof dtype === 'string' && /^[<>][bBhHiIqQfd]$/.test(dtype);
+const isNumeric = ({ dtype }: { dtype: H5.Dtype }): boolean =>
+  typeof dtype === 'string' && /^[<>][bBhHiIqQfd]$/.test(dtype);
 
 function numbersOf(dtype: H5.Dtype, value: unknown): Numbers {
   const Values = TYPES[(dtype as string)[1]] ?? Float64Array;
   if (value instanceof Values) return value;
-  return new Values(Array.from((typeof value === 'object' ? value : [value]) as ArrayLike<number | bigint>, Number));
+  return new Values(
+    Array.from((typeof value === 'object' ? value : [value]) as ArrayLike<number | bigint>, Number),
+  );
 }
 
 function attributesOf({ attrs }: H5.Group | H5.Dataset): Attributes {
@@ -48,13 +67,20 @@ export async function openHdf5(path: string): Promise<OpenFile> {
       const scale = entry.get_scale_name();
       if (scale?.startsWith(BARE_DIMENSION)) continue;
       const dimensions = shape.map((length, axis) =>
-        scale !== null && axis === 0 ? key : (entry.get_attached_scales(axis).at(0)?.split('/').at(-1) ?? `dim${axis}_${length}`),
+        scale !== null && axis === 0
+          ? key
+          : (entry.get_attached_scales(axis).at(0)?.split('/').at(-1) ?? `dim${axis}_${length}`),
       );
       const read: Variable['read'] = (ranges) => {
         const filter = entry.filters.find(({ id }) => id > LAST_BUILT_IN_FILTER);
         if (filter)
-          throw new Error(`${key} is compressed with ${filter.name || filter.id}, which is not supported. Convert it with: nccopy -F none -d 4 IN.nc OUT.nc`);
-        return numbersOf(entry.dtype, product(shape) === 0 ? [] : ranges?.length ? entry.slice(ranges) : entry.value);
+          throw new Error(
+            `${key} is compressed with ${filter.name || filter.id}, which is not supported. Convert it with: nccopy -F none -d 4 IN.nc OUT.nc`,
+          );
+        return numbersOf(
+          entry.dtype,
+          product(shape) === 0 ? [] : ranges?.length ? entry.slice(ranges) : entry.value,
+        );
       };
       const name = variables.has(key) ? prefix + key : key;
       variables.set(name, { name, dimensions, shape, attributes: attributesOf(entry), read });
@@ -67,7 +93,8 @@ export async function openHdf5(path: string): Promise<OpenFile> {
 function setAttributes(target: H5.Group | H5.Dataset, attributes: Attributes): void {
   for (const [name, value] of Object.entries(attributes)) {
     // Text of fixed length is NetCDF's `char`, which every reader takes.
-    if (typeof value === 'string') target.create_attribute(name, value, [], `S${Math.max(1, Buffer.byteLength(value))}`);
+    if (typeof value === 'string')
+      target.create_attribute(name, value, [], `S${Math.max(1, Buffer.byteLength(value))}`);
     else if (value?.length) target.create_attribute(name, value, [value.length]);
   }
 }
@@ -77,10 +104,16 @@ export async function encodeHdf5(globals: Attributes, variables: readonly Stored
   const h5 = await load(import('h5wasm'));
   const file = new h5.File('out.nc', 'w', { track_order: true });
   setAttributes(file, globals);
-  const lengths = new Map(variables.flatMap(({ dimensions, shape }) => dimensions.map((name, axis) => [name, shape[axis]] as const)));
+  const lengths = new Map(
+    variables.flatMap(({ dimensions, shape }) =>
+      dimensions.map((name, axis) => [name, shape[axis]] as const),
+    ),
+  );
   for (const [name, length] of lengths) {
     if (variables.some((variable) => variable.name === name)) continue;
-    file.create_dataset({ name, data: new Float32Array(length), track_order: true }).make_scale(`${BARE_DIMENSION}${String(length).padStart(10)}`);
+    file
+      .create_dataset({ name, data: new Float32Array(length), track_order: true })
+      .make_scale(`${BARE_DIMENSION}${String(length).padStart(10)}`);
   }
   const datasets = variables.map(({ name, data, shape, attributes }) => {
     const dataset = file.create_dataset({ name, data, shape, track_order: true });
@@ -89,7 +122,8 @@ export async function encodeHdf5(globals: Attributes, variables: readonly Stored
     return dataset;
   });
   variables.forEach(({ name, dimensions }, i) => {
-    if (!lengths.has(name)) for (const axis of upTo(dimensions.length)) datasets[i].attach_scale(axis, `/${dimensions[axis]}`);
+    if (!lengths.has(name))
+      for (const axis of upTo(dimensions.length)) datasets[i].attach_scale(axis, `/${dimensions[axis]}`);
   });
   file.close();
   return (await h5.ready).FS.readFile('out.nc');

@@ -20,7 +20,8 @@ export interface Part {
 const OF_ONE_FILE = /^(time_coverage_.*|(start|stop|end)_(time|date)|id|uuid|product_name)$/i;
 
 const unitsOf = (stored?: Stored): string | undefined => textOf(stored?.attributes, 'units');
-const calendarOf = ({ time }: Part): string | undefined => textOf(time?.attributes, 'calendar')?.toLowerCase();
+const calendarOf = ({ time }: Part): string | undefined =>
+  textOf(time?.attributes, 'calendar')?.toLowerCase();
 
 /** A part's times in the units of the first. */
 function timesOf(part: Part, first: Part, alone: boolean): number[] {
@@ -29,11 +30,16 @@ function timesOf(part: Part, first: Part, alone: boolean): number[] {
     if (alone) return upTo(part.data.length / cellCount(part.grid));
     throw new Error(`${path} has no times, so it cannot be joined with other files.`);
   }
-  const family = (one: Part): string => calendarOf(one)?.replace(/^(proleptic_)?gregorian$/, 'standard') ?? 'standard';
+  const family = (one: Part): string =>
+    calendarOf(one)?.replace(/^(proleptic_)?gregorian$/, 'standard') ?? 'standard';
   if (unitsOf(time) === unitsOf(first.time) && family(part) === family(first)) return Array.from(time.data);
   const [own, common] = [part, first].map((one) => clockOf(unitsOf(one.time), calendarOf(one)));
-  if (!own || !common || family(part) !== family(first)) throw new Error(`${path} and ${first.path} count time in ways that cannot be joined.`);
-  return Array.from(time.data, (value) => (own.origin - common.origin) / common.unit + (value * own.unit) / common.unit);
+  if (!own || !common || family(part) !== family(first))
+    throw new Error(`${path} and ${first.path} count time in ways that cannot be joined.`);
+  return Array.from(
+    time.data,
+    (value) => (own.origin - common.origin) / common.unit + (value * own.unit) / common.unit,
+  );
 }
 
 export function joinParts(name: string, parts: Part[]): NetcdfField {
@@ -41,9 +47,13 @@ export function joinParts(name: string, parts: Part[]): NetcdfField {
   const { grid, metadata } = first;
   const units = textOf(metadata.attributes, 'units');
   const steps = parts.flatMap((part, index) => {
-    if (!sameGrid(part.grid, grid)) throw new Error(`${part.path} and ${first.path} have different grids. Fill them apart.`);
+    if (!sameGrid(part.grid, grid))
+      throw new Error(`${part.path} and ${first.path} have different grids. Fill them apart.`);
     const own = textOf(part.metadata.attributes, 'units');
-    if (own !== units) throw new Error(`${name} is in ${own ?? 'no units'} in ${part.path}, and in ${units ?? 'none'} in ${first.path}. Convert one.`);
+    if (own !== units)
+      throw new Error(
+        `${name} is in ${own ?? 'no units'} in ${part.path}, and in ${units ?? 'none'} in ${first.path}. Convert one.`,
+      );
     return timesOf(part, first, parts.length === 1).map((time, step) => ({ time, index, step }));
   });
   if (steps.length === 0) throw new Error(`${name} in ${first.path} has no time steps.`);
@@ -51,7 +61,9 @@ export function joinParts(name: string, parts: Part[]): NetcdfField {
   const twice = steps.findIndex(({ time }, i) => i > 0 && time === steps[i - 1].time);
   if (twice > 0) {
     const places = new Set([twice - 1, twice].map((i) => parts[steps[i].index].path));
-    throw new Error(`the time ${steps[twice].time} comes twice, in ${[...places].join(' and ')}. Keep one of the two.`);
+    throw new Error(
+      `the time ${steps[twice].time} comes twice, in ${[...places].join(' and ')}. Keep one of the two.`,
+    );
   }
 
   const inOrder = parts.length === 1 && steps.every(({ step }, i) => step === i);
@@ -70,14 +82,24 @@ export function joinParts(name: string, parts: Part[]): NetcdfField {
     if (parts.length === 1) return [take(companion, new Map([[dimension, steps.map(({ step }) => step)]]))];
     // Time bounds and their like are kept if every file has them in the same units.
     const same = parts.flatMap(({ time, metadata: own }) =>
-      own.companions.filter((one) => one.name === companion.name && unitsOf(one) === unitsOf(companion) && unitsOf(time) === unitsOf(first.time)),
+      own.companions.filter(
+        (one) =>
+          one.name === companion.name &&
+          unitsOf(one) === unitsOf(companion) &&
+          unitsOf(time) === unitsOf(first.time),
+      ),
     );
     if (same.length < parts.length || companion.dimensions[0] !== dimension) return [];
-    const data = join(same.map((one) => one.data), companion.data.length / companion.shape[0]);
+    const data = join(
+      same.map((one) => one.data),
+      companion.data.length / companion.shape[0],
+    );
     return [{ ...companion, data, shape: [steps.length, ...companion.shape.slice(1)] }];
   });
   if (first.time) companions.unshift({ ...first.time, data: times, shape: [times.length] });
-  const globals = Object.fromEntries(Object.entries(metadata.globals).filter(([key]) => parts.length === 1 || !OF_ONE_FILE.test(key)));
+  const globals = Object.fromEntries(
+    Object.entries(metadata.globals).filter(([key]) => parts.length === 1 || !OF_ONE_FILE.test(key)),
+  );
   return {
     name,
     units,
@@ -85,8 +107,16 @@ export function joinParts(name: string, parts: Part[]): NetcdfField {
     times,
     timeUnits: unitsOf(first.time),
     calendar: calendarOf(first),
-    data: join(parts.map(({ data }) => data), cellCount(grid)),
-    errors: first.errors && join(parts.flatMap(({ errors }) => (errors ? [errors] : [])), cellCount(grid)),
+    data: join(
+      parts.map(({ data }) => data),
+      cellCount(grid),
+    ),
+    errors:
+      first.errors &&
+      join(
+        parts.flatMap(({ errors }) => (errors ? [errors] : [])),
+        cellCount(grid),
+      ),
     mask: first.mask,
     metadata: { ...metadata, globals, companions },
   };

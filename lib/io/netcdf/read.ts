@@ -60,11 +60,22 @@ function timeOf(file: OpenFile, dimension: string | undefined): Stored | undefin
   if (found) {
     const { scale_factor, add_offset, _FillValue } = found.attributes;
     const data = unpack(Float64Array.from(found.read()), { scale_factor, add_offset, _FillValue });
-    const attributes = Object.fromEntries(Object.entries(found.attributes).filter(([key]) => ![...PACKING, 'actual_range'].includes(key)));
+    const attributes = Object.fromEntries(
+      Object.entries(found.attributes).filter(([key]) => ![...PACKING, 'actual_range'].includes(key)),
+    );
     if (data.some(Number.isNaN)) throw new Error(`${found.name} has missing values`);
-    return { name: dimension === undefined ? 'time' : found.name, dimensions, shape: [data.length], attributes, data };
+    return {
+      name: dimension === undefined ? 'time' : found.name,
+      dimensions,
+      shape: [data.length],
+      attributes,
+      data,
+    };
   }
-  const stated = textOf(file.attributes, 'time_coverage_start')?.replace(/^(\d{4})(\d\d)(\d\d)(T\d\d)(\d\d)(\d\d)/, '$1-$2-$3$4:$5:$6');
+  const stated = textOf(file.attributes, 'time_coverage_start')?.replace(
+    /^(\d{4})(\d\d)(\d\d)(T\d\d)(\d\d)(\d\d)/,
+    '$1-$2-$3$4:$5:$6',
+  );
   const clock = dimension === undefined && stated ? clockOf(`days since ${stated}`) : undefined;
   const attributes = { units: 'days since 1970-01-01', standard_name: 'time' };
   return clock && { name: 'time', dimensions, shape: [1], attributes, data: Float64Array.of(clock.origin) };
@@ -74,7 +85,8 @@ function chooseVariable(file: OpenFile, path: string, { errorVariables, tests, m
   const used = [...errorVariables, ...tests.map(({ name }) => name), mask && 'name' in mask ? mask.name : ''];
   const names = candidatesOf(file, used).map(({ name }) => name);
   if (names.length === 0) throw new Error('it has no variable on a grid');
-  if (names.length > 1) throw new OptionError('variable', `${path} has several variables. Choose from ${names.join(', ')}`);
+  if (names.length > 1)
+    throw new OptionError('variable', `${path} has several variables. Choose from ${names.join(', ')}`);
   return names[0];
 }
 
@@ -103,13 +115,18 @@ export async function readNetcdf(request: Request, warn: (message: string) => vo
         for (const { name: tested, signs, value } of tests) {
           const levels = window.read(needed('keep', tested));
           const bound = levels instanceof Float32Array ? Math.fround(value) : value;
-          for (let i = 0; i < data.length; i++) if (!signs.includes(Math.sign(levels[i] - bound))) data[i] = NaN;
+          for (let i = 0; i < data.length; i++)
+            if (!signs.includes(Math.sign(levels[i] - bound))) data[i] = NaN;
         }
         const errorName = errorVariables.at(names.indexOf(name));
         const first = !parts.has(name);
-        const quality = [...file.variables.values()].find((other) => other !== variable && other.shape.length > 1 && isQuality(other));
+        const quality = [...file.variables.values()].find(
+          (other) => other !== variable && other.shape.length > 1 && isQuality(other),
+        );
         if (parts.size === 0 && quality && tests.length === 0)
-          warn(`${path} has ${quality.name}, which is not used. To trust only good values, give a test such as --keep '${quality.name}>=4'`);
+          warn(
+            `${path} has ${quality.name}, which is not used. To trust only good values, give a test such as --keep '${quality.name}>=4'`,
+          );
         const time = timeOf(file, roles.time);
         const part: Part = {
           path,
@@ -123,7 +140,11 @@ export async function readNetcdf(request: Request, warn: (message: string) => vo
             roles: { ...roles, time: roles.time ?? 'time' },
             attributes: variable.attributes,
             globals: file.attributes,
-            companions: window.companions().filter((one) => one.name !== time?.name && (first || one.dimensions.includes(roles.time ?? ''))),
+            companions: window
+              .companions()
+              .filter(
+                (one) => one.name !== time?.name && (first || one.dimensions.includes(roles.time ?? '')),
+              ),
           },
         };
         parts.set(name, [...(parts.get(name) ?? []), part]);
@@ -145,7 +166,8 @@ export async function readNetcdf(request: Request, warn: (message: string) => vo
 function maskIn(file: OpenFile, { grid }: NetcdfField, region?: Region): Float32Array | Float64Array {
   const named = [...file.variables.values()].filter(({ name }) => /mask$/i.test(name));
   const found = named.length > 0 ? named : candidatesOf(file, []);
-  if (found.length !== 1) throw new Error(`a mask file needs one variable on the grid, and it has ${found.length}`);
+  if (found.length !== 1)
+    throw new Error(`a mask file needs one variable on the grid, and it has ${found.length}`);
   const roles = rolesOf(file, found[0]);
   const window = new Window(file, found[0], roles, region);
   // A mask without coordinates is matched by its size alone.

@@ -52,14 +52,17 @@ export const textOf = (attributes: Attributes | undefined, name: string): string
   typeof attributes?.[name] === 'string' ? attributes[name].trim() : undefined;
 
 /** The variables that an attribute lists. */
-export const namesIn = (attributes: Attributes, name: string): string[] => textOf(attributes, name)?.split(/:?\s+/) ?? [];
+export const namesIn = (attributes: Attributes, name: string): string[] =>
+  textOf(attributes, name)?.split(/:?\s+/) ?? [];
 
 export const product = (shape: readonly number[]): number => shape.reduce((a, b) => a * b, 1);
 
 /** How far apart the neighbours along each dimension are. */
-export const stridesOf = (shape: readonly number[]): number[] => shape.map((_, axis) => product(shape.slice(axis + 1)));
+export const stridesOf = (shape: readonly number[]): number[] =>
+  shape.map((_, axis) => product(shape.slice(axis + 1)));
 
-export const alike = (values: Numbers, length: number): Numbers => new (values.constructor as new (length: number) => Numbers)(length);
+export const alike = (values: Numbers, length: number): Numbers =>
+  new (values.constructor as new (length: number) => Numbers)(length);
 
 /** Picks values by a list of offsets for each axis of the result. */
 export function pick(values: Numbers, offsets: readonly (readonly number[])[]): Numbers {

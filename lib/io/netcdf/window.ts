@@ -3,14 +3,27 @@ import { OptionError } from '../../core/errors.js';
 import type { Region } from '../../ppca/grid.js';
 import type { Grid } from '../../ppca/types.js';
 import { coordinateOf, isLatitude, isLongitude } from './layout.js';
-import { namesIn, pick, stridesOf, upTo, type Numbers, type OpenFile, type Roles, type Stored, type Variable } from './types.js';
+import {
+  namesIn,
+  pick,
+  stridesOf,
+  upTo,
+  type Numbers,
+  type OpenFile,
+  type Roles,
+  type Stored,
+  type Variable,
+} from './types.js';
 import { unpack } from './unpack.js';
 
 /** Takes the listed indices along some dimensions. */
 export function take(stored: Stored, chosen: ReadonlyMap<string, number[]>): Stored {
   const lists = stored.dimensions.map((dimension, axis) => chosen.get(dimension) ?? upTo(stored.shape[axis]));
   const strides = stridesOf(stored.shape);
-  const data = pick(stored.data, lists.map((list, axis) => list.map((index) => index * strides[axis])));
+  const data = pick(
+    stored.data,
+    lists.map((list, axis) => list.map((index) => index * strides[axis])),
+  );
   return { ...stored, data, shape: lists.map(({ length }) => length) };
 }
 
@@ -33,29 +46,45 @@ export class Window {
       const { scale_factor, add_offset } = coordinate?.attributes ?? {};
       return coordinate ? Array.from(unpack(coordinate.read(), { scale_factor, add_offset })) : upTo(length);
     });
-    const geographic = Boolean(coordinates[0] && coordinates[1] && isLongitude(coordinates[0]) && isLatitude(coordinates[1]));
+    const geographic = Boolean(
+      coordinates[0] && coordinates[1] && isLongitude(coordinates[0]) && isLatitude(coordinates[1]),
+    );
     let [columns, rows] = [upTo(x.length), upTo(y.length)];
     let shifts = x.map(() => 0);
     if (region) {
       // Coordinates in single precision may fall just outside a bound that they were meant to meet.
       const [west, south, east, north] = region.map((bound, i) => bound + (i < 2 ? -2e-5 : 2e-5));
       if (!geographic && [...this.file.variables.values()].some(isLatitude))
-        throw new OptionError('region', `${variable.name} is not on a grid of latitude and longitude. Cut it out beforehand`);
+        throw new OptionError(
+          'region',
+          `${variable.name} is not on a grid of latitude and longitude. Cut it out beforehand`,
+        );
       if (geographic) shifts = x.map((lon) => -360 * Math.floor((lon - west) / 360));
-      columns = columns.filter((i) => x[i] + shifts[i] >= west && x[i] + shifts[i] <= east + (geographic && east < west ? 360 : 0));
+      columns = columns.filter(
+        (i) => x[i] + shifts[i] >= west && x[i] + shifts[i] <= east + (geographic && east < west ? 360 : 0),
+      );
       rows = rows.filter((i) => y[i] >= south && y[i] <= north);
       if (columns.length === 0 || rows.length === 0)
-        throw new OptionError('region', `it holds none of ${variable.name}, which spans ${[x[0], y[0], x.at(-1), y.at(-1)].join()}`);
+        throw new OptionError(
+          'region',
+          `it holds none of ${variable.name}, which spans ${[x[0], y[0], x.at(-1), y.at(-1)].join()}`,
+        );
       if (columns.every((i) => shifts[i] === shifts[columns[0]])) shifts.fill(0);
       else columns.sort((a, b) => x[a] + shifts[a] - (x[b] + shifts[b]));
     }
     this.#chosen.set(roles.x, columns).set(roles.y, rows);
     this.#shifts = columns.map((i) => shifts[i]);
-    this.grid = { x: Float64Array.from(columns, (i) => x[i] + shifts[i]), y: Float64Array.from(rows, (i) => y[i]), geographic };
+    this.grid = {
+      x: Float64Array.from(columns, (i) => x[i] + shifts[i]),
+      y: Float64Array.from(rows, (i) => y[i]),
+      geographic,
+    };
   }
 
   get steps(): number {
-    return this.roles.time === undefined ? 1 : this.variable.shape[this.variable.dimensions.indexOf(this.roles.time)];
+    return this.roles.time === undefined
+      ? 1
+      : this.variable.shape[this.variable.dimensions.indexOf(this.roles.time)];
   }
 
   /** Steps x rows x columns, unpacked. A variable that does not change is repeated, unless `steps` is 1. */
@@ -68,12 +97,16 @@ export class Window {
       throw new Error(`${name} is not on the grid of ${this.variable.name}`);
     const ranges = dimensions.map((dimension, axis): [number, number] => {
       const list = this.#chosen.get(dimension);
-      return list ? [list.reduce((a, b) => Math.min(a, b)), 1 + list.reduce((a, b) => Math.max(a, b))] : [0, dimension === time ? steps : shape[axis]];
+      return list
+        ? [list.reduce((a, b) => Math.min(a, b)), 1 + list.reduce((a, b) => Math.max(a, b))]
+        : [0, dimension === time ? steps : shape[axis]];
     });
     const strides = stridesOf(ranges.map(([start, end]) => end - start));
     const offsets = [time, y, x].map((dimension) => {
       const axis = dimensions.indexOf(dimension ?? '');
-      return (this.#chosen.get(dimension ?? '') ?? upTo(steps)).map((index) => (axis < 0 ? 0 : (index - ranges[axis][0]) * strides[axis]));
+      return (this.#chosen.get(dimension ?? '') ?? upTo(steps)).map((index) =>
+        axis < 0 ? 0 : (index - ranges[axis][0]) * strides[axis],
+      );
     });
     return unpack(pick(variable.read(ranges), offsets), attributes);
   }
@@ -91,13 +124,16 @@ export class Window {
     for (const name of names) {
       const found = file.variables.get(name ?? '');
       if (!found || found === variable) continue;
-      for (const key of ['bounds', 'climatology']) for (const bounds of namesIn(found.attributes, key)) names.add(bounds);
+      for (const key of ['bounds', 'climatology'])
+        for (const bounds of namesIn(found.attributes, key)) names.add(bounds);
       const { read, ...header } = found;
       const stored = take({ ...header, data: read() }, this.#chosen);
       const { actual_range: _range, ...attributes } = stored.attributes;
       if (longitudes.includes(found.name) && this.#shifts.some(Boolean)) {
         const each = stored.data.length / this.#shifts.length;
-        stored.data = (stored.data as Float64Array).map((lon, i) => lon + this.#shifts[Math.floor(i / each)]) as Numbers;
+        stored.data = (stored.data as Float64Array).map(
+          (lon, i) => lon + this.#shifts[Math.floor(i / each)],
+        ) as Numbers;
         attributes.valid_min = attributes.valid_max = attributes.valid_range = undefined;
       }
       kept.push({ ...stored, attributes });

@@ -30,4 +30,7 @@ try {
   const option = error instanceof OptionError ? { option: error.option, message: error.problem } : {};
   reply.failure = { message: messageOf(error), usage: error instanceof UsageError, ...option };
 }
-parentPort?.postMessage(reply, moved.map(({ buffer }) => buffer as ArrayBuffer));
+parentPort?.postMessage(
+  reply,
+  moved.map(({ buffer }) => buffer as ArrayBuffer),
+);

@@ -1,7 +1,17 @@
 // Filled fields as the variables of a CF-conforming file.
 import type { Filled } from '../../ppca/posterior.js';
 import type { Field } from '../../ppca/types.js';
-import { namesIn, pick, stridesOf, textOf, upTo, type Attributes, type Metadata, type Numbers, type Stored } from './types.js';
+import {
+  namesIn,
+  pick,
+  stridesOf,
+  textOf,
+  upTo,
+  type Attributes,
+  type Metadata,
+  type Numbers,
+  type Stored,
+} from './types.js';
 import { PACKING } from './unpack.js';
 
 /** What is known about a field apart from its values. */
@@ -10,7 +20,15 @@ export interface Frame extends Pick<Field, 'name' | 'units' | 'grid' | 'timeUnit
   metadata?: Metadata;
 }
 
-const STALE = [...PACKING, 'actual_range', 'unpacked_valid_range', 'ancillary_variables', 'cell_measures', '_ChunkSizes', 'least_significant_digit'];
+const STALE = [
+  ...PACKING,
+  'actual_range',
+  'unpacked_valid_range',
+  'ancillary_variables',
+  'cell_measures',
+  '_ChunkSizes',
+  'least_significant_digit',
+];
 const STALE_GLOBALS = /^(geospatial_(lat|lon)_(min|max)|geospatial_bounds|\w+most_\w+itude|uuid)$/i;
 
 function madeUp({ grid, times, timeUnits, calendar, units }: Frame): Metadata {
@@ -21,27 +39,53 @@ function madeUp({ grid, times, timeUnits, calendar, units }: Frame): Metadata {
   const { geographic } = grid;
   const roles = geographic ? { time: 'time', y: 'lat', x: 'lon' } : { time: 'time', y: 'y', x: 'x' };
   const companions = [
-    coordinate('time', times, timeUnits ? { standard_name: 'time', axis: 'T', units: timeUnits, calendar: calendar ?? 'standard' } : { long_name: 'time' }),
-    coordinate(roles.y, grid.y, { axis: 'Y', ...(geographic && { standard_name: 'latitude', units: 'degrees_north' }) }),
-    coordinate(roles.x, grid.x, { axis: 'X', ...(geographic && { standard_name: 'longitude', units: 'degrees_east' }) }),
+    coordinate(
+      'time',
+      times,
+      timeUnits
+        ? { standard_name: 'time', axis: 'T', units: timeUnits, calendar: calendar ?? 'standard' }
+        : { long_name: 'time' },
+    ),
+    coordinate(roles.y, grid.y, {
+      axis: 'Y',
+      ...(geographic && { standard_name: 'latitude', units: 'degrees_north' }),
+    }),
+    coordinate(roles.x, grid.x, {
+      axis: 'X',
+      ...(geographic && { standard_name: 'longitude', units: 'degrees_east' }),
+    }),
   ];
   return { dimensions: Object.values(roles), roles, attributes: { units }, globals: {}, companions };
 }
 
-export function variablesOf(frames: readonly Frame[], filled: readonly Filled[]): { globals: Attributes; variables: Stored[] } {
+export function variablesOf(
+  frames: readonly Frame[],
+  filled: readonly Filled[],
+): { globals: Attributes; variables: Stored[] } {
   const all = frames.map((frame) => frame.metadata ?? madeUp(frame));
-  const companions = new Map(all.flatMap((one) => one.companions).reverse().map((one) => [one.name, one]));
+  const companions = new Map(
+    all
+      .flatMap((one) => one.companions)
+      .reverse()
+      .map((one) => [one.name, one]),
+  );
   /** Without references to variables that are not written. */
   const tidy = (attributes: Attributes, dropped: readonly string[]): Attributes => {
     const kept = Object.fromEntries(Object.entries(attributes).filter(([key]) => !dropped.includes(key)));
     for (const key of ['coordinates', 'bounds', 'climatology', 'grid_mapping']) {
       const names = namesIn(kept, key);
-      if (names.some((name) => !companions.has(name))) kept[key] = names.filter((name) => companions.has(name)).join(' ') || undefined;
+      if (names.some((name) => !companions.has(name)))
+        kept[key] = names.filter((name) => companions.has(name)).join(' ') || undefined;
     }
     return kept;
   };
   // CF allows no gaps in coordinates.
-  const variables = [...companions.values()].reverse().map((one) => ({ ...one, attributes: tidy(one.attributes, one.dimensions[0] === one.name ? ['_FillValue', 'missing_value'] : []) }));
+  const variables = [...companions.values()]
+    .reverse()
+    .map((one) => ({
+      ...one,
+      attributes: tidy(one.attributes, one.dimensions[0] === one.name ? ['_FillValue', 'missing_value'] : []),
+    }));
 
   filled.forEach(({ name: given, mean, standardError, flags }, v) => {
     const { dimensions, roles, attributes: original } = all[v];
@@ -52,17 +96,28 @@ export function variablesOf(frames: readonly Frame[], filled: readonly Filled[])
     const shape = axes.map((axis) => lengths[axis] ?? 1);
     const strides = stridesOf(lengths);
     const asRead = (data: Numbers): Numbers =>
-      axes.filter((axis) => axis >= 0).every((axis, i) => axis === i) ? data : pick(data, axes.map((axis, i) => upTo(shape[i]).map((index) => index * (strides[axis] ?? 0))));
+      axes.filter((axis) => axis >= 0).every((axis, i) => axis === i)
+        ? data
+        : pick(
+            data,
+            axes.map((axis, i) => upTo(shape[i]).map((index) => index * (strides[axis] ?? 0))),
+          );
     const name = given.replace(/[/\p{Cc}]|^[^\p{L}\p{N}_]/gu, '_');
     const add = (suffix: string, data: Numbers, attributes: Attributes): void => {
       variables.push({ name: name + suffix, dimensions, shape, attributes, data: asRead(data) });
     };
-    const single = (data: Numbers): Float32Array => (data instanceof Float32Array ? data : new Float32Array(data));
+    const single = (data: Numbers): Float32Array =>
+      data instanceof Float32Array ? data : new Float32Array(data);
     const own = tidy(original, STALE);
     const [title, standard] = [textOf(own, 'long_name') ?? name, textOf(own, 'standard_name')];
     const { coordinates, grid_mapping, units } = own;
     const _FillValue = Float32Array.of(NaN);
-    add('', single(mean), { _FillValue, ...own, long_name: title, ancillary_variables: `${name}_standard_error ${name}_flag` });
+    add('', single(mean), {
+      _FillValue,
+      ...own,
+      long_name: title,
+      ancillary_variables: `${name}_standard_error ${name}_flag`,
+    });
     add('_standard_error', single(standardError), {
       ...{ _FillValue, units, coordinates, grid_mapping },
       long_name: `standard error of ${title}`,
@@ -76,7 +131,11 @@ export function variablesOf(frames: readonly Frame[], filled: readonly Filled[])
     });
   });
 
-  const globals = Object.fromEntries(Object.entries(all[0].globals).filter(([key]) => !STALE_GLOBALS.test(key)));
-  const history = [textOf(globals, 'history'), 'Gaps filled by sparse-frame, with probabilistic PCA'].filter(Boolean).join('\n');
+  const globals = Object.fromEntries(
+    Object.entries(all[0].globals).filter(([key]) => !STALE_GLOBALS.test(key)),
+  );
+  const history = [textOf(globals, 'history'), 'Gaps filled by sparse-frame, with probabilistic PCA']
+    .filter(Boolean)
+    .join('\n');
   return { globals: { ...globals, Conventions: 'CF-1.8', history }, variables };
 }

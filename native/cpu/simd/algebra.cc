@@ -15,8 +15,13 @@ namespace {
 class Smoother {
  public:
   Smoother(const Chain& chain, int first, int end)
-      : chain_(chain), first_(first), end_(end), width_(chain.width), buffer_(size_t{2} * width_ * width_),
-        means_(static_cast<size_t>(end - first) * width_), shift_(width_) {}
+      : chain_(chain),
+        first_(first),
+        end_(end),
+        width_(chain.width),
+        buffer_(size_t{2} * width_ * width_),
+        means_(static_cast<size_t>(end - first) * width_),
+        shift_(width_) {}
 
   void run() {
     for (int t = first_; t < end_; ++t) eliminate(t);
@@ -28,9 +33,13 @@ class Smoother {
   }
 
  private:
-  Block block(int t) const { return Block{chain_.moments, width_}.from(static_cast<ptrdiff_t>(t) * width_, 0); }
+  Block block(int t) const {
+    return Block{chain_.moments, width_}.from(static_cast<ptrdiff_t>(t) * width_, 0);
+  }
   double* mean(int t) { return &means_[static_cast<size_t>(t - first_) * width_]; }
-  double carry(int t, int k) const { return t > first_ && t < end_ && k > 0 ? chain_.carries[t * width_ + k] : 0; }
+  double carry(int t, int k) const {
+    return t > first_ && t < end_ && k > 0 ? chain_.carries[t * width_ + k] : 0;
+  }
 
   // Minus the prior precision between each component at step t and at the step before.
   std::vector<double> links(int t) const {
@@ -88,7 +97,8 @@ class HostAlgebra : public Algebra {
  public:
   explicit HostAlgebra(int threads) : threads_(threads) {}
 
-  std::shared_ptr<Pattern> createPattern(Lists precision, Lists probes, std::vector<double> weights) override {
+  std::shared_ptr<Pattern> createPattern(Lists precision, Lists probes,
+                                         std::vector<double> weights) override {
     return std::make_shared<HostPattern>(std::move(precision), std::move(probes), std::move(weights));
   }
 

@@ -135,8 +135,8 @@ void Factor::backward(double* x, int width, Scratch& scratch) const {
     prefetch(f - 1);
     gather(pivots(front), all, own);
     gather(plan_.boundaries[f], all, outer);
-    multiply(front.pivots, width, plan_.boundaries[f].size(), plain(panel(front).from(0, front.edge)), outer, own,
-             Into::kSubtract);
+    multiply(front.pivots, width, plan_.boundaries[f].size(), plain(panel(front).from(0, front.edge)), outer,
+             own, Into::kSubtract);
     solveUpper(panel(front), front.pivots, own, width);
     scatter(pivots(front), own, all);
   }
@@ -149,7 +149,8 @@ void Factor::invert(Scratch& scratch) const {
   for (int f = static_cast<int>(plan_.fronts.size()) - 1; f >= 0; --f) {
     const Front& front = plan_.fronts[f];
     const auto places = plan_.places[f];
-    const int p = front.pivots, q = static_cast<int>(places.size()), edge = front.edge, rest = front.width - edge;
+    const int p = front.pivots, q = static_cast<int>(places.size()), edge = front.edge,
+              rest = front.width - edge;
     const Block z{stack + front.inverseAt, front.width}, z12 = z.from(0, edge);
     const ConstBlock u = panel(front);
     std::fill(z[0], z[p], 0.0);

@@ -32,7 +32,8 @@ class HostSystem : public System {
         logNoise_(observing.steps.size(), NAN) {
     const auto bytes = static_cast<double>(own_.hostBytes);
     threads_ = static_cast<int>(std::clamp<double>(kWorkingBytes / (2 * bytes), 1, threads));
-    kept_.resize(static_cast<size_t>(std::clamp<double>(observing.cacheBytes / bytes, 0, observing.steps.size())));
+    kept_.resize(
+        static_cast<size_t>(std::clamp<double>(observing.cacheBytes / bytes, 0, observing.steps.size())));
     hostBytes = observing.steps.items.size() * sizeof(int32_t) + prior_.size() * sizeof(double);
     for (size_t i = 0; i < own_.entrySlots.size(); ++i) prior_[own_.entrySlots[i]] = observing.precision[i];
   }
@@ -48,8 +49,8 @@ class HostSystem : public System {
       }
     });
     parallelFor(threads_, width / kPad, [&](int part) {
-      multiply(kPad, width, nodes_, transposed(in.from(0, part * kPad)), out, Block{gram, width}.from(part * kPad, 0),
-               Into::kSet);
+      multiply(kPad, width, nodes_, transposed(in.from(0, part * kPad)), out,
+               Block{gram, width}.from(part * kPad, 0), Into::kSet);
     });
   }
 
@@ -58,7 +59,9 @@ class HostSystem : public System {
     const ConstBlock loadings{job.loadings, width};
     eachStep(run, [&](int i, Block x, const Factor& factor, Scratch& scratch) {
       const int step = run.first + i;
-      const auto residual = [&](int at, int probe) { return job.values[at] - own_.read(probe, job.loadings, width); };
+      const auto residual = [&](int at, int probe) {
+        return job.values[at] - own_.read(probe, job.loadings, width);
+      };
       std::fill(x[0], x[nodes_], 0.0);
       eachObservation(step, [&](int at, int probe, double trust) {
         own_.eachNode(probe, [&](int node, double weight) {
@@ -83,7 +86,8 @@ class HostSystem : public System {
 
       if (std::isnan(logNoise_[step])) {
         logNoise_[step] = 0;
-        eachObservation(step, [&](int /*at*/, int /*probe*/, double trust) { logNoise_[step] -= std::log(trust); });
+        eachObservation(step,
+                        [&](int /*at*/, int /*probe*/, double trust) { logNoise_[step] -= std::log(trust); });
       }
       job.logDets[i] = factor.logDet() + logNoise_[step];
 
@@ -118,7 +122,8 @@ class HostSystem : public System {
       solveFor(0, [&](int at, int /*probe*/, double /*trust*/) { return values[at]; });
       const std::vector<double> field = firstColumn(x);
       for (int node = 0; node < nodes_; ++node) {
-        for (int j = 0; j < count; ++j) x[node][1 + j] = -own_.rowTimes(&changes[j * entries], node, field.data());
+        for (int j = 0; j < count; ++j)
+          x[node][1 + j] = -own_.rowTimes(&changes[j * entries], node, field.data());
       }
       solveFor(1 + count, [&](int at, int probe, double trust) {
         return trust * observing.noise[probe] * (own_.read(probe, field.data()) - values[at]);
@@ -137,8 +142,8 @@ class HostSystem : public System {
     });
   }
 
-  void predict(const Run& run, const double* loadings, const double* moments, const Lists& targets, double* means,
-               double* variances) const override {
+  void predict(const Run& run, const double* loadings, const double* moments, const Lists& targets,
+               double* means, double* variances) const override {
     const int width = run.width;
     parallelFor(threads_, run.count, [&](int i) {
       const ConstBlock w{loadings, width}, x = fieldOf(run, i);
@@ -182,7 +187,8 @@ class HostSystem : public System {
   SF_INLINE void eachObservation(int step, Visit visit) const {
     for (int at = observing.steps.starts[step]; at < observing.steps.starts[step + 1]; ++at) {
       const int probe = observing.steps.items[at];
-      visit(at, probe, 1 / (observing.noise[probe] + (observing.variances.empty() ? 0 : observing.variances[at])));
+      visit(at, probe,
+            1 / (observing.noise[probe] + (observing.variances.empty() ? 0 : observing.variances[at])));
     }
   }
 
@@ -207,7 +213,8 @@ class HostSystem : public System {
         factor = own_.factors.borrow(own_.plan);
         scratch->slots = prior_;
         eachObservation(step, [&](int /*at*/, int probe, double trust) {
-          own_.eachPair(probe, [&](int slot, double product, bool) { scratch->slots[slot] += trust * product; });
+          own_.eachPair(probe,
+                        [&](int slot, double product, bool) { scratch->slots[slot] += trust * product; });
         });
         factor->compute(*scratch);
         if (step < kept_.size()) kept_[step] = factor;
@@ -225,7 +232,8 @@ class HostSystem : public System {
 
 }  // namespace
 
-std::shared_ptr<System> createSystem(std::shared_ptr<const Pattern> pattern, Observing observing, int threads) {
+std::shared_ptr<System> createSystem(std::shared_ptr<const Pattern> pattern, Observing observing,
+                                     int threads) {
   return std::make_shared<HostSystem>(std::move(pattern), std::move(observing), threads);
 }
 

@@ -4,6 +4,7 @@
 
 namespace sf::cpu::SF_ISA {
 
-std::shared_ptr<System> createSystem(std::shared_ptr<const Pattern> pattern, Observing observing, int threads);
+std::shared_ptr<System> createSystem(std::shared_ptr<const Pattern> pattern, Observing observing,
+                                     int threads);
 
 }  // namespace sf::cpu::SF_ISA

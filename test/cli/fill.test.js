@@ -1,0 +1,131 @@
+import { execFile } from 'node:child_process';
+import { readdir, readFile, writeFile } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
+import test from 'ava';
+import { fitPpca, readField, readPoints } from 'sparse-frame';
+import { cloudy, counting, scored, weather } from '../support/fields.js';
+import { scratch } from '../support/images.js';
+import { cdl, ncdump, ncgen, withNetcdf } from '../support/netcdf.js';
+import { seeded } from '../support/numbers.js';
+
+const main = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+
+/** Runs `fill` in a folder. Returns its JSON, or its status and message if it fails. */
+const fillIn = (path) => (line) =>
+  new Promise((resolve) => {
+    execFile(
+      process.execPath,
+      [main, 'fill', ...line.split(' '), '--json'],
+      { cwd: path() },
+      (error, stdout, stderr) => {
+        resolve(error ? { status: error.code, stderr } : JSON.parse(stdout));
+      },
+    );
+  });
+
+function writeGrid(path, { grid, times, data }) {
+  const body = `dimensions: time = ${times.length}; lat = ${grid.y.length}; lon = ${grid.x.length};
+    variables: double time(time); time:units = "days since 2020-01-01"; float lat(lat); float lon(lon);
+      short sst(time, lat, lon); sst:scale_factor = 0.01f; sst:_FillValue = -1s; sst:units = "<b>K"; :title = "kept";
+    data: time = ${times}; lat = ${grid.y}; lon = ${grid.x}; sst = ${cdl(data.map((value) => Math.round(100 * value)))};`;
+  return ncgen(path, body);
+}
+
+withNetcdf('fill writes what the API would, and a saved model fills a new step', async (t) => {
+  const path = await scratch(t);
+  const fill = fillIn(path);
+  const { field } = cloudy({ width: 12, height: 8, steps: 16 });
+  const input = await readField(writeGrid(path('in.nc'), field));
+  const result = await fill('in.nc -o out.nc --save m.npz --report r.html --seed 2');
+  const model = await fitPpca(input, { seed: 2 });
+  const { mean, logLikelihood } = await model.posterior(input);
+  t.like(result, {
+    rank: model.rank,
+    validationRmse: model.summary.validation.rmse,
+    logLikelihood,
+    warnings: [],
+  });
+  t.deepEqual((await readField(path('out.nc'))).data, mean);
+  const header = ncdump('-h', path('out.nc'));
+  t.true(
+    header.includes(':title = "kept"') && header.includes('float sst(') && !header.includes('scale_factor'),
+  );
+  const page = await readFile(path('r.html'), 'utf8');
+  t.true(
+    ['Standard error', 'Component 1', 'Validation', '&#60;b&#62;K'].every((text) => page.includes(text)),
+  );
+  t.notRegex(page, /<b>|NaN|https?:/);
+
+  const next = await readField(
+    writeGrid(path('next.nc'), { ...field, times: [20], data: field.data.subarray(0, 96) }),
+  );
+  t.like(await fill('next.nc -o next-filled.nc --model m.npz'), { rank: model.rank });
+  t.deepEqual((await readField(path('next-filled.nc'))).data, (await model.posterior(next)).mean);
+
+  await writeFile(path('buoy.csv'), 'time,lat,lon,sst,depth\n2020-01-03,41,12,30,1\n2021-01-01,41,12,15,1\n');
+  const merged = await fill('in.nc --model m.npz --points buoy.csv --at buoy.csv -o at.csv');
+  t.regex(merged.warnings.join(), /1 points are left out.*1 places are at times without data/);
+  t.true((await readPoints(path('at.csv'), { variable: 'estimate' })).values[0] > 20);
+
+  const before = await readdir(path());
+  const refusals = [
+    ['in.nc -o in.nc', 2, /also an input/],
+    ['. -o in.nc', 2, /also an input/],
+    ['in.nc -o x.csv', 2, /ends in \.nc/],
+    ['in.nc -o x.nc --model m.npz --rank 2', 2, /--rank: the saved model/],
+    ['buoy.csv -o x.nc', 2, /--grid: points need/],
+    ['next.nc -o x.nc --report x.html', 1, /single time step/],
+  ];
+  for (const [line, status, message] of refusals) {
+    const failure = await fill(line);
+    t.is(failure.status, status, line);
+    t.regex(failure.stderr, message);
+  }
+  t.deepEqual(await readdir(path()), before);
+});
+
+test('stations are mapped onto a grid, and predicted at places whose text stays text', async (t) => {
+  const path = await scratch(t);
+  const fill = fillIn(path);
+  const [random, valueAt] = [seeded(1), weather(12)];
+  const table = (places, name) => {
+    const rows = counting(12).flatMap((step) =>
+      places.map(([x, y]) => [name, `2020-03-${10 + step}`, 40 + 5 * y, 5 * x, valueAt(step, x, y)]),
+    );
+    return ['name,time,lat,lon,temp', ...rows].join('\n');
+  };
+  await writeFile(
+    path('in.csv'),
+    table(
+      counting(50).map(() => [random.uniform(), random.uniform()]),
+      'a',
+    ),
+  );
+  await writeFile(
+    path('at.csv'),
+    table(
+      [
+        [0.5, 0.5],
+        [0.3, 0.6],
+      ],
+      '=1+1',
+    ),
+  );
+  t.like(await fill('in.csv --at at.csv -o out.csv'), { warnings: [] });
+  t.regex(
+    await readFile(path('out.csv'), 'utf8'),
+    /^name,time,lat,lon,temp,estimate,standard_error\n"'=1\+1",2020-03-10,42.5,2.5,/,
+  );
+  const [truth, estimate] = await Promise.all(
+    ['temp', 'estimate'].map((variable) => readPoints(path('out.csv'), { variable })),
+  );
+  t.true(scored(truth.values, estimate.values, estimate.errors).rmse < 0.25);
+
+  t.like(await fill('in.csv --grid 0.5 -o out.nc --report r.html'), { warnings: [] });
+  const { name, grid, times, timeUnits, data } = await readField(path('out.nc'));
+  t.deepEqual(
+    [name, [...grid.x], times[0], timeUnits],
+    ['temp', counting(11, 0, 0.5), 18331, 'days since 1970-01-01'],
+  );
+  t.true(Math.abs(data[5 * 11 + 5] - truth.values[0]) < 0.5);
+});

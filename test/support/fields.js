@@ -1,0 +1,62 @@
+import { seeded } from './numbers.js';
+
+export const counting = (length, first = 0, step = 1) => Array.from({ length }, (_, i) => first + i * step);
+
+/** Two drifting patterns, smooth weather and noise, as a function of the step and of a place from 0 to 1. */
+export function weather(steps, seed = 1) {
+  const random = seeded(seed);
+  const days = counting(steps).map((step) => ({
+    scores: [2 * Math.sin(step / 3), random.normal()],
+    waves: counting(6).map(() => [
+      Math.round(2 * random.normal()),
+      9 * random.normal(),
+      7 * random.uniform(),
+    ]),
+  }));
+  return (step, x, y) => {
+    const { scores, waves } = days[step];
+    const rough = waves.reduce(
+      (sum, [a, b, phase]) => sum + Math.cos(2 * Math.PI * a * x + b * y + phase),
+      0,
+    );
+    const patterns = scores[0] * Math.cos(2 * Math.PI * x) + scores[1] * Math.sin(5 * y);
+    return 15 + 3 * y + patterns + 0.1 * rough + 0.03 * random.normal();
+  };
+}
+
+/** A field under round clouds, with land in one corner, and the values that the clouds hide. */
+export function cloudy({ width = 20, height = 14, steps = 30, seed = 1, spacing = 0.5 } = {}) {
+  const [random, valueAt] = [seeded(seed + 100), weather(steps, seed)];
+  const [data, truth] = [0, 1].map(() => new Float32Array(steps * width * height).fill(NaN));
+  for (let step = 0, at = 0; step < steps; step++) {
+    const clouds = counting(3).map(() => [width * random.uniform(), height * random.uniform()]);
+    for (let y = 0; y < height; y++) {
+      for (let x = 0; x < width; x++, at++) {
+        const hidden = clouds.some(([cx, cy]) => Math.hypot(x - cx, y - cy) < height / 3.5);
+        if (x + y >= 3) (hidden ? truth : data)[at] = valueAt(step, x / width, y / height);
+      }
+    }
+  }
+  const grid = { x: counting(width, 10, spacing), y: counting(height, 40, 0.5), geographic: true };
+  return {
+    field: {
+      name: 'sst',
+      units: 'K',
+      grid,
+      times: counting(steps),
+      timeUnits: 'days since 2020-01-01',
+      data,
+    },
+    truth,
+  };
+}
+
+/** The RMSE and the coverage of 95% intervals, where the truth is not NaN. */
+export function scored(truth, mean, standardError) {
+  const hidden = [...truth.keys()].filter((i) => !Number.isNaN(truth[i]));
+  return {
+    rmse: Math.sqrt(hidden.reduce((sum, i) => sum + (mean[i] - truth[i]) ** 2, 0) / hidden.length),
+    coverage:
+      hidden.filter((i) => Math.abs(mean[i] - truth[i]) <= 1.96 * standardError[i]).length / hidden.length,
+  };
+}
