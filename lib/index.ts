@@ -32,3 +32,4 @@ export { scoreWith } from './models/score.js';
 export type { Run, Settings, Summary } from './models/settings.js';
 export { SparseModel } from './models/sparse.js';
 export { train, type TrainOptions } from './models/train.js';
+export * from './earth.js';

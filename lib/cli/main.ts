@@ -9,6 +9,7 @@ import { demo } from './commands/demo.js';
 import { detect } from './commands/detect.js';
 import { doctor } from './commands/doctor.js';
 import { encode } from './commands/encode.js';
+import { fill } from './commands/fill.js';
 import { filter } from './commands/filter.js';
 import { inspect } from './commands/inspect.js';
 import { learn } from './commands/learn.js';
@@ -23,7 +24,7 @@ const { version, description } = createRequire(import.meta.url)('../../package.j
 >;
 const program = new Command('sparse-frame').description(description).version(version).exitOverride();
 const patterns = [demo, learn, sample, inspect, filter, encode, score, detect, restore];
-for (const command of [...patterns, cluster, codebook, train, classify, doctor]) {
+for (const command of [...patterns, cluster, codebook, train, classify, fill, doctor]) {
   program.addCommand(command.copyInheritedSettings(program));
 }
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "binding/exports.h"
+#include "binding/fields.h"
 #include "binding/machine.h"
 #include "binding/recognition.h"
 
@@ -298,6 +299,7 @@ Napi::Value dispose(const Napi::CallbackInfo& info) {
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   Mailbox::install(env);
   exportMachine(env, exports);
+  exportFields(env, exports);
   exports["dispose"] = Napi::Function::New(env, dispose);
   exportRecognition(env, exports);
   SF_EXPORT(open);
