@@ -3,7 +3,7 @@ import globals from 'globals';
 import ts from 'typescript-eslint';
 
 // Imports point one way: each folder of lib/ may use only those after it.
-const layers = ['cli', 'models', 'io', 'render', 'recognition', 'ppca', 'frame', 'backend', 'core'];
+const layers = ['cli', 'batch', 'models', 'io', 'render', 'recognition', 'ppca', 'frame', 'backend', 'core'];
 
 export default ts.config(
   { ignores: ['build', 'dist', 'demo'] },

@@ -1,5 +1,8 @@
 export { doctor, type BackendReport, type Verdict } from './backend/doctor.js';
 export type { Wavelet } from './backend/types.js';
+export { batch, type BatchOptions, type BatchSummary, type JobResult } from './batch/batch.js';
+export { learnMany, type LearnJob, type LearnManyOptions, type LearnResult } from './batch/learn-many.js';
+export { work, type WorkerOptions } from './batch/worker.js';
 export { OptionError, UsageError } from './core/errors.js';
 export type { Image, ImageSource, LazyImage, Size } from './core/image.js';
 export { limits } from './core/limits.js';
@@ -27,6 +30,7 @@ export { loadModel, type Model } from './models/load.js';
 export { cluster, MixtureModel, type Assignment, type ClusterOptions } from './models/mixture.js';
 export type { Description } from './models/model.js';
 export type { Pose } from './models/pattern.js';
+export { learnReport } from './models/report.js';
 export { writeRestoration, type Restoration, type RestoreOptions } from './models/restore.js';
 export { scoreWith } from './models/score.js';
 export type { Run, Settings, Summary } from './models/settings.js';

@@ -11,6 +11,13 @@ import { compare, probe } from './probe.js';
 const opened = new Map<string, Promise<Backend>>();
 let status: Promise<CudaStatus> | undefined;
 
+let lane = 0;
+
+/** Gives this thread's CPU calls a dispatcher of their own, so that they run beside other threads'. It comes before any call. */
+export function useLane(own: number): void {
+  lane = own;
+}
+
 /** Back ends last for the process. One that failed to open is tried again at the next call. */
 function once(key: string, open: () => Promise<Backend>): Promise<Backend> {
   let backend = opened.get(key);
@@ -29,7 +36,7 @@ export function openCpu(
   instructionSet = preferredInstructionSet(),
 ): Promise<Backend> {
   return once(`${instructionSet} ${threads}`, async () => {
-    return new Backend(await create('open', { instructionSet, threads }), 'cpu', 64 * threads);
+    return new Backend(await create('open', { instructionSet, threads, lane }), 'cpu', 64 * threads);
   });
 }
 
@@ -80,4 +87,13 @@ export async function openBackend(options: MachineOptions): Promise<Backend> {
     }
     return cpu;
   }
+}
+
+/** Of those that are named, or else of all, the GPUs that work. None means the CPU. */
+export async function usableDevices(options: MachineOptions): Promise<number[]> {
+  if (options.backend === 'cpu') return [];
+  const wanted = options.devices ?? (await cudaStatus()).devices.map((_, device) => device);
+  if (wanted.length === 0) await openBackend(options);
+  const backends = await Promise.all(wanted.map((device) => openBackend({ ...options, devices: [device] })));
+  return wanted.filter((_, i) => backends[i].name === 'cuda');
 }

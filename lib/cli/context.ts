@@ -27,17 +27,20 @@ export interface Output {
 }
 
 async function progressBar(): Promise<{ show: (progress: Progress) => void; hide: () => void }> {
-  const { SingleBar } = await import('cli-progress');
+  const { Format, SingleBar } = await import('cli-progress');
   const bar = new SingleBar({
-    format: '{stage} [{bar}] {value}/{total}',
+    format: '{stage} [{bar}] {value}/{total}{pace}',
     clearOnComplete: true,
     linewrap: true,
   });
   return {
-    show({ stage, done, total }) {
-      if (!bar.isActive) bar.start(total, done, { stage });
+    show({ stage, done, total, rate }) {
+      const pace = rate
+        ? `, ${rate.toPrecision(3)} a second, ${Format.TimeFormat(Math.round((total - done) / rate), { autopadding: false }, 1)} left`
+        : '';
+      if (!bar.isActive) bar.start(total, done, { stage, pace });
       bar.setTotal(total);
-      bar.update(done, { stage });
+      bar.update(done, { stage, pace });
     },
     hide() {
       bar.stop();
@@ -52,7 +55,7 @@ export function action<Flags>(
     const [api, { checkOptions, runShape }, { checkOutputs }, { listImages }] = await Promise.all([
       import('../index.js'),
       import('../core/options.js'),
-      import('./outputs.js'),
+      import('../io/files.js'),
       import('../io/read-images.js'),
     ]);
     const { json, seed, backend, devices, threads, ...flags } = this.opts<RunOptions & { json?: true }>();

@@ -1,6 +1,6 @@
 // Turns text into values. Whether a value is in range is for the API to say.
-import { Command, InvalidArgumentError } from 'commander';
-import type { Size } from '../core/image.js';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { parseSize, type Size } from '../core/image.js';
 
 export function number(text: string): number {
   const value = Number(text);
@@ -14,9 +14,9 @@ export function numbers(text: string): number[] {
 }
 
 export function size(text: string): Size {
-  const match = /^(\d+)\s*[x×]\s*(\d+)$/i.exec(text.trim());
-  if (!match) throw new InvalidArgumentError('Expected WIDTHxHEIGHT, such as 100x40.');
-  return { width: Number(match[1]), height: Number(match[2]) };
+  const parsed = parseSize(text);
+  if (!parsed) throw new InvalidArgumentError('Expected WIDTHxHEIGHT, such as 100x40.');
+  return parsed;
 }
 
 export function interval(text: string): [number, number] {
@@ -69,3 +69,20 @@ export function withTemplate(base: Command, wavelets: string): Command {
 
 export const TEMPLATE_SIZE = 'template size (default: the median shape, 100 on its longer side)';
 export const SCENE_SIZE = 'the size that images are brought to (default: about 100 on the longer side)';
+
+/** The flags of `learn` that decide the model. */
+export function withLearning(base: Command): Command {
+  base
+    .option('--size <WxH>', TEMPLATE_SIZE, size)
+    .option('--dense', 'a weight for every wavelet, with no pursuit')
+    .option('--align', "also infer each image's position, size, angle and flip")
+    .option('--angles <A:B>', 'degrees that --align may turn an image (default: -40:40)', interval)
+    .option('--no-flip', 'the pattern is never mirrored')
+    .option('--negatives <images...>', 'images without the pattern, to tune detection');
+  return withTemplate(base, '400, or fewer for a small template');
+}
+
+export const concurrency = (): Option =>
+  new Option('--concurrency <n>', 'jobs at once (default: one for each core, or 64 for each GPU)').argParser(
+    number,
+  );

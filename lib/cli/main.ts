@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf, OptionError, UsageError } from '../core/errors.js';
+import { batch } from './commands/batch.js';
 import { classify } from './commands/classify.js';
 import { cluster } from './commands/cluster.js';
 import { codebook } from './commands/codebook.js';
@@ -17,14 +18,23 @@ import { restore } from './commands/restore.js';
 import { sample } from './commands/sample.js';
 import { score } from './commands/score.js';
 import { train } from './commands/train.js';
+import { worker } from './commands/worker.js';
+import { handleSignals, Stopped } from './stopping.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<
   string,
   string
 >;
-const program = new Command('sparse-frame').description(description).version(version).exitOverride();
+/** A mistyped command would otherwise be echoed with its queue's password. */
+const withoutPasswords = (text: string): string => text.replace(/(rediss?:\/*)\S*@/gi, '$1***@');
+
+const program = new Command('sparse-frame')
+  .description(description)
+  .version(version)
+  .exitOverride()
+  .configureOutput({ writeErr: (text) => process.stderr.write(withoutPasswords(text)) });
 const patterns = [demo, learn, sample, inspect, filter, encode, score, detect, restore];
-for (const command of [...patterns, cluster, codebook, train, classify, fill, doctor]) {
+for (const command of [...patterns, cluster, codebook, train, classify, fill, batch, worker, doctor]) {
   program.addCommand(command.copyInheritedSettings(program));
 }
 
@@ -39,8 +49,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit(error.code === 'EPIPE' ? 0 : 1);
 });
 
-// Leaving through exit lets an unfinished output be removed.
-process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143));
+handleSignals();
 
 try {
   await program.parseAsync();
@@ -48,7 +57,7 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else {
-    console.error(`error: ${explain(error)}`);
-    process.exitCode = error instanceof UsageError ? 2 : 1;
+    console.error(`error: ${withoutPasswords(explain(error))}`);
+    process.exitCode = error instanceof Stopped ? error.status : error instanceof UsageError ? 2 : 1;
   }
 }

@@ -26,6 +26,11 @@ export type ImageSource = Image | LazyImage;
 
 export const sizeText = ({ width, height }: Size): string => `${width}x${height}`;
 
+export function parseSize(text: string): Size | undefined {
+  const match = /^(\d+)\s*[x×]\s*(\d+)$/i.exec(text.trim());
+  return match ? { width: Number(match[1]), height: Number(match[2]) } : undefined;
+}
+
 export const sameSize = (a: Size, b: Size): boolean => a.width === b.width && a.height === b.height;
 
 export function checkSize(name: string, { width, height }: Size): void {

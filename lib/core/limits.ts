@@ -27,12 +27,13 @@ export const limits = {
   modelBytes: 2 ** 30,
 } as const;
 
+export const memoryBytes = (): number => Math.min(totalmem(), process.constrainedMemory() || Infinity);
+
 const gigabytes = (bytes: number): string => `${(bytes / 1e9).toFixed(1)} GB`;
 
 /** Refuses an array of `length` floats that cannot be held, when the job keeps `copies` of it. */
 export function checkRoom(what: string, length: number, copies = 1): void {
-  const memory = Math.min(totalmem(), process.constrainedMemory() || Infinity);
-  const most = Math.min(limits.arrayBytes, memory / copies);
+  const most = Math.min(limits.arrayBytes, memoryBytes() / copies);
   if (4 * length > most) {
     throw new RangeError(
       `${what} would take ${gigabytes(4 * length)}, and the most is ${gigabytes(most)}. Use fewer or smaller images.`,

@@ -7,12 +7,14 @@ export interface Progress {
   done: number;
   /** For the fit this is an estimate, since it stops when it has converged. */
   total: number;
+  /** Of a batch: jobs learned in a second. */
+  rate?: number;
 }
 
 export interface MachineOptions {
   /** Default `auto`: a GPU if one is usable, else the CPU. */
   backend?: 'auto' | 'cpu' | 'cuda';
-  /** The GPUs that may be used. One job runs on the first. */
+  /** The GPUs that may be used. A batch uses them all, and by default every GPU. One job runs on the first. */
   devices?: readonly number[];
   /** Default: every core. */
   threads?: number;

@@ -97,7 +97,7 @@ export async function learnDense(
   using even = await backend.createArray(target.length);
   using odd = await backend.createArray(target.length);
   const tuner = new ScheduleTuner(STAGES, options, MOST_STEPS);
-  const excess: number[] = [];
+  const [excess, momentErrors]: number[][] = [[], []];
   for (let iteration = 0; ; iteration++) {
     const schedule = tuner.schedule(Math.sqrt(energy / observed.length));
     const batch = await annealPixels(bank, positions, weights, schedule, {
@@ -112,6 +112,7 @@ export async function learnDense(
     const gap = await bank.ascend(weights, target, modelled, floors, 0);
     const noise = (await bank.ascend(weights, before, modelled, floors, 0)) / 2;
     excess.push(gap - noise - (noise * chains) / CHAINS);
+    momentErrors.push(Math.sqrt(gap / energy));
     const converged = excess.length >= 2 * WINDOW && mean(excess.slice(-WINDOW)) <= 0;
     const done = fixed === undefined ? converged || iteration === MOST_ITERATIONS : iteration === fixed;
     onProgress?.({
@@ -127,7 +128,8 @@ export async function learnDense(
       });
       const summary = {
         iterations: iteration,
-        momentError: Math.sqrt(gap / energy),
+        momentError: momentErrors[iteration],
+        momentErrors,
         momentSamples: chains,
         converged,
       };

@@ -35,6 +35,8 @@ export interface FitSummary {
 export interface Fit extends FitSummary {
   weights: Float32Array;
   schedule: Schedule;
+  /** At each iteration. */
+  momentErrors: number[];
 }
 
 const TOLERANCE = 0.04;
@@ -95,6 +97,7 @@ export async function fitWeights(
 
   let weights = new Float32Array(basis.size);
   let previous: Float32Array = weights;
+  const momentErrors: number[] = [];
   let [rate, checks, promising] = [1, 0, false];
   for (let iteration = 0; ; iteration++) {
     const last = iteration === (fixed ?? MOST_ITERATIONS);
@@ -107,6 +110,7 @@ export async function fitWeights(
       signal,
     });
     const moments = momentsOf(batch.responses, observed);
+    momentErrors.push(moments.error);
 
     // Within tolerance, go on while a check can still tell the model from the data, but not for long.
     const converged = moments.error <= TOLERANCE;
@@ -120,6 +124,7 @@ export async function fitWeights(
       return {
         weights,
         schedule,
+        momentErrors,
         iterations: iteration,
         momentError: moments.error,
         momentSamples: count,

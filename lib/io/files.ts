@@ -1,7 +1,18 @@
 // Reading and writing whole files, with errors that name the file and the remedy.
 import { rmSync } from 'node:fs';
-import { readdir, readFile, realpath, rename, stat, unlink, writeFile } from 'node:fs/promises';
-import { dirname, extname, join } from 'node:path';
+import {
+  access,
+  constants,
+  mkdir,
+  readdir,
+  readFile,
+  realpath,
+  rename,
+  stat,
+  unlink,
+  writeFile,
+} from 'node:fs/promises';
+import { dirname, extname, join, resolve } from 'node:path';
 import { describe, messageOf, UsageError } from '../core/errors.js';
 
 const CAUSES: Partial<Record<string, string>> = {
@@ -11,12 +22,17 @@ const CAUSES: Partial<Record<string, string>> = {
   EACCES: 'permission denied. Check its permissions and those of its folder',
   EROFS: 'the file system is read-only. Choose another place',
   ENOSPC: 'the disk is full. Free some space',
+  EDQUOT: 'the disk quota is used up. Free some space',
 };
 
 export function fileError(action: 'read' | 'write', path: string, cause: unknown): Error {
   const reason = CAUSES[(cause as NodeJS.ErrnoException).code ?? ''] ?? messageOf(cause);
   return new Error(`cannot ${action} ${path}: ${reason}.`, { cause });
 }
+
+export const isDiskFull = (error: unknown): boolean =>
+  error instanceof Error &&
+  /^(ENOSPC|EDQUOT)$/.test((error.cause as NodeJS.ErrnoException | undefined)?.code ?? '');
 
 async function reading<T>(path: string, work: (path: string) => Promise<T>): Promise<T> {
   try {
@@ -39,11 +55,17 @@ export function listFolder(path: string): Promise<{ files: string[]; folders: st
   return reading(path, async () => {
     if (!(await stat(path)).isDirectory()) return undefined;
     const entries = (await readdir(path, { withFileTypes: true })).filter(
-      ({ name }) => !name.startsWith('.'),
+      // Archives made on a Mac unpack with the second beside their folders.
+      ({ name }) => !name.startsWith('.') && name !== '__MACOSX',
+    );
+    const kinds = await Promise.all(
+      entries.map(async (entry) =>
+        entry.isSymbolicLink() ? stat(join(path, entry.name)).catch(() => entry) : entry,
+      ),
     );
     const paths = (folders: boolean): string[] =>
       entries
-        .filter((entry) => entry.isDirectory() === folders)
+        .filter((_, i) => kinds[i].isDirectory() === folders)
         .map(({ name }) => join(path, name))
         .sort();
     return { files: paths(false), folders: paths(true) };
@@ -74,7 +96,7 @@ process.on('exit', () => {
  * The file appears whole or not at all. write-file-atomic is not used for this, because it takes
  * the short write of a full disk for success.
  */
-export async function writeBytes(path: string, bytes: Uint8Array): Promise<void> {
+export async function writeBytes(path: string, bytes: Uint8Array | AsyncIterable<string>): Promise<void> {
   const target = await realpath(path).catch(() => path);
   const temporary = join(dirname(target), `.${crypto.randomUUID()}.tmp`);
   unfinished.add(temporary);
@@ -88,5 +110,44 @@ export async function writeBytes(path: string, bytes: Uint8Array): Promise<void>
     throw fileError('write', path, cause);
   } finally {
     unfinished.delete(temporary);
+  }
+}
+
+/** Removes the temporary files that a killed process left in a folder before `time`. */
+export async function removeUnfinished(folder: string, time: number): Promise<void> {
+  for (const name of await readdir(folder)) {
+    const file =
+      /^\.[\da-f-]{36}\.tmp$/.test(name) && (await stat(join(folder, name)).catch(() => undefined));
+    if (file && file.mtimeMs < time) rmSync(join(folder, name), { force: true });
+  }
+}
+
+export async function makeFolder(path: string): Promise<void> {
+  await mkdir(path, { recursive: true }).catch((cause: unknown) => {
+    throw fileError('write', path, cause);
+  });
+}
+
+/** The same for every name of a file, links included. */
+async function identity(path: string): Promise<string> {
+  const file = await stat(path, { bigint: true }).catch(() => undefined);
+  return file ? `${file.dev} ${file.ino}` : resolve(path);
+}
+
+/** Refuses, before any work is done, an output that cannot be written or that would replace something needed. */
+export async function checkOutputs(outputs: readonly string[], inputs: readonly string[]): Promise<void> {
+  if (outputs.length === 0) return;
+  const taken = new Set(await Promise.all(inputs.map(identity)));
+  for (const output of outputs) {
+    const id = await identity(output);
+    if (taken.has(id))
+      throw new UsageError(`${output} is also an input or another output. Choose another name.`);
+    taken.add(id);
+    const existing = await stat(output).catch(() => undefined);
+    if (existing && !existing.isFile())
+      throw new UsageError(`${output} is a folder or a device. Name a file.`);
+    await access(dirname(output), constants.W_OK).catch((cause: unknown) => {
+      throw fileError('write', output, cause);
+    });
   }
 }

@@ -95,9 +95,7 @@ export async function openClasses(
   path: string,
   options: ReadOptions = {},
 ): Promise<Record<string, ImageSource[]>> {
-  const { folders = [] } = (await listFolder(path)) ?? {};
-  // Archives made on a Mac unpack with this beside their folders.
-  const classes = folders.filter((folder) => basename(folder) !== '__MACOSX');
+  const classes = (await listFolder(path))?.folders ?? [];
   if (classes.length === 0)
     throw new UsageError(`${path} holds no folders. Give it one folder of images for each class.`);
   const opened = await mapFew(classes, (folder) => openImages(folder, options), options.signal, 1);

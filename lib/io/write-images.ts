@@ -34,6 +34,14 @@ export async function levelsOf(image: PicturedImage, index: number): Promise<Uin
   return expose(data, { centre: (least + most) / 2, gain: 255 / (most - least) });
 }
 
+/** As a PNG file's bytes. */
+export async function sheetOf(images: readonly PicturedImage[], columns?: number): Promise<Uint8Array> {
+  return drawSheet(
+    await Promise.all(images.map(async (image, i) => ({ ...image, levels: await levelsOf(image, i) }))),
+    columns,
+  );
+}
+
 /**
  * Writes a .npy of the exact values, or a .png sheet. On the sheet, values that are not grey
  * levels from 0 to 255 are stretched to that range.
@@ -46,8 +54,5 @@ export async function writeImages(
   checkOptions({ columns: whole(1, 2 ** 15) }, options);
   checkImages(images);
   if (formatOf(path, ['.png', '.npy']) === '.npy') return writeArray(await stackOf(images), path);
-  const pictures = await Promise.all(
-    images.map(async (image, i) => ({ ...image, levels: await levelsOf(image, i) })),
-  );
-  return writeBytes(path, await drawSheet(pictures, options.columns));
+  return writeBytes(path, await sheetOf(images, options.columns));
 }

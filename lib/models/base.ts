@@ -59,8 +59,8 @@ export abstract class BaseModel {
     return this.#refuse('classify', 'train or cluster');
   }
 
-  /** A line drawing of the wavelets, as a PNG file's bytes. */
-  sketch(): Promise<Uint8Array> {
+  /** A line drawing of the wavelets, as a PNG file's bytes. One template is about `side` pixels long, 512 by default. */
+  sketch(_options?: { side?: number }): Promise<Uint8Array> {
     return this.#refuse('a sketch', 'learn, cluster, codebook or train');
   }
 

@@ -44,6 +44,8 @@ export const sparseShape = {
   wavelets: whole(1, limits.wavelets),
 };
 
+export const learnShape = { ...sparseShape, ...patternShape, dense: flag };
+
 function checkDense(
   { wavelets, shift = 0, chains = 1 }: LearnOptions,
   channels: number,
@@ -108,7 +110,7 @@ export async function learn(
   images: readonly ImageSource[],
   options: LearnOptions = {},
 ): Promise<SparseModel | DenseModel> {
-  checkOptions({ ...sparseShape, ...patternShape, dense: flag }, options);
+  checkOptions(learnShape, options);
   checkImages(images);
   if (options.negatives) checkImages(options.negatives);
   return abortable(options.signal, () => learnAs(images, options, medianSize(images)));
@@ -160,13 +162,18 @@ export async function learnAs(
   const detector = lap();
 
   const steps = options.wavelets ?? Math.min(400, Math.ceil(pixels / 8));
-  const { template, weights, observed, schedule, seconds, ...result } = options.dense
+  const { template, weights, observed, schedule, seconds, momentErrors, ...result } = options.dense
     ? { template: undefined, explained: null, ...(await learnDense(backend, stack, grid, options)) }
     : await learnSparse(backend, stack, { ...grid, steps }, options);
   const summary = { images: images.length, ...result };
   warnIfUnconverged(summary, options);
   const thumbnail = thumbnailOf(columnMeans(stack, pixels), size);
-  const run = { backend: backend.name, seconds: { align, ...seconds, detector }, ...(poses && { poses }) };
+  const run = {
+    backend: backend.name,
+    seconds: { align, ...seconds, detector },
+    momentErrors,
+    ...(poses && { poses }),
+  };
   const state = { settings, summary, weights, observed, schedule, thumbnail, pattern, run };
   return template ? new SparseModel(state, template.wavelets) : new DenseModel(state);
 }

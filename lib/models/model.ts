@@ -159,8 +159,8 @@ export abstract class ImageModel extends BaseModel {
     return (await detectWith([this], images, options))[0];
   }
 
-  override sketch(): Promise<Uint8Array> {
-    return drawSketches([this.strokes()], this.settings.size);
+  override sketch({ side }: { side?: number } = {}): Promise<Uint8Array> {
+    return drawSketches([this.strokes()], this.settings.size, side);
   }
 
   /** @internal */

@@ -29,6 +29,8 @@ export interface Summary extends FitSummary, LogZ {
 export interface Run {
   backend: 'cpu' | 'cuda';
   seconds: { align: number; pursuit: number; fit: number; detector: number };
+  /** At each iteration of the fit. */
+  momentErrors: number[];
   /** Where `align` found the pattern in each image. */
   poses?: Pose[];
 }

@@ -15,8 +15,6 @@ export interface Stroke {
   darkness: number;
 }
 
-const SIDE = 512;
-
 function shapeOf({ x, y, reach, angle, darkness }: Stroke): string {
   const place = `transform="translate(${x + 0.5} ${y + 0.5}) rotate(${-(angle ?? 0)})" opacity="${darkness}"`;
   return angle === undefined
@@ -30,6 +28,7 @@ export const shapesOf = (strokes: readonly Stroke[]): string => strokes.map(shap
 export async function drawSketches(
   sketches: readonly (readonly Stroke[])[],
   { width, height }: Size,
+  side = 512,
 ): Promise<Uint8Array> {
   const columns = Math.ceil(Math.sqrt(sketches.length));
   const gap = Math.max(width, height) / 8;
@@ -37,7 +36,7 @@ export async function drawSketches(
     columns * (width + gap) - gap,
     Math.ceil(sketches.length / columns) * (height + gap) - gap,
   ];
-  const zoom = Math.ceil((SIDE * Math.sqrt(columns)) / Math.max(across, down));
+  const zoom = Math.ceil((side * Math.sqrt(columns)) / Math.max(across, down));
   const cells = sketches.map(
     (strokes, i) =>
       `<svg x="${(i % columns) * (width + gap)}" y="${Math.floor(i / columns) * (height + gap)}" width="${width}" height="${height}">` +

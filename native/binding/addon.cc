@@ -61,7 +61,7 @@ Napi::Value open(Call& call) {
     call.runOn(Dispatcher::of(device));
     return call.create([=] { return openCuda(device); });
   }
-  call.runOn(Dispatcher::of(Dispatcher::kCpu));
+  call.runOn(Dispatcher::of(Dispatcher::kCpu - call.integer("lane", 0, 4096)));
   return call.create([set = call.text("instructionSet"), threads = call.integer("threads", 1, 1024)] {
     return openCpu(set, threads);
   });

@@ -66,7 +66,7 @@ Dispatcher& Dispatcher::of(int device) {
   static auto& all = *new std::map<int, Dispatcher*>;
   const std::lock_guard lock(mutex);
   Dispatcher*& dispatcher = all[device];
-  if (dispatcher == nullptr) dispatcher = new Dispatcher(device != kCpu);
+  if (dispatcher == nullptr) dispatcher = new Dispatcher(device > kCpu);
   return *dispatcher;
 }
 

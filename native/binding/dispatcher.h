@@ -1,5 +1,5 @@
-// The thread that owns a processor: one for the CPU and one for each GPU, shared by every
-// JavaScript thread. It runs tasks in the order that they came.
+// The thread that owns a processor: one for each GPU and one for the CPU, shared by every JavaScript
+// thread. It runs tasks in the order that they came. A batch's threads each have a lane of the CPU.
 #pragma once
 
 #include <condition_variable>
@@ -31,7 +31,7 @@ struct Task {
 
 class Dispatcher {
  public:
-  static constexpr int kCpu = -1;
+  static constexpr int kCpu = -1;  // and its other lanes count down from here
   static Dispatcher& of(int device);
 
   void post(std::unique_ptr<Task> task);

@@ -82,7 +82,7 @@ void parallelFor(int threads, int count, const std::function<void(int)>& work) {
     return;
   }
   // Never destroyed: the process may exit while its threads are at work.
-  static Pool& pool = *new Pool;
+  static thread_local Pool& pool = *new Pool;
   pool.run(std::make_shared<Loop>(work, count, std::min(threads, count)));
 }
 

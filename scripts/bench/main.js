@@ -2,6 +2,7 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { batches } from './batch.js';
 import { duration, markdown } from './measure.js';
 import { classes } from './quality.js';
 import { recognition } from './recognition.js';
@@ -16,7 +17,7 @@ const {
   data,
   peer: script,
   python = 'python3',
-  only = 'tigers,small,large,quality,recognition,poses,restore',
+  only = 'tigers,small,large,quality,recognition,poses,restore,batch',
 } = flags;
 if (!data || !script) {
   console.error(
@@ -42,6 +43,7 @@ const inputs = {
 const tables = {
   recognition: () =>
     recognition({ data, scratch, backend, python, script: join(dirname(script), 'vision_peer.py') }),
+  batch: () => batches(train, scratch, backend),
   poses: () => poses(data, backend),
   restore: () => restoring(data, backend),
 };

@@ -3,7 +3,7 @@ import { writeBytes } from '../../io/files.js';
 import type { ClassifyOptions } from '../../index.js';
 import { action, line, type Output } from '../context.js';
 import { command, IMAGES, number } from '../flags.js';
-import { picturePaths } from '../outputs.js';
+import { picturePaths } from '../pictures.js';
 
 const shown = (json: { file: string; label: string; score: number }[]): Output => ({
   json,

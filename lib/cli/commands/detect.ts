@@ -3,7 +3,7 @@ import { writeBytes } from '../../io/files.js';
 import { action, line } from '../context.js';
 import { command, IMAGES, interval, number } from '../flags.js';
 import { loadModels } from '../models.js';
-import { picturePaths } from '../outputs.js';
+import { picturePaths } from '../pictures.js';
 
 const place = ({ x, y, width, height, angle, flipped }: Detection): string =>
   `${width.toFixed(0)}x${height.toFixed(0)} at ${x.toFixed(1)},${y.toFixed(1)}, ${Math.round(angle)}°${flipped ? ', flipped' : ''}`;

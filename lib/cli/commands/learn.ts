@@ -1,6 +1,7 @@
 import type { DenseModel, LearnOptions, SparseModel } from '../../index.js';
+import { formatOf, writeBytes } from '../../io/files.js';
 import { action, percent, type Output } from '../context.js';
-import { command, IMAGES, interval, size, TEMPLATE_SIZE, withTemplate } from '../flags.js';
+import { command, IMAGES, withLearning } from '../flags.js';
 
 export function learned(model: SparseModel | DenseModel, written: string): Output {
   const { images, wavelets, explained, momentError, momentSamples, converged, threshold } = model.describe();
@@ -14,25 +15,28 @@ export function learned(model: SparseModel | DenseModel, written: string): Outpu
   return { json: { wavelets, threshold, ...model.summary, ...model.run }, text: lines.join('\n') };
 }
 
-export const learn = withTemplate(
+export const learn = withLearning(
   command('learn', 'select wavelets for a set of images, then fit their weights', 'cats/ -o cat.npz')
     .argument('<images...>', IMAGES)
     .requiredOption('-o, --output <model.npz>', 'where the model goes')
-    .option('--size <WxH>', TEMPLATE_SIZE, size)
-    .option('--dense', 'a weight for every wavelet, with no pursuit')
-    .option('--align', "also infer each image's position, size, angle and flip")
-    .option('--angles <A:B>', 'degrees that --align may turn an image (default: -40:40)', interval)
-    .option('--no-flip', 'the pattern is never mirrored')
-    .option('--negatives <images...>', 'images without the pattern, to tune detection'),
-  '400, or fewer for a small template',
+    .option('--report <file.html>', 'one page of the images, sketch, samples and convergence'),
 ).action(
-  action<Omit<LearnOptions, 'negatives'> & { output: string; boxes?: string; negatives?: string[] }>(
-    async ({ api, args, flags: { output, boxes, ...flags }, options, prepare }) => {
-      const images = await prepare({ images: args, boxes, outputs: [output] });
-      const negatives = flags.negatives && (await prepare({ images: flags.negatives, outputs: [output] }));
-      const model = await api.learn(images, { ...flags, ...options, negatives });
-      await model.save(output);
-      return learned(model, output);
-    },
-  ),
+  action<
+    Omit<LearnOptions, 'negatives'> & {
+      output: string;
+      report?: string;
+      boxes?: string;
+      negatives?: string[];
+    }
+  >(async ({ api, args, flags: { output, report, boxes, ...flags }, options, prepare }) => {
+    if (report !== undefined) formatOf(report, ['.html', '.htm']);
+    const images = await prepare({ images: args, boxes, outputs: [output, report] });
+    const negatives =
+      flags.negatives && (await prepare({ images: flags.negatives, outputs: [output, report] }));
+    const model = await api.learn(images, { ...flags, ...options, negatives });
+    await model.save(output);
+    if (report !== undefined)
+      await writeBytes(report, await api.learnReport(model, images, { ...options, title: output }));
+    return learned(model, [output, report ?? []].flat().join(' and '));
+  }),
 );

@@ -1,0 +1,134 @@
+// What a job is, and the two ways to list them: a folder of folders, and JSON Lines.
+import { basename, dirname, resolve } from 'node:path';
+import * as z from 'zod/mini';
+import { describe, messageOf, UsageError } from '../core/errors.js';
+import { parseSize } from '../core/image.js';
+import { checkOptions, isList, runShape, type RunOptions } from '../core/options.js';
+import { listFolder, readBytes } from '../io/files.js';
+import { learnShape, type LearnOptions } from '../models/learn.js';
+
+/** Those of `learn` that decide the model. */
+export type JobOptions = Omit<LearnOptions, Exclude<keyof RunOptions, 'seed'> | 'negatives'>;
+
+/** Absolute paths, of files or folders. */
+export interface Inputs {
+  images: string[];
+  negatives?: string[];
+  boxes?: string;
+}
+
+export interface Job {
+  name: string;
+  inputs: Inputs;
+  options: JobOptions;
+}
+
+/** A job, or why it cannot be one. */
+export type Listed = Job | { name: string; error: string };
+
+export const jobShape = Object.fromEntries(
+  Object.entries(learnShape).filter(
+    ([name]) => name === 'seed' || !(name in runShape || name === 'negatives'),
+  ),
+);
+
+/** The job's options among others, in one order, so that they can be compared. */
+export const splitOptions = (options: object): JobOptions =>
+  Object.fromEntries(
+    Object.entries(options)
+      .filter(([name, value]) => Object.hasOwn(jobShape, name) && value !== undefined)
+      .sort(([a], [b]) => (a < b ? -1 : 1)),
+  );
+
+const path = z.string().check(z.minLength(1));
+const paths = z.union([path, z.array(path).check(z.minLength(1))], { error: 'a path, or a list of paths' });
+export const inputShape = { images: paths, negatives: paths, boxes: z.string({ error: 'a path' }) };
+
+/** A name becomes that of a file, with room to spare. */
+export function checkName(name: unknown): asserts name is string {
+  if (
+    typeof name !== 'string' ||
+    !/^[^./\\\p{Cc}][^/\\\p{Cc}]*$/u.test(name) ||
+    Buffer.byteLength(name) > 240
+  )
+    throw new UsageError(
+      `name: expected up to 240 bytes with no slash and no leading dot, but got ${describe(name)}`,
+    );
+}
+
+type Common = Omit<Inputs, 'images'> & JobOptions;
+
+function jobOf(typed: unknown, folder: string, { negatives, boxes, ...common }: Common): Job {
+  if (typeof typed !== 'object' || typed === null || isList(typed))
+    throw new Error(`expected an object, but got ${describe(typed)}`);
+  const { options: nested, ...flat } = typed as Record<string, unknown>;
+  // Options may be spelled as on the command line.
+  const entries = Object.entries({ ...flat, ...(nested as object) }).map(
+    ([key, value]): [string, unknown] => [
+      key.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()),
+      key === 'size' && typeof value === 'string' ? (parseSize(value) ?? value) : value,
+    ],
+  );
+  const { name: given, ...own } = Object.fromEntries(entries);
+  checkOptions({ ...jobShape, ...inputShape }, own, ['images']);
+  const within = (key: string): string[] | undefined =>
+    own[key] === undefined
+      ? undefined
+      : [own[key] as string].flat().map((file) => resolve(folder, file.replaceAll('\\', '/')));
+  const images = within('images') ?? [];
+  const name = typeof given === 'number' ? String(given) : (given ?? basename(images[0]));
+  checkName(name);
+  const inputs = {
+    images,
+    negatives: within('negatives') ?? negatives,
+    boxes: within('boxes')?.[0] ?? boxes,
+  };
+  return { name, inputs, options: splitOptions({ ...common, ...own }) };
+}
+
+async function readLines(file: string, common: Common): Promise<Listed[]> {
+  const { legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
+  const lines = legacyHookDecode(await readBytes(file, 2 ** 28), 'utf-8').split(/\r\n?|\n/);
+  return lines.flatMap((text, i): Listed[] => {
+    if (text.trim() === '') return [];
+    let typed: unknown;
+    try {
+      return [jobOf((typed = JSON.parse(text)), dirname(file), common)];
+    } catch (error) {
+      const { name } = Object(typed) as { name?: unknown };
+      return [
+        {
+          name: typeof name === 'string' ? name : `line ${i + 1}`,
+          error: `${file}, line ${i + 1}: ${messageOf(error)}`,
+        },
+      ];
+    }
+  });
+}
+
+/** `output` is not a job, even if it lies among them. */
+export async function listJobs(source: string, output: string, common: Common): Promise<Listed[]> {
+  const folders = (await listFolder(source))?.folders.filter((folder) => resolve(folder) !== resolve(output));
+  const { negatives, boxes, ...options } = common;
+  const listed: Listed[] =
+    folders?.map((folder) => ({
+      name: basename(folder),
+      inputs: { images: [resolve(folder)], negatives, boxes },
+      options,
+    })) ?? (await readLines(source, common));
+  if (listed.length === 0)
+    throw new UsageError(
+      `${source} holds no jobs. Give a folder of folders of images, or a JSON Lines file.`,
+    );
+
+  // Some file systems do not tell names apart by case.
+  const taken = new Set<string>();
+  return listed.map((job) => {
+    const key = job.name.normalize().toLowerCase();
+    if ('error' in job) return job;
+    if (taken.has(key))
+      return { name: job.name, error: 'an earlier job has the same name. Give each its own.' };
+    taken.add(key);
+    return job;
+  });
+}

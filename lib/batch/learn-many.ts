@@ -1,0 +1,80 @@
+import { describe, UsageError } from '../core/errors.js';
+import { checkImages, rasterOf, type Image, type ImageSource } from '../core/image.js';
+import { checkOptions, runShape, warn, type RunOptions } from '../core/options.js';
+import { abortable, mapFew } from '../core/tasks.js';
+import type { DenseModel } from '../models/dense.js';
+import { learnShape, type LearnOptions } from '../models/learn.js';
+import { loadModel } from '../models/load.js';
+import type { SparseModel } from '../models/sparse.js';
+import { jobShape, splitOptions, type JobOptions } from './jobs.js';
+import { Pool, poolShape, type PoolOptions } from './pool.js';
+import type { Learned } from './thread.js';
+
+export interface LearnJob extends JobOptions, Pick<LearnOptions, 'negatives'> {
+  /** Default: its place in the list. */
+  name?: string;
+  images: readonly ImageSource[];
+}
+
+export type LearnResult =
+  | { name: string; model: SparseModel | DenseModel; run: Learned['run']; error?: undefined }
+  | { name: string; model?: undefined; run?: undefined; error: Error };
+
+export type LearnManyOptions = LearnOptions & PoolOptions & Pick<RunOptions, 'signal'>;
+
+/** Only their own pixels cross to a thread, and not all of a buffer that they are part of. */
+async function pixelsFor(images: readonly ImageSource[]): Promise<Image[]> {
+  checkImages(images);
+  const rasters = await mapFew(images, rasterOf);
+  return rasters.map((image) =>
+    image.data.byteLength < image.data.buffer.byteLength ? { ...image, data: image.data.slice() } : image,
+  );
+}
+
+/**
+ * Learns each job on every core or GPU, and gives the results in order. A job's own options override the
+ * common ones. Jobs are taken only as results are, and one that fails gives its `error`.
+ */
+export async function* learnMany(
+  jobs: Iterable<LearnJob> | AsyncIterable<LearnJob>,
+  options: LearnManyOptions = {},
+): AsyncGenerator<LearnResult, void> {
+  checkOptions({ ...learnShape, ...runShape, ...poolShape }, options);
+  if (!(Symbol.iterator in Object(jobs) || Symbol.asyncIterator in Object(jobs)))
+    throw new UsageError(`jobs: expected a list or an async iterable, but got ${describe(jobs)}`);
+  const { signal, onProgress } = options;
+  const total = Array.isArray(jobs) ? jobs.length : Infinity;
+  const { pMapIterable } = await import('p-map');
+  await using pool = await Pool.open(options, total);
+
+  const run = async (job: LearnJob, index: number): Promise<LearnResult> => {
+    const { name = String(index), images, negatives = options.negatives, ...own } = { ...job };
+    try {
+      checkOptions(jobShape, own);
+      const { bytes, run, warnings } = await pool.learn({
+        source: { pixels: await pixelsFor(images) },
+        options: { ...splitOptions(options), ...own, negatives: negatives && (await pixelsFor(negatives)) },
+        preview: false,
+      });
+      for (const text of warnings) warn(options, `${name}: ${text}`);
+      return { name, model: (await loadModel(bytes)) as SparseModel | DenseModel, run };
+    } catch (error) {
+      return { name, error: error as Error };
+    }
+  };
+  // Some slack keeps the threads busy behind a slow job.
+  const results = pMapIterable(jobs, run, {
+    concurrency: pool.concurrency + 1,
+    backpressure: 3 * pool.concurrency + 1,
+  })[Symbol.asyncIterator]();
+  try {
+    for (let done = 1; ; done++) {
+      const next = await abortable(signal, () => results.next());
+      if (next.done) return;
+      onProgress?.({ stage: 'batch', done, total });
+      yield next.value;
+    }
+  } finally {
+    void results.return?.().catch(() => undefined);
+  }
+}

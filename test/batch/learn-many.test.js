@@ -1,0 +1,98 @@
+import { counting } from '../support/panel.js';
+import { setTimeout } from 'node:timers/promises';
+import test from 'ava';
+import { learn, learnMany } from 'sparse-frame';
+import { blank, shapes, small } from '../support/images.js';
+
+const cpu = { ...small, backend: 'cpu' };
+const jobOf = (seed) => ({ images: shapes('ring', 2, { seed }) });
+const same = async (a, b) => Buffer.compare(await a.toBytes(), await b.toBytes()) === 0;
+
+async function collect(results) {
+  const all = [];
+  for await (const result of results) all.push(result);
+  return all;
+}
+
+test.serial('results come in order, each as learn gives it, or with its error', async (t) => {
+  const lazy = jobOf(2).images.map(({ data, ...image }) => ({ ...image, load: async () => data }));
+  const jobs = [
+    { ...jobOf(1), name: 'slow', iterations: 40 },
+    { images: lazy },
+    { images: [blank(9, 9)] },
+    { ...jobOf(3), shift: -1 },
+    null,
+  ];
+  const [slow, plain, ...bad] = await collect(learnMany(jobs, cpu));
+  t.deepEqual([slow.name, plain.name, plain.run.backend], ['slow', '1', 'cpu']);
+  t.true(await same(slow.model, await learn(jobs[0].images, { ...cpu, iterations: 40 })));
+  t.true(await same(plain.model, await learn(lazy, cpu)));
+  t.regex(
+    bad.map(({ error }) => `${error.name}: ${error.message}`).join('\n'),
+    /^Error: blank is constant.*\nOptionError: shift.*\nUsageError: images/,
+  );
+  await t.throwsAsync(collect(learnMany(7)), { message: /^jobs: / });
+});
+
+test.serial('jobs are taken only as results are, and leaving early closes the source', async (t) => {
+  let [taken, closed] = [0, false];
+  async function* endless() {
+    try {
+      for (;;) yield jobOf(taken++);
+    } finally {
+      closed = true;
+    }
+  }
+  for await (const { model } of learnMany(endless(), { ...cpu, concurrency: 2 })) {
+    t.truthy(model);
+    await setTimeout(1500);
+    break;
+  }
+  await setTimeout(50);
+  t.true(taken <= 9 && closed, `${taken} were taken`);
+});
+
+test.serial('an aborted run rejects', async (t) => {
+  const stop = new AbortController();
+  const results = learnMany([jobOf(1), { ...jobOf(2), iterations: 10_000 }], { ...cpu, signal: stop.signal });
+  await results.next();
+  stop.abort(new Error('enough'));
+  await t.throwsAsync(results.next(), { message: 'enough' });
+});
+
+const tiny = {
+  size: { width: 8, height: 8 },
+  scales: [0.3],
+  wavelets: 2,
+  iterations: 2,
+  leapfrogSteps: 1,
+  backend: 'cuda',
+  onWarning() {},
+};
+const tinyJobs = [1, 2, 3].map((seed) => ({
+  images: shapes('ring', 1, { seed, width: 10, height: 10 }),
+}));
+const inHostRuntime = process.env.SPARSE_FRAME_TEST_GPU === '1' ? test.serial.skip : test.serial;
+
+inHostRuntime('every GPU is used, or those that are named, and the models are the same', async (t) => {
+  const both = await collect(learnMany(tinyJobs, tiny));
+  t.deepEqual([...new Set(both.map(({ run }) => run.device))].sort(), [0, 1]);
+  const named = await collect(learnMany(tinyJobs.slice(0, 2), { ...tiny, devices: [1] }));
+  t.deepEqual(
+    named.map(({ run }) => run.device),
+    [1, 1],
+  );
+  for (const i of [0, 1]) t.true(await same(both[i].model, named[i].model));
+  t.true(await same(both[0].model, await learn(tinyJobs[0].images, tiny)));
+  await t.throwsAsync(collect(learnMany(tinyJobs, { ...tiny, devices: [0, 5] })), { message: /no device 5/ });
+});
+
+inHostRuntime('jobs on one GPU share launches', async (t) => {
+  const jobs = [...tinyJobs, ...tinyJobs];
+  const alone = await counting(() => learn(jobs[0].images, tiny));
+  const together = await counting(() => collect(learnMany(jobs, { ...tiny, devices: [0], threads: 1 })));
+  t.true(
+    together.launches < jobs.length * alone.launches,
+    `${together.launches} against ${alone.launches} each`,
+  );
+});
