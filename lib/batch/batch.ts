@@ -62,14 +62,14 @@ async function runHere({ jobs, store, preview, settle }: Work, options: BatchOpt
   await using pool = await Pool.open(options, jobs.length);
   const stopped = new AbortController();
   const run = async (job: Job): Promise<void> => {
-    try {
-      settle(job, await store.complete(pool, await examine(job), preview));
-    } catch (error) {
-      if (stopped.signal.aborted) return;
-      // Every later job would be learned only to be lost.
-      if (isDiskFull(error)) throw error;
-      settle(job, { error: messageOf(error) });
-    }
+    const outcome = await examine(job)
+      .then((examined) => store.complete(pool, examined, preview))
+      .catch((error: unknown) => {
+        // Every later job would be learned only to be lost.
+        if (isDiskFull(error)) throw error;
+        return { error: messageOf(error) };
+      });
+    if (!stopped.signal.aborted) settle(job, outcome);
   };
   // While some jobs are learned, as many again are read or written.
   await abortable(options.signal, () =>

@@ -27,7 +27,7 @@ export interface Output {
 }
 
 async function progressBar(): Promise<{ show: (progress: Progress) => void; hide: () => void }> {
-  const { Format, SingleBar } = await import('cli-progress');
+  const { Format, SingleBar } = (await import('cli-progress')).default;
   const bar = new SingleBar({
     format: '{stage} [{bar}] {value}/{total}{pace}',
     clearOnComplete: true,

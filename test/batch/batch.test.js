@@ -97,6 +97,14 @@ test('a list gives each job its own options, as Windows saves it too', async (t)
   t.deepEqual((await readdir(path())).sort(), ['jobs', 'jobs.jsonl', 'out']);
 });
 
+test('on a terminal, a bar shows the rate and the time left', async (t) => {
+  const { start } = await jobsFolder(t, 2);
+  const terminal = ['--import', 'data:text/javascript,process.stderr.isTTY=true;process.stderr.columns=100'];
+  const { status, stderr } = await start(COMMAND, { node: terminal }).ended;
+  t.is(status, 0);
+  t.regex(stderr, /batch \[=+-+\] 1\/2, [\d.]+ a second, \d+s left/);
+});
+
 test('wrong calls are refused before any work', async (t) => {
   const { path } = await jobsFolder(t, 1);
   await t.throwsAsync(batch(path('jobs'), path('out'), { wavelets: 0 }), { message: /^wavelets: / });
