@@ -36,7 +36,7 @@ async function progressBar(): Promise<{ show: (progress: Progress) => void; hide
   return {
     show({ stage, done, total, rate }) {
       const pace = rate
-        ? `, ${rate.toPrecision(3)} a second, ${Format.TimeFormat(Math.round((total - done) / rate), { autopadding: false }, 1)} left`
+        ? `, ${rate.toPrecision(3)} a second, ${Format.TimeFormat(Math.round((total - done) / rate), { autopaddingChar: '' }, 1)} left`
         : '';
       if (!bar.isActive) bar.start(total, done, { stage, pace });
       bar.setTotal(total);
