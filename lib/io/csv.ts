@@ -6,6 +6,8 @@ export interface Column {
   /** Its usual heading first. Case, spaces, punctuation and a unit in brackets are ignored. */
   names: readonly string[];
   optional?: boolean;
+  /** A first row whose cell here matches this gives units, and is skipped. */
+  units?: RegExp;
 }
 
 const LARGEST_FILE = 2 ** 28;
@@ -143,6 +145,8 @@ export async function readTable<Key extends string>(
     for (const cell of cells) if (cell.includes('\n')) next += cell.split('\n').length - 1;
     const used = cells.findLastIndex((cell) => cell.trim() !== '') + 1;
     if (used === 0 || (used === 1 && headings.length > 1 && cells[0].startsWith('#'))) continue;
+    if (index === 0 && wanted.some(([key, { units }]) => units?.test(cells[places[key] ?? -1] ?? '')))
+      continue;
     if (used > headings.length) {
       throw new Error(
         `${path}, line ${number}: ${used} cells under ${headings.length} headings. Quote any cell that holds ${describe(delimiter)}.`,

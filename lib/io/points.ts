@@ -11,7 +11,7 @@ import { text } from './fields.js';
 const PLACE = {
   time: { names: ['time', 'date', 'datetime', 'timestamp', 'time_utc', 'date_utc', 'day'] },
   date: { names: ['date'], optional: true },
-  lat: { names: ['lat', 'latitude', 'lat_deg', 'lat_dd', 'y'] },
+  lat: { names: ['lat', 'latitude', 'lat_deg', 'lat_dd', 'y'], units: /^\s*[([]?(deg|°)/i },
   lon: { names: ['lon', 'longitude', 'long', 'lng', 'lon_deg', 'lon_dd', 'x'] },
 };
 const ERROR = ['error', 'standard_error', 'std_error', 'stderr', 'err', 'sigma', 'sd', 'std', 'uncertainty'];
@@ -112,8 +112,14 @@ export async function readMeasurements(
     string,
     string?,
   ];
+  const places = placesIn(table);
+  if (!places.dated && places.times.every((time) => time > 20_000 && time < 80_000))
+    warn(
+      options,
+      `${path}: the times are taken as plain numbers. If they are a spreadsheet's dates, save them as year-month-day`,
+    );
   return {
-    ...placesIn(table),
+    ...places,
     name: name.replace(/[^\p{L}\p{N}_]+/gu, '_') || 'value',
     units: units?.includes('\uFFFD') ? undefined : units,
     values: values.map((value) => (marks.has(value) ? NaN : value)),

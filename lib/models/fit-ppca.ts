@@ -7,7 +7,7 @@ import { spaceOf } from '../ppca/assemble.js';
 import { fit } from '../ppca/fit.js';
 import { gridOver } from '../ppca/grid.js';
 import { principalOf } from '../ppca/principal.js';
-import { fieldLimits, rowGrid, sourceOf, type Source } from '../ppca/source.js';
+import { checkValues, fieldLimits, rowGrid, sourceOf, type Source } from '../ppca/source.js';
 import type { ResidualKind } from '../ppca/space.js';
 import { openSession } from '../ppca/state.js';
 import type { Grid, PpcaData } from '../ppca/types.js';
@@ -94,6 +94,7 @@ export async function fitPpca(data: PpcaData, options: PpcaOptions = {}): Promis
     using session = await openSession(frame, source, options);
     const { engine, observations } = session;
     const [steps, count] = [observations.times.length, observations.probes.length];
+    checkValues(steps * space.cellNodes);
     if (count === 0) throw new Error(`${space.variables[0].name} has no value that can be used.`);
     if (steps < 2)
       throw new Error(

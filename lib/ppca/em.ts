@@ -1,22 +1,12 @@
 // Variational EM. The objective is the log likelihood, plus W's log prior, less the Occam factor of
 // prior.ts. A component that the data do not support fades, and is dropped.
-import { padded } from '../backend/field.js';
 import { dot, mean } from '../core/arrays.js';
+import { bestBasis, changeOf, keepColumns } from './basis.js';
 import type { Engine, Latents, Loadings, Observed } from './engine.js';
 import { addScaled, rowSquares, secondMoments, sumBlocks } from './loops.js';
 import { everyNode } from './observations.js';
 import { Spectrum, type ColumnPrior, type Curvature } from './prior.js';
-import {
-  cholesky,
-  congruent,
-  diagonalOf,
-  eigen,
-  matrices,
-  matrixOf,
-  pad,
-  unpad,
-  type Matrix,
-} from './small.js';
+import { congruent, diagonalOf, matrices, pad, unpad, type Matrix } from './small.js';
 import type { Residual } from './space.js';
 import { fitTimescales } from './timescales.js';
 
@@ -109,32 +99,6 @@ export async function expect(
   );
   const objective = (await observed.logLikelihood(latents, scale)) - (energy / scale + occam) / 2;
   return { objective, latents, cross, squares, energy, bent: bent?.pulled };
-}
-
-/**
- * The change of basis for z that raises the objective most: it centres and whitens z, and makes W's
- * columns orthogonal. Without it, EM takes hundreds of iterations to do the same.
- */
-export function bestBasis(products: Matrix, energy: Matrix, meanStrength: number): Matrix {
-  const rank = products.rows - 1;
-  const steps = products.get(0, 0);
-  const inner = (matrix: Matrix): Matrix => matrix.subMatrix(1, rank, 1, rank);
-  const shift = cholesky(
-    inner(energy)
-      .mul(meanStrength)
-      .add(diagonalOf(Array<number>(rank).fill(steps))),
-  )
-    .solve(matrixOf(rank, 1, (k) => products.get(k + 1, 0) - meanStrength * energy.get(k + 1, 0)))
-    .getColumn(0);
-  const centred = matrixOf(rank, rank, (a, b) => {
-    const mixed = shift[a] * products.get(b + 1, 0) + shift[b] * products.get(a + 1, 0);
-    return (products.get(a + 1, b + 1) - mixed) / steps + shift[a] * shift[b];
-  });
-  const root = cholesky(centred).lowerTriangularMatrix;
-  const turn = root.mmul(eigen(congruent(inner(energy), root)).vectors);
-  return matrixOf(rank + 1, rank + 1, (a, b) =>
-    a === 0 ? Number(b === 0) : b === 0 ? shift[a - 1] : turn.get(a - 1, b - 1),
-  );
 }
 
 /** The M-step of independent residuals. `gained` is what the change of W takes off each node's squares. */
@@ -270,33 +234,6 @@ export async function maximize(
   return {
     parameters: await keepColumns(engine, parameters, kept, change),
     motion: await engine.multiply(motion, change),
-  };
-}
-
-function changeOf(
-  { rank, width }: Parameters,
-  kept: number[],
-  basis = diagonalOf(Array<number>(rank + 1).fill(1)),
-): Float64Array {
-  return pad(basis.subMatrixColumn(kept), width, padded(kept.length));
-}
-
-/** `kept` starts with the mean's column. */
-export async function keepColumns(
-  engine: Engine,
-  from: Parameters,
-  kept: number[],
-  change = changeOf(from, kept),
-): Promise<Parameters> {
-  const width = padded(kept.length);
-  return {
-    ...from,
-    rank: kept.length - 1,
-    width,
-    loadings: await engine.multiply(from.loadings, change),
-    timescales: kept.slice(1).map((k) => from.timescales[k - 1]),
-    priors: kept.map((k) => from.priors[k]),
-    penalty: Float64Array.from({ length: width }, (_, k) => from.penalty[kept[k]] ?? 0),
   };
 }
 

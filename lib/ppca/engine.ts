@@ -11,6 +11,7 @@ import {
 import { clamp } from '../core/arrays.js';
 import { runs } from '../core/tasks.js';
 import type { Observations } from './observations.js';
+import { fieldLimits } from './source.js';
 import type { Residual, Space } from './space.js';
 import { carriesOf } from './timescales.js';
 
@@ -244,6 +245,10 @@ export class Observed implements Disposable {
     const { width, loadings } = model;
     const { values = this.observations.values, visit, targetsOf } = options;
     const square = width * width;
+    if (steps * square > fieldLimits.values)
+      throw new RangeError(
+        `${steps} steps are too many for rank ${model.rank}. Take a lower rank or fewer steps.`,
+      );
     const blocks = (size: number): Float64Array => new Float64Array(steps * size);
     const { pulled, gram } = await system.measure(loadings, width);
     const latents = {

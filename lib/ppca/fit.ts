@@ -2,17 +2,18 @@
 import { padded } from '../backend/field.js';
 import { clamp } from '../core/arrays.js';
 import type { Progress } from '../core/options.js';
-import { breathe } from './breathe.js';
+import { keepColumns } from './basis.js';
 import { UNCALIBRATED } from './calibration.js';
-import { keepColumns, refitPriors, type EmSettings, type Parameters } from './em.js';
-import { Engine, type Latents } from './engine.js';
+import { refitPriors, type EmSettings, type Parameters } from './em.js';
+import type { Engine } from './engine.js';
 import { cutGaps, trialOf, type Trial } from './gaps.js';
-import { everyFew, select, type Observations } from './observations.js';
+import { select, type Observations } from './observations.js';
 import { seenOf, type Model, type Refinement } from './predict.js';
-import { Space, type Residual } from './space.js';
-import { fitTextures, localVariances, rescaled, tempered, USUAL_TEXTURE } from './texture.js';
+import type { Residual, Space } from './space.js';
+import { blank, firstResidual, localOf, startOf, TEXTBOOK_ITERATIONS } from './start.js';
+import { fitTextures, rescaled, tempered } from './texture.js';
 import { fitTimescales } from './timescales.js';
-import { blank, meanLoadings, randomMoments, regress, runEm, Training, type Fitted } from './train.js';
+import { runEm, Training, type Fitted } from './train.js';
 import { blocksOf, chooseRank, residualsOf, validate, type Validation } from './validate.js';
 
 export interface FitSettings {
@@ -45,10 +46,6 @@ interface Choice {
 
 const USUAL_RANK = 31;
 const FEWEST_HIDDEN = 20;
-/** The textbook fit holds its noise at this share of the variance, so that no component fades before it has grown. */
-const COOL = 0.05;
-/** With fewer views of each cell, the textbook W is mostly noise, and only its scores are used. */
-const FEW_VIEWS = 12;
 /** In multiplications: a sweep that is smaller gets the full number of iterations. */
 const SMALL_SWEEP = 1e10;
 const MOST_HIDDEN_WORK = 5e9;
@@ -75,7 +72,7 @@ class Fitter {
     const places = space.stations.length > 0 ? space.stations.length / 2 : Math.min(seen, all.probes.length);
     this.#rank = settings.rank ?? Math.max(0, Math.min(USUAL_RANK, steps - 1, places - 1));
     const work = steps * engine.work(padded(this.#rank + 1), engine.caches(steps));
-    this.#effort = Number(process.env.EFFORT ?? Math.min(1, (SMALL_SWEEP / work) ** 0.45));
+    this.#effort = Math.min(1, (SMALL_SWEEP / work) ** 0.45);
     const common = all.variances === undefined && (this.#spatial || space.variables.length === 1);
     this.#em = {
       learn: space.kind === 'diagonal' ? 'cells' : common ? 'scale' : this.#spatial ? 'nothing' : 'variables',
@@ -84,6 +81,10 @@ class Fitter {
       // Linked steps take two sweeps, so a large fit learns its timescales at the end.
       timescales: settings.timeCorrelation && this.#spatial && this.#effort > 0.3,
       iterations: 0,
+      onIteration: () => {
+        const total = Math.round(TEXTBOOK_ITERATIONS + 14 * this.#effort);
+        settings.onProgress?.({ stage: 'fit', done: ++this.#done, total: Math.max(this.#done, total) });
+      },
       tolerance: settings.tolerance ?? (this.#spatial ? 1e-4 : settings.prior ? 1e-6 : 1e-12),
     };
   }
@@ -91,24 +92,15 @@ class Fitter {
   async run(): Promise<Fit> {
     const { engine, all, settings } = this;
     const stations = this.#space.stations.length > 0;
-    let residual = this.#firstResidual();
+    let residual = firstResidual(engine, all);
     const mostSteps = Math.max(8, Math.floor(MOST_HIDDEN_WORK / engine.work(8, false)));
-    const split = settings.validate ? await cutGaps(engine, all, mostSteps, settings.seed) : undefined;
-    const trial = split && trialOf(all, split);
-    if (!split || !trial || trial.hidden.values.length < FEWEST_HIDDEN) {
-      if (this.#spatial)
-        residual = (
-          await fitTextures(
-            engine,
-            residual,
-            {
-              steps: [],
-              shown: all,
-              hidden: select(all, [...all.times.keys()], new Uint8Array(all.probes.length), 1),
-            },
-            1,
-          )
-        ).residual;
+    const split = settings.validate
+      ? await cutGaps(engine, all, mostSteps, settings.seed)
+      : { marks: new Uint8Array(all.probes.length), steps: [...all.times.keys()].slice(-mostSteps) };
+    const trial = await trialOf(all, split);
+    if (trial.hidden.values.length < FEWEST_HIDDEN) {
+      // One round changes the variance alone.
+      if (this.#spatial) ({ residual } = await fitTextures(engine, residual, trial, 1));
       using training = new Training(engine, all);
       return await this.#finish(training, await this.#start(training, residual), 14);
     }
@@ -122,7 +114,7 @@ class Fitter {
       residual = { ...residual, textures };
     }
     const chosen = await this.#choose(
-      select(all, [...all.times.keys()], split.marks, 0),
+      await select(all, [...all.times.keys()], split.marks, 0),
       trial,
       residual,
       kriged,
@@ -142,22 +134,6 @@ class Fitter {
     return { ...fit, validation: chosen.validation };
   }
 
-  #firstResidual(): Residual {
-    const { probes, values } = this.all;
-    const sums = this.#space.variables.map(() => ({ squares: 0, count: 0 }));
-    for (let at = 0; at < probes.length; at += 1 + (probes.length >> 20)) {
-      const sum = sums[this.engine.ownerOf(probes[at])];
-      sum.squares += values[at] ** 2;
-      sum.count++;
-    }
-    const textures = sums.map(({ squares, count }, v) => ({
-      ...USUAL_TEXTURE,
-      variance: squares / count || 1e-12 * this.#space.variables[v].centre ** 2 || 1e-12,
-      noise: this.#spatial ? USUAL_TEXTURE.noise : 0,
-    }));
-    return { textures, local: new Float64Array(this.#space.nodes).fill(1) };
-  }
-
   #runEm(
     training: Training,
     start: Parameters,
@@ -165,65 +141,16 @@ class Fitter {
     changes?: Partial<EmSettings>,
   ): Promise<Fitted> {
     const iterations = Math.max(1, Math.round(full * this.#effort * (this.#spatial ? 1 : 40)));
-    const onIteration = (): void =>
-      this.settings.onProgress?.({
-        stage: 'fit',
-        done: ++this.#done,
-        total: Math.max(this.#done, Math.round(8 + 14 * this.#effort)),
-      });
-    return runEm(training, start, { ...this.#em, iterations, onIteration, ...changes });
+    return runEm(training, start, { ...this.#em, iterations, ...changes });
   }
 
-  /** Every fit starts from the textbook one, which is cheap and finds the large patterns first. */
-  async #start(training: Training, residual: Residual): Promise<Parameters> {
-    const { engine, settings } = this;
-    const { observations } = training;
-    const { grid, variables, stations, nodes } = this.#space;
-    const empty = blank(nodes, this.#rank, residual, this.#steps, settings.prior);
-    const start = { ...empty, loadings: meanLoadings(nodes, empty.width, observations) };
-    const moments = await randomMoments(engine, empty, this.#steps, settings.seed);
-    const em = { ...this.#em, learn: 'nothing', timescales: false, prune: false } as const;
-    if (this.#spatial && (this.#rank === 0 || observations.probes.every((probe) => probe >= nodes)))
-      return regress(training, start, moments, em);
-
-    using flat = await Engine.create(
-      engine.algebra,
-      new Space('isotropic', grid, variables, stations),
-      engine.probes,
-      engine.signal,
-    );
-    using textbook = new Training(flat, observations);
-    const textures = this.#firstResidual().textures.map((texture) => ({ ...texture, noise: 0 }));
-    const first = await regress(textbook, { ...start, residual: { ...residual, textures } }, moments, {
-      ...em,
-      learn: 'scale',
-    });
-    const cool = {
-      ...first,
-      residual: rescaled(first.residual, first.scale * Number(process.env.COOL ?? COOL)),
-      scale: 1,
-      priors: empty.priors,
-    };
-    const { parameters, latents } = await this.#runEm(textbook, cool, 0, {
-      ...em,
-      iterations: Number(process.env.ISO ?? 6),
-    });
-    if (!this.#spatial) return parameters;
-    const known = observations.probes.length >= FEW_VIEWS * nodes;
-    const local = known ? this.#localVariances(parameters, latents, observations) : residual.local;
-    const next = {
-      ...empty,
-      residual: { ...residual, local },
-      loadings: known ? parameters.loadings : empty.loadings,
-    };
-    return regress(training, next, latents.moments, em);
-  }
-
-  #localVariances(parameters: Parameters, { moments }: Latents, observations: Observations): Float64Array {
-    const { steps, some } = everyFew(observations);
-    return localVariances(
-      this.#space,
-      residualsOf(this.engine, parameters, some, blocksOf(moments, parameters.width, steps)),
+  #start(training: Training, residual: Residual): Promise<Parameters> {
+    const { prior, seed } = this.settings;
+    return startOf(
+      training,
+      blank(this.#space.nodes, this.#rank, residual, this.#steps, prior),
+      this.#em,
+      seed,
     );
   }
 
@@ -256,8 +183,7 @@ class Fitter {
       const [seen, hidden] = [trial.shown, trial.hidden].map((part) =>
         residualsOf(engine, learned, part, moments),
       );
-      const local = this.#localVariances(learned, latents, shown);
-      await breathe(engine.signal);
+      const local = await localOf(engine, learned, latents, shown);
       const textures = kriged.residual.textures.map((texture, v) => ({
         ...texture,
         variance: residual.textures[v].variance,

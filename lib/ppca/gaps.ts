@@ -2,6 +2,7 @@
 // other steps, or made-up clouds where the data have none.
 import { randomKey } from '../backend/types.js';
 import { clamp } from '../core/arrays.js';
+import { breathe } from './breathe.js';
 import type { Engine } from './engine.js';
 import { select, type Observations } from './observations.js';
 
@@ -37,17 +38,20 @@ export async function cutGaps(
   const order = Array.from(keys.keys()).sort((a, b) => keys[a] - keys[b]);
   // With few steps, each gives a strip, so that the gaps are spread over all of them.
   const strip = space.kind === 'spatial' && gridded ? clamp(times.length / 200, 0.3, 1) : 1;
-  const along = (cell: number): number =>
-    columns >= rows ? (cell % columns) / columns : cell / columns / rows;
   const marks = new Uint8Array(probes.length);
   const seenAt = new Int32Array(space.nodes).fill(-1);
   const steps: number[] = [];
   let hidden = 0;
   for (const [turn, step] of order.entries()) {
     if (steps.length >= mostSteps || hidden >= HIDDEN * probes.length) break;
+    await breathe(engine.signal);
     const own = Array.from({ length: starts[step + 1] - starts[step] }, (_, i) => starts[step] + i);
     const usable = own.filter((at) => !gridded || probes[at] < space.nodes);
-    const ranked = strip < 1 ? usable.sort((a, b) => along(cellAt(a)) - along(cellAt(b))) : usable;
+    // The cells come row by row, which is already the order along a tall grid.
+    const ranked =
+      strip < 1 && columns >= rows
+        ? usable.sort((a, b) => (cellAt(a) % columns) - (cellAt(b) % columns))
+        : usable;
     const from = Math.floor(((turn * 0.618) % 1) * ranked.length);
     const candidates = [...ranked.slice(from), ...ranked.slice(0, from)].slice(
       0,
@@ -98,11 +102,11 @@ export interface Trial {
   hidden: Observations;
 }
 
-export function trialOf(observations: Observations, { marks, steps: all }: Split, count = all.length): Trial {
-  const steps = all.slice(0, count).sort((a, b) => a - b);
+export async function trialOf(observations: Observations, { marks, steps: cut }: Split): Promise<Trial> {
+  const steps = cut.toSorted((a, b) => a - b);
   return {
     steps,
-    shown: select(observations, steps, marks, 0),
-    hidden: select(observations, steps, marks, 1),
+    shown: await select(observations, steps, marks, 0),
+    hidden: await select(observations, steps, marks, 1),
   };
 }

@@ -1,6 +1,7 @@
 // Observation operators. Each distinct row of any step's H is a probe, and the first probes are the nodes themselves.
 import type { Probes, Readings } from '../backend/field.js';
 import { UsageError } from '../core/errors.js';
+import { breathe } from './breathe.js';
 import { axesOf, cellCount, cornersOf, signedDegrees, type Axis } from './grid.js';
 import type { Space } from './space.js';
 import type { LinearObservation } from './types.js';
@@ -127,34 +128,45 @@ export function everyNode(nodes: number, steps: number): Readings {
 }
 
 /** Some steps, with those of their observations whose mark is `wanted`. */
-export function select(
+export async function select(
   from: Observations,
   steps: readonly number[],
   marks: Uint8Array,
   wanted: number,
-): Observations {
-  const starts = new Int32Array(steps.length + 1);
-  steps.forEach((step, i) => {
-    let count = 0;
-    for (let at = from.starts[step]; at < from.starts[step + 1]; at++) if (marks[at] === wanted) count++;
-    starts[i + 1] = starts[i] + count;
-  });
-  const total = starts[steps.length];
-  const [probes, values] = [new Int32Array(total), new Float64Array(total)];
-  const variances = from.variances && new Float64Array(total);
-  steps.forEach((step, i) => {
-    for (let at = from.starts[step], to = starts[i]; at < from.starts[step + 1]; at++) {
+): Promise<Observations> {
+  const most = steps.reduce((sum, step) => sum + from.starts[step + 1] - from.starts[step], 0);
+  const [starts, probes, values] = [
+    new Int32Array(steps.length + 1),
+    new Int32Array(most),
+    new Float64Array(most),
+  ];
+  const variances = from.variances && new Float64Array(most);
+  const copy = (step: number, to: number): number => {
+    for (let at = from.starts[step]; at < from.starts[step + 1]; at++) {
       if (marks[at] !== wanted) continue;
       if (variances) variances[to] = from.variances?.[at] ?? 0;
       probes[to] = from.probes[at];
       values[to++] = from.values[at];
     }
-  });
-  return { times: Float64Array.from(steps, (step) => from.times[step]), starts, probes, values, variances };
+    return to;
+  };
+  for (const [i, step] of steps.entries()) {
+    starts[i + 1] = copy(step, starts[i]);
+    await breathe();
+  }
+  const count = starts[steps.length];
+  const times = Float64Array.from(steps, (step) => from.times[step]);
+  return {
+    times,
+    starts,
+    probes: probes.subarray(0, count),
+    values: values.subarray(0, count),
+    variances: variances?.subarray(0, count),
+  };
 }
 
 /** Evenly spaced steps that hold at most about half a million observations. */
-export function everyFew(from: Observations): { steps: number[]; some: Observations } {
+export async function everyFew(from: Observations): Promise<{ steps: number[]; some: Observations }> {
   const steps = [...from.times.keys()].filter((step) => step % (1 + (from.probes.length >> 19)) === 0);
-  return { steps, some: select(from, steps, new Uint8Array(from.probes.length), 0) };
+  return { steps, some: await select(from, steps, new Uint8Array(from.probes.length), 0) };
 }

@@ -1,6 +1,6 @@
 // The basis in which z is shown: principal components, as users of EOFs know them.
 import { dot, mean } from '../core/arrays.js';
-import { bestBasis } from './em.js';
+import { bestBasis } from './basis.js';
 import type { Engine } from './engine.js';
 import type { Fit } from './fit.js';
 import { secondMoments, sumBlocks } from './loops.js';
@@ -24,7 +24,7 @@ export async function principalOf(
   const { space } = engine;
   const { rank, width, loadings, residual } = model;
   if (rank === 0) return { basis: diagonalOf([1]), explained: [] };
-  const { steps, some } = everyFew(observations);
+  const { steps, some } = await everyFew(observations);
   const left = residualsOf(engine, model, some, blocksOf(moments, width, steps));
   const shares = space.variables.map((_, v) => {
     const own = (values: Float64Array): number => {
@@ -44,6 +44,9 @@ export async function principalOf(
 
   const products = sumBlocks(secondMoments(moments, width), width * width);
   const basis = bestBasis(unpad(products, width, rank + 1), gram, 0);
+  // The sign is free, so each component is turned to be mostly positive.
+  const totals = sumBlocks(loadings, width);
+  for (let k = 1; k <= rank; k++) if (dot(basis.getColumn(k), totals) < 0) basis.mulColumn(k, -1);
   const variances = congruent(gram, basis).diag().slice(1);
   const total =
     shares.reduce((sum, { weight, unexplained }) => sum + weight * unexplained, 0) +

@@ -24,7 +24,7 @@ const LONGEST_STEP = 1.5;
 /** A knob moves by a factor of e from its start only for this gain in log error squared. */
 const RESTRAINT = 1e-3;
 
-export const USUAL_TEXTURE: Texture = {
+const USUAL_TEXTURE: Texture = {
   variance: 1,
   range: 30,
   stiffness: 0.5,
@@ -33,6 +33,12 @@ export const USUAL_TEXTURE: Texture = {
   station: 0.02,
   noise: 0.02,
 };
+
+/** Where a search starts. At a station, the noise is the station's own, so that W and the mean have it too. */
+export function usualTexture({ kind, stations }: Space): Texture {
+  if (kind !== 'spatial') return { ...USUAL_TEXTURE, noise: 0 };
+  return stations.length > 0 ? { ...USUAL_TEXTURE, stiffness: 3, station: 0.03, noise: 3e-4 } : USUAL_TEXTURE;
+}
 
 interface Score {
   texture: Texture;
@@ -43,9 +49,6 @@ interface Score {
   /** The likeliest multiple of the variance. */
   gain: number;
 }
-
-const offsets = (texture: Texture): number[] =>
-  KNOBS.map(([key]) => Math.log(texture[key] / USUAL_TEXTURE[key]));
 
 /** The derivatives of Q's entries by the log of each knob but the last. */
 function changesOf(space: Space, residual: Residual): Float64Array {
@@ -120,7 +123,7 @@ async function score(
   return sums.map(({ products, misfit, count: seen }, v) => {
     const texture = residual.textures[v];
     const squares = products[0] || 1;
-    const moved = offsets(texture);
+    const moved = KNOBS.map(([key]) => Math.log(texture[key] / usualTexture(engine.space)[key]));
     return {
       texture,
       cost: moved.reduce((sum, offset) => sum + RESTRAINT * offset * offset, Math.log(squares)),

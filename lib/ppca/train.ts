@@ -1,6 +1,4 @@
-// The EM loop, and where it starts.
-import { padded } from '../backend/field.js';
-import { randomKey } from '../backend/types.js';
+// The EM loop.
 import {
   expect,
   maximize,
@@ -12,7 +10,7 @@ import {
 } from './em.js';
 import type { Engine, Latents } from './engine.js';
 import type { Observations } from './observations.js';
-import { Curvature, WEAKEST } from './prior.js';
+import { Curvature } from './prior.js';
 import type { Residual } from './space.js';
 
 const MOST_MOMENTUM = 0.8;
@@ -91,73 +89,4 @@ export async function runEm(training: Training, start: Parameters, settings: EmS
     expectation = next;
     objectives.push(next.objective);
   }
-}
-
-/** A model whose W is zero. */
-export function blank(
-  nodes: number,
-  rank: number,
-  residual: Residual,
-  steps: number,
-  prior: boolean,
-): Parameters {
-  const width = padded(rank + 1);
-  return {
-    rank,
-    width,
-    residual,
-    loadings: new Float64Array(nodes * width),
-    timescales: Array<number>(rank).fill(0),
-    scale: 1,
-    penalty: new Float64Array(width),
-    priors: Array.from({ length: rank + 1 }, () => ({
-      strength: prior ? WEAKEST : 0,
-      smoothing: 0,
-      support: steps,
-    })),
-  };
-}
-
-/** Random scores. Regressing on them is the first step of a power iteration. */
-export async function randomMoments(
-  { algebra }: Engine,
-  { rank, width }: Parameters,
-  steps: number,
-  seed: number,
-): Promise<Float64Array> {
-  const draws = await algebra.normals(randomKey(seed, 2 ** 31), steps * width);
-  const moments = new Float64Array(steps * width * width);
-  for (let step = 0; step < steps; step++) {
-    const block = moments.subarray(step * width * width);
-    for (let k = 1; k <= rank; k++) {
-      block[k] = block[k * width] = draws[step * width + k];
-      block[k * width + k] = 1e-3;
-    }
-    block[0] = 1;
-  }
-  return moments;
-}
-
-/** One M-step, with z taken as known. */
-export async function regress(
-  training: Training,
-  from: Parameters,
-  moments: Float64Array,
-  settings: EmSettings,
-): Promise<Parameters> {
-  const stage = await training.under(from.residual);
-  return (await maximize(stage, from, await expect(stage, from, settings, moments), settings)).parameters;
-}
-
-/** Only each cell's own mean. EM would take long to find it where a cell is rarely seen. */
-export function meanLoadings(nodes: number, width: number, { probes, values }: Observations): Float64Array {
-  const [sums, counts] = [new Float64Array(nodes), new Int32Array(nodes)];
-  for (let at = 0; at < probes.length; at++) {
-    if (probes[at] >= nodes) continue;
-    sums[probes[at]] += values[at];
-    counts[probes[at]]++;
-  }
-  const loadings = new Float64Array(nodes * width);
-  sums.forEach((sum, node) => (loadings[node * width] = sum / (counts[node] || 1)));
-  return loadings;
 }

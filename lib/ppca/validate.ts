@@ -64,7 +64,7 @@ export async function chooseRank(
   const { rank, width, penalty, priors, loadings, residual } = parameters;
   const weight = (k: number): number => penalty[k] * priors[k].support;
   const order = Array.from({ length: rank }, (_, k) => k + 1).sort((a, b) => weight(b) - weight(a));
-  const tries = [];
+  const all: { kept: number[]; moments: Float64Array; squares: number[] }[] = [];
   for (const size of new Set([0, 0.125, 0.25, 0.5, 0.75, 1].map((share) => Math.round(share * rank)))) {
     const kept = [0, ...order.slice(0, size)].sort((a, b) => a - b);
     const own = { ...latents, moments: new Float64Array(latents.moments.length) };
@@ -72,13 +72,12 @@ export async function chooseRank(
       { ...parameters, penalty: penalty.map((value, k) => (kept.includes(k) ? value : 1e12)) },
       own,
     );
-    tries.push({
+    all.push({
       kept,
       moments: blocksOf(own.moments, width, steps),
       squares: residual.textures.map(() => 0),
     });
   }
-  const all = tries;
   using observed = await engine.observe(residual, shown, false);
   await observed.sweep(parameters, {
     moments: all[0].moments,

@@ -114,7 +114,7 @@ async function variableSection(report: FillReport, v: number): Promise<Markup> {
         await drawMap(grid, at(filled.standardError, step), result, errors, 'error'),
       ),
     ];
-    rows.push(columns(aspectOf(grid) > 5 ? 1 : 3, maps));
+    rows.push(columns(aspectOf(grid) > 8 ? 1 : 3, maps));
   }
   const seen = plot([{ x: posterior.times, y: coverage.map((share) => 100 * share) }], {
     ...timeAxis(report),

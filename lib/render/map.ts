@@ -101,5 +101,5 @@ export function legend({ palette, least, most }: Scale, units = ''): Markup {
   const gradient = PALETTES[palette].map((colour) => `rgb(${colour.join()})`).join();
   const digits = clamp(2 + Math.ceil(Math.log10(Math.abs(most) / (most - least) + 1)), 3, 8);
   const bar = `display: inline-block; width: 8em; height: 0.8em; background: linear-gradient(90deg, ${gradient})`;
-  return html`${brief(least, digits)} <span style="${bar}"></span> ${brief(most, digits)} ${units}`;
+  return html`<br />${brief(least, digits)} <span style="${bar}"></span> ${brief(most, digits)} ${units}`;
 }

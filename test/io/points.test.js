@@ -20,6 +20,7 @@ for (const [name, content] of Object.entries({
     .replaceAll(',', ';')
     .replace(/(40|;1)\./g, '$1,')}`,
   'other headings': clean.replace(/.*/, 'Station ID,Date,Latitude (°N),LONG,Value'),
+  'a row of units': clean.replace('\n', '\n,UTC,degrees_north,degrees_east,K\n'),
   'the month first': rows('1/2/2020', '1/13/2020 12:00 PM'),
   'the day first': rows('02/01/2020', '13/01/2020 13:00+01:00'),
   'names of months': rows('"January 2, 2020"', '13-Jan-2020 12:00:00'),

@@ -25,6 +25,8 @@ const TYPES: Partial<Record<string, new (values: number[]) => Numbers>> = {
   f: Float32Array,
 };
 
+const BYTES = new TextDecoder('ascii').decode(Uint8Array.from(upTo(256)));
+
 async function load(library: Promise<typeof H5>): Promise<typeof H5> {
   const h5 = await library;
   // Without this, a failed read gives garbage.
@@ -49,7 +51,11 @@ function attributesOf({ attrs }: H5.Group | H5.Dataset): Attributes {
       if (INTERNAL.test(name) || attribute.shape === null) return [];
       if (isNumeric(attribute)) return [[name, numbersOf(attribute.dtype, attribute.value)]];
       const texts = [attribute.value].flat().filter((value) => typeof value === 'string');
-      return texts.length > 0 ? [[name, texts.join(' ')]] : [];
+      // NetCDF stores UTF-8 as HDF5's ASCII, which the library reads a byte at a time.
+      const { vlen, cset } = attribute.metadata;
+      const text = texts.join(' ');
+      const bytes = Uint8Array.from(text, (sign) => BYTES.indexOf(sign));
+      return texts.length > 0 ? [[name, vlen || cset ? text : Buffer.from(bytes).toString()]] : [];
     }),
   );
 }

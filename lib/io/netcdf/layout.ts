@@ -28,7 +28,7 @@ export function coordinateOf({ variables }: OpenFile, dimension: string): Variab
 function roleOf(file: OpenFile, dimension: string): keyof Roles | 'z' | undefined {
   const coordinate = coordinateOf(file, dimension) ?? {
     name: dimension,
-    attributes: {} as Header['attributes'],
+    attributes: {},
   };
   const axis = textOf(coordinate.attributes, 'axis')?.toUpperCase();
   if (axis === 'T' || isTime(coordinate) || /^(t|time.*|dates?|days?|months?)$/i.test(dimension))

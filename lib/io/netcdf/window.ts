@@ -8,7 +8,6 @@ import {
   pick,
   stridesOf,
   upTo,
-  type Numbers,
   type OpenFile,
   type Roles,
   type Stored,
@@ -131,9 +130,7 @@ export class Window {
       const { actual_range: _range, ...attributes } = stored.attributes;
       if (longitudes.includes(found.name) && this.#shifts.some(Boolean)) {
         const each = stored.data.length / this.#shifts.length;
-        stored.data = (stored.data as Float64Array).map(
-          (lon, i) => lon + this.#shifts[Math.floor(i / each)],
-        ) as Numbers;
+        stored.data = (stored.data as Float64Array).map((lon, i) => lon + this.#shifts[Math.floor(i / each)]);
         attributes.valid_min = attributes.valid_max = attributes.valid_range = undefined;
       }
       kept.push({ ...stored, attributes });

@@ -80,12 +80,10 @@ export function variablesOf(
     return kept;
   };
   // CF allows no gaps in coordinates.
-  const variables = [...companions.values()]
-    .reverse()
-    .map((one) => ({
-      ...one,
-      attributes: tidy(one.attributes, one.dimensions[0] === one.name ? ['_FillValue', 'missing_value'] : []),
-    }));
+  const variables = [...companions.values()].reverse().map((one) => ({
+    ...one,
+    attributes: tidy(one.attributes, one.dimensions[0] === one.name ? ['_FillValue', 'missing_value'] : []),
+  }));
 
   filled.forEach(({ name: given, mean, standardError, flags }, v) => {
     const { dimensions, roles, attributes: original } = all[v];

@@ -119,13 +119,18 @@ class HostAlgebra : public Algebra {
   }
 
   void accumulate(const Run& run, int rows, const double* factors, int columns, double* total) override {
-    constexpr int kRows = 128;
+    constexpr int kRows = 256, kSlice = 32;
     const ConstBlock fields{run.fields, run.width}, right{factors, columns};
     parallelFor(threads_, ceilDiv(rows, kRows), [&](int part) {
-      const int first = part * kRows;
+      const int end = lesser(rows, (part + 1) * kRows);
       for (ptrdiff_t i = 0; i < run.count; ++i) {
-        multiply(lesser(kRows, rows - first), columns, run.width, plain(fields.from(i * rows + first, 0)),
-                 right.from(i * run.width, 0), Block{total, columns}.from(first, 0), Into::kAdd);
+        for (int first = part * kRows; first < end; first += kSlice) {
+          const int count = lesser(kSlice, end - first);
+          const ConstBlock left = fields.from(i * rows + first, 0);
+          prefetch(left.from(count, 0), lesser(kSlice, end - first - count));
+          multiply(count, columns, run.width, plain(left), right.from(i * run.width, 0),
+                   Block{total, columns}.from(first, 0), Into::kAdd);
+        }
       }
     });
   }

@@ -66,13 +66,18 @@ double* allocate(size_t count) {
 
 Factor::Factor(const Dissection& plan) : plan_(plan), panels_(allocate(plan.entries), std::free) {}
 
-// A solve reads a panel by columns, which the processor does not foresee.
-void Factor::prefetch(int front) const {
-  if (front < 0 || front >= static_cast<int>(plan_.fronts.size())) return;
-  const ConstBlock rows = panel(plan_.fronts[front]);
-  for (int i = 0; i < plan_.fronts[front].pivots; ++i) {
-    for (int j = i - i % kPad; j < rows.stride; j += kPad) __builtin_prefetch(rows[i] + j, 0, 2);
-  }
+void Factor::expect(int front) const {
+  if (front >= 0 && front < static_cast<int>(plan_.fronts.size()))
+    prefetch(panel(plan_.fronts[front]), plan_.fronts[front].pivots);
+}
+
+// A diagonal Q makes every node a front of its own, which needs none of the machinery.
+bool Factor::scaleLone(const Front& front, double* x, int width) const {
+  if (front.width > kPad || front.pivots > 1) return false;
+  double* row = x + static_cast<size_t>(plan_.order[front.first]) * width;
+  const double reciprocal = panels_[front.panelAt];
+  for (int j = 0; j < width; ++j) row[j] *= reciprocal;
+  return true;
 }
 
 void Factor::compute(Scratch& scratch) {
@@ -115,7 +120,8 @@ void Factor::forward(double* x, int width, Scratch& scratch) const {
     const Front& front = plan_.fronts[f];
     const auto boundary = plan_.boundaries[f];
     const Block outer = own.from(front.pivots, 0);
-    prefetch(f + 1);
+    if (scaleLone(front, x, width)) continue;
+    expect(f + 1);
     gather(pivots(front), all, own);
     solveLower(panel(front), front.pivots, own, width);
     scatter(pivots(front), own, all);
@@ -132,7 +138,8 @@ void Factor::backward(double* x, int width, Scratch& scratch) const {
   for (int f = static_cast<int>(plan_.fronts.size()) - 1; f >= 0; --f) {
     const Front& front = plan_.fronts[f];
     const Block outer = own.from(front.pivots, 0);
-    prefetch(f - 1);
+    if (scaleLone(front, x, width)) continue;
+    expect(f - 1);
     gather(pivots(front), all, own);
     gather(plan_.boundaries[f], all, outer);
     multiply(front.pivots, width, plan_.boundaries[f].size(), plain(panel(front).from(0, front.edge)), outer,

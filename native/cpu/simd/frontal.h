@@ -35,7 +35,8 @@ class Factor {
   std::span<const int32_t> pivots(const Front& front) const {
     return std::span(plan_.order).subspan(front.first, front.pivots);
   }
-  void prefetch(int front) const;
+  void expect(int front) const;
+  bool scaleLone(const Front& front, double* x, int width) const;
 
   const Dissection& plan_;
   std::unique_ptr<double[], void (*)(void*)> panels_;

@@ -27,10 +27,18 @@ struct Left {
 inline Left plain(ConstBlock block) { return {block.data, block.stride, 1}; }
 inline Left transposed(ConstBlock block) { return {block.data, 1, block.stride}; }
 
+// Tiles read a block by columns, which the processor does not foresee.
+inline void prefetch(ConstBlock block, int rows) {
+  for (const double* line = block[0]; line < block[rows]; line += kPad) __builtin_prefetch(line, 0, 2);
+}
+
 enum class Into { kSet, kAdd, kSubtract };
 
 // c (m x n) takes a (m x k) times b (k x n). With `upper`, what lies below its diagonal may be skipped.
 void multiply(int m, int n, int k, Left a, ConstBlock b, Block c, Into into, bool upper = false);
+
+// Writes at least the upper triangle of a'b, for two tall blocks of one width.
+void crossProduct(ConstBlock a, ConstBlock b, int rows, Block c);
 
 // Replaces the first `size` rows of a symmetric matrix by those of U, where U'U is the matrix. The
 // diagonal is stored as its reciprocal. Returns the log determinant of the leading square.

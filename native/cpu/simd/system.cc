@@ -48,10 +48,11 @@ class HostSystem : public System {
           addScaled(observing.precision[i], in[own_.precision.items[i]], out[node], width);
       }
     });
-    parallelFor(threads_, width / kPad, [&](int part) {
-      multiply(kPad, width, nodes_, transposed(in.from(0, part * kPad)), out,
-               Block{gram, width}.from(part * kPad, 0), Into::kSet);
-    });
+    const Block products{gram, width};
+    crossProduct(in, out, nodes_, products);
+    for (int a = 0; a < width; ++a) {
+      for (int b = 0; b < a; ++b) products[a][b] = products[b][a];
+    }
   }
 
   void condition(const Run& run, const Conditioning& job) override {
@@ -77,7 +78,7 @@ class HostSystem : public System {
 
       // These forms take no differences of large numbers, however small the noise is.
       const Block evidence{job.evidence + static_cast<size_t>(i) * width * width, width};
-      multiply(width, width, nodes_, transposed(x), {job.pulled, width}, evidence, Into::kSet, true);
+      crossProduct(x, {job.pulled, width}, nodes_, evidence);
       for (int a = 0; a < width; ++a) {
         for (int b = a; b < width; ++b) evidence[b][a] = evidence[a][b] = -evidence[a][b];
       }
