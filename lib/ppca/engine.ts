@@ -10,6 +10,7 @@ import {
 } from '../backend/field.js';
 import { clamp } from '../core/arrays.js';
 import { runs } from '../core/tasks.js';
+import { breathe } from './breathe.js';
 import type { Observations } from './observations.js';
 import { fieldLimits } from './source.js';
 import type { Residual, Space } from './space.js';
@@ -113,8 +114,11 @@ export class Engine implements Disposable {
   /** With `reused`, the factors are kept for later sweeps. */
   async observe(residual: Residual, observations: Observations, reused = true): Promise<Observed> {
     const { starts, probes, variances, times } = observations;
+    await breathe(this.signal);
+    const precision = this.space.precision(residual);
+    await breathe(this.signal);
     const system = await this.algebra.createSystem(this.pattern, {
-      precision: this.space.precision(residual),
+      precision,
       noise: this.noiseOf(residual),
       // One more step, which observes nothing, stands for the prior.
       starts: Int32Array.from([...starts, probes.length]),

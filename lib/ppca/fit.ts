@@ -85,7 +85,7 @@ class Fitter {
         const total = Math.round(TEXTBOOK_ITERATIONS + 14 * this.#effort);
         settings.onProgress?.({ stage: 'fit', done: ++this.#done, total: Math.max(this.#done, total) });
       },
-      tolerance: settings.tolerance ?? (this.#spatial ? 1e-4 : settings.prior ? 1e-6 : 1e-12),
+      tolerance: settings.tolerance ?? (this.#spatial ? 1e-4 : settings.prior ? 1e-5 : 1e-12),
     };
   }
 
@@ -140,7 +140,7 @@ class Fitter {
     full: number,
     changes?: Partial<EmSettings>,
   ): Promise<Fitted> {
-    const iterations = Math.max(1, Math.round(full * this.#effort * (this.#spatial ? 1 : 40)));
+    const iterations = Math.max(1, Math.round(full * this.#effort * (this.#spatial ? 1 : 12)));
     return runEm(training, start, { ...this.#em, iterations, ...changes });
   }
 

@@ -1,6 +1,7 @@
 // Where EM starts: from the textbook model, which is cheap and finds the large patterns first.
 import { padded } from '../backend/field.js';
 import { randomKey } from '../backend/types.js';
+import { breathe } from './breathe.js';
 import { expect, maximize, type EmSettings, type Parameters } from './em.js';
 import { Engine, type Latents } from './engine.js';
 import { everyFew, type Observations } from './observations.js';
@@ -109,10 +110,9 @@ export async function localOf(
   observations: Observations,
 ): Promise<Float64Array> {
   const { steps, some } = await everyFew(observations);
-  return localVariances(
-    engine.space,
-    residualsOf(engine, parameters, some, blocksOf(moments, parameters.width, steps)),
-  );
+  const left = residualsOf(engine, parameters, some, blocksOf(moments, parameters.width, steps));
+  await breathe(engine.signal);
+  return localVariances(engine.space, left);
 }
 
 export async function startOf(

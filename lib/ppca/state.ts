@@ -3,6 +3,7 @@ import { Algebra } from '../backend/field.js';
 import { OptionError, UsageError } from '../core/errors.js';
 import { warn, type RunOptions } from '../core/options.js';
 import { observationsOf } from './assemble.js';
+import { breathe } from './breathe.js';
 import { Engine } from './engine.js';
 import { cellCount, sameGrid } from './grid.js';
 import { Operator, type Observations } from './observations.js';
@@ -111,6 +112,7 @@ export async function openSession(
         throw new UsageError(`the model's units are ${own}, but the data's are ${units}.`);
     });
   }
+  await breathe(signal);
   const operator = new Operator(space);
   const timeline = new Timeline(source, timeStep, places?.times);
   const observations = await observationsOf(source, operator, timeline, {

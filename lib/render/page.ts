@@ -66,7 +66,7 @@ dt, figcaption, p { color: #56616e; }
 dt, figcaption { font-size: 0.85em; }
 dd { margin: 0; font-size: 1.15em; }
 figure { margin: 0; }
-.columns { display: grid; gap: 0.9em; margin: 0.9em 0; align-items: end; }
+.columns { display: grid; gap: 0.9em; margin: 0.9em 0; align-items: start; }
 img, svg { display: block; width: 100%; }
 img { image-rendering: pixelated; }
 svg text { font-size: 11px; fill: #56616e; }
