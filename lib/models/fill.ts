@@ -96,6 +96,10 @@ function checkCall(files: string[], options: FillOptions): void {
 
 /** Puts a table's times on the clock of the data. Plain numbers are in a field's own units. */
 function onClock<T extends Listed>(table: T, path: string, data: Field | Listed): T {
+  if ('grid' in data && !data.grid.geographic)
+    throw new Error(
+      `${path} cannot be placed, since the grid has no axes of latitude and longitude. Regrid it first.`,
+    );
   const clock = 'grid' in data ? clockOf(data.timeUnits, data.calendar) : undefined;
   const dated = 'dated' in data ? data.dated : clock !== undefined;
   if (table.dated === dated) return table;

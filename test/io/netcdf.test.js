@@ -139,7 +139,7 @@ withNetcdf('daily files are joined by their times, with quality flags, errors an
     path('shifted.nc'),
     day('days since 2020-01-01', 9, counting(8)).replace('lat = 0, 10', 'lat = 1, 11'),
   );
-  const sst = { variable: 'sst' };
+  const sst = { variable: 'sst', onWarning: () => undefined };
   for (const [paths, options, message] of [
     [path('days'), {}, /several variables. Choose from sst, sd/],
     [path('days'), { variable: 'chl' }, /has no variable 'chl'. It has sst, quality_level, sd/],
