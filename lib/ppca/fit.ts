@@ -146,12 +146,10 @@ class Fitter {
 
   #start(training: Training, residual: Residual): Promise<Parameters> {
     const { prior, seed } = this.settings;
-    return startOf(
-      training,
-      blank(this.#space.nodes, this.#rank, residual, this.#steps, prior),
-      this.#em,
+    return startOf(training, blank(this.#space.nodes, this.#rank, residual, this.#steps, prior), this.#em, {
       seed,
-    );
+      effort: this.#effort,
+    });
   }
 
   async #choose(

@@ -115,11 +115,12 @@ export async function localOf(
   return localVariances(engine.space, left);
 }
 
+/** `effort` is the share of the full number of iterations that will follow. Fewer undo less of W's noise. */
 export async function startOf(
   training: Training,
   empty: Parameters,
   settings: EmSettings,
-  seed: number,
+  { seed, effort }: { seed: number; effort: number },
 ): Promise<Parameters> {
   const { engine, observations } = training;
   const { kind, grid, variables, stations, nodes } = engine.space;
@@ -155,7 +156,7 @@ export async function startOf(
   };
   const { parameters, latents } = await runEm(textbook, cool, em);
   if (kind !== 'spatial') return parameters;
-  if (observations.probes.length < FEW_VIEWS * nodes)
+  if (effort ** 2 * observations.probes.length < FEW_VIEWS * nodes)
     return await regress(training, empty, latents.moments, em);
   const residual = { ...empty.residual, local: await localOf(engine, parameters, latents, observations) };
   return await regress(training, { ...empty, residual, loadings: parameters.loadings }, latents.moments, em);
