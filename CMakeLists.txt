@@ -25,14 +25,17 @@ set(COMMON_SOURCES
   native/binding/addon.cc
   native/binding/call.cc
   native/binding/dispatcher.cc
+  native/binding/fields.cc
   native/binding/handle.cc
   native/binding/machine.cc
   native/binding/mailbox.cc
   native/binding/recognition.cc
   native/core/dictionary.cc
+  native/core/dissection.cc
   native/cpu/select.cc
   native/cpu/threads.cc)
 set(SIMD_SOURCES
+  native/cpu/simd/algebra.cc
   native/cpu/simd/anneal.cc
   native/cpu/simd/backend.cc
   native/cpu/simd/basis.cc
@@ -41,11 +44,14 @@ set(SIMD_SOURCES
   native/cpu/simd/dense.cc
   native/cpu/simd/features.cc
   native/cpu/simd/fft.cc
+  native/cpu/simd/frontal.cc
+  native/cpu/simd/matrix.cc
   native/cpu/simd/poses.cc
   native/cpu/simd/precondition.cc
   native/cpu/simd/product.cc
   native/cpu/simd/scan.cc
   native/cpu/simd/survey.cc
+  native/cpu/simd/system.cc
   native/cpu/simd/warp.cc)
 set(CUDA_SOURCES
   native/cuda/anneal.cu
@@ -58,8 +64,6 @@ set(CUDA_SOURCES
   native/cuda/poses.cu
   native/cuda/scan.cu
   native/cuda/survey.cu)
-
-include(native/fields.cmake)
 
 add_library(common OBJECT ${COMMON_SOURCES})
 target_compile_definitions(common PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)

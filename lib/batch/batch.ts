@@ -117,7 +117,7 @@ export async function batch(
   });
   const resultsPath = join(output, 'results.jsonl');
   await store.open();
-  await checkOutputs([resultsPath, ...(report ? [report] : [])], [source]);
+  await checkOutputs([resultsPath, report || undefined], [source]);
 
   const results = new Map(
     listed.map((job): [object, JobResult] => [

@@ -22,7 +22,9 @@ async function rowOf(result: JobResult, store: Store, columns: number): Promise<
   const { preview } = (await store.recordOf(result.name)) ?? {};
   const pictures = (['sketch', 'samples'] as const).map(
     (kind) =>
-      html`<td class="${kind}">${preview && picture(Buffer.from(preview[kind], 'base64'), kind)}</td>`,
+      html`<td class="${kind}">
+        ${preview && picture(Buffer.from(preview[kind], 'base64'), kind, undefined, 'jpeg')}
+      </td>`,
   );
   const cells = fitFacts(result).map(({ text, value }) => html`<td data-value="${value}">${text}</td>`);
   return html`<tr data-place="0">

@@ -72,10 +72,7 @@ export function action<Flags>(
     const prepare: Context<Flags>['prepare'] = async ({ images = [], boxes, inputs = [], outputs = [] }) => {
       const files: string[][] = [];
       for (const path of images) files.push(await listImages(path, { onWarning }));
-      await checkOutputs(
-        outputs.filter((path) => path !== undefined),
-        [inputs, boxes ?? [], ...files].flat(),
-      );
+      await checkOutputs(outputs, [...inputs, boxes, ...files.flat()]);
       const opened = files.length > 0 ? await api.openImages(files.flat()) : [];
       return boxes === undefined ? opened : api.readBoxes(boxes, opened);
     };

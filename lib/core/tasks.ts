@@ -1,9 +1,15 @@
 import { addAbortListener } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 
-/** Lets the event loop turn during a long stretch of TypeScript, and stops when the signal fires. */
+const LONGEST_MS = 15;
+let lastTurn = 0;
+
+/** Lets the event loop turn, now and then, during a long loop, and stops when the signal fires. */
 export async function breathe(signal?: AbortSignal): Promise<void> {
-  await setImmediate();
+  if (performance.now() - lastTurn > LONGEST_MS) {
+    await setImmediate();
+    lastTurn = performance.now();
+  }
   signal?.throwIfAborted();
 }
 

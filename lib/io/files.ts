@@ -134,11 +134,14 @@ async function identity(path: string): Promise<string> {
   return file ? `${file.dev} ${file.ino}` : resolve(path);
 }
 
+type Paths = readonly (string | undefined)[];
+const given = (paths: Paths): string[] => paths.filter((path) => path !== undefined);
+
 /** Refuses, before any work is done, an output that cannot be written or that would replace something needed. */
-export async function checkOutputs(outputs: readonly string[], inputs: readonly string[]): Promise<void> {
-  if (outputs.length === 0) return;
-  const taken = new Set(await Promise.all(inputs.map(identity)));
-  for (const output of outputs) {
+export async function checkOutputs(outputs: Paths, inputs: Paths): Promise<void> {
+  if (given(outputs).length === 0) return;
+  const taken = new Set(await Promise.all(given(inputs).map(identity)));
+  for (const output of given(outputs)) {
     const id = await identity(output);
     if (taken.has(id))
       throw new UsageError(`${output} is also an input or another output. Choose another name.`);

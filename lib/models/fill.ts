@@ -13,7 +13,7 @@ import {
   type FieldOptions,
   type Like,
 } from '../io/fields.js';
-import { formatOf, writeBytes } from '../io/files.js';
+import { checkOutputs, formatOf, writeBytes } from '../io/files.js';
 import { readMeasurements, readPlaces, type Listed } from '../io/points.js';
 import { clockOf } from '../ppca/calendar.js';
 import { gridOver } from '../ppca/grid.js';
@@ -145,6 +145,7 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
   return abortable(signal, async () => {
     const files = await listFields(inputs);
     checkCall(files, options);
+    await checkOutputs([output, save, report], [...files, at, options.points, options.model, options.mask]);
     const saved = options.model === undefined ? undefined : await PpcaModel.load(options.model);
     const named = saved?.variables.map(({ name }) => name);
     const [variable, errorVariable] = [options.variable, options.errorVariable].map((names) =>

@@ -4,9 +4,10 @@ import { ClassifierModel } from './classifier.js';
 import { CodebookModel } from './codebook.js';
 import { DenseModel } from './dense.js';
 import { MixtureModel } from './mixture.js';
+import { PpcaModel } from './ppca.js';
 import { SparseModel } from './sparse.js';
 
-export type Model = SparseModel | DenseModel | MixtureModel | CodebookModel | ClassifierModel;
+export type Model = SparseModel | DenseModel | MixtureModel | CodebookModel | ClassifierModel | PpcaModel;
 
 const KINDS = new Map<string, { read(archive: Archive): Model }>([
   ['sparse', SparseModel],
@@ -14,6 +15,7 @@ const KINDS = new Map<string, { read(archive: Archive): Model }>([
   ['mixture', MixtureModel],
   ['codebook', CodebookModel],
   ['classifier', ClassifierModel],
+  ['ppca', PpcaModel],
 ]);
 
 /** Opens a model from a file, or from the bytes of one. */

@@ -4,7 +4,6 @@ import { describe } from '../core/errors.js';
 import { checkRoom, limits } from '../core/limits.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
-import { writeBytes } from '../io/files.js';
 import { draw } from '../ppca/draw.js';
 import { cellCount } from '../ppca/grid.js';
 import { fieldGiven, jointOf, latentGiven } from '../ppca/joint.js';
@@ -32,6 +31,7 @@ import {
 import { carryOf } from '../ppca/timescales.js';
 import type { Grid, Places, PpcaData } from '../ppca/types.js';
 import { Archive, FORMAT_VERSION } from './archive.js';
+import { BaseModel } from './base.js';
 import { decodePpca, encodePpca, type PpcaSummary } from './ppca-file.js';
 
 export interface DrawOptions extends RunOptions {
@@ -82,7 +82,7 @@ function checked<T>(
  * Lists of cells run over variables, then rows, then columns, and hold NaN where a cell is not modelled.
  * With `log`, u is the logarithm, except in what `posterior` and `predict` return.
  */
-export class PpcaModel {
+export class PpcaModel extends BaseModel {
   readonly kind = 'ppca';
   readonly rank: number;
   readonly grid: Grid;
@@ -94,6 +94,7 @@ export class PpcaModel {
     state: State,
     readonly summary: Readonly<PpcaSummary>,
   ) {
+    super();
     this.#state = state;
     this.rank = state.model.rank;
     this.grid = state.space.grid;
@@ -219,7 +220,7 @@ export class PpcaModel {
   }
 
   /** Draws z and u together, over all steps, from the prior or from the exact posterior. */
-  async sample(options: DrawOptions = {}): Promise<Draw[]> {
+  async draw(options: DrawOptions = {}): Promise<Draw[]> {
     return checked(
       { ...runShape, count: whole(1, limits.samples), given: z.any(), times: z.any() },
       options,
@@ -281,9 +282,5 @@ export class PpcaModel {
 
   toBytes(): Promise<Uint8Array> {
     return encodePpca(this.#state, this.summary);
-  }
-
-  async save(path: string): Promise<void> {
-    await writeBytes(path, await this.toBytes());
   }
 }

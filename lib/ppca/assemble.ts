@@ -1,6 +1,6 @@
 // From a source to the cells that are modelled and the observations of each step.
 import { UsageError } from '../core/errors.js';
-import { breathe } from './breathe.js';
+import { breathe } from '../core/tasks.js';
 import { cellCount, signedDegrees } from './grid.js';
 import { placeKey, type Observations, type Operator } from './observations.js';
 import { fieldLimits, stepsOf, type Source } from './source.js';

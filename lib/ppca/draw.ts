@@ -1,8 +1,7 @@
 // Draws of z and u. A posterior draw is a prior draw plus the posterior mean of what it misses the data by.
 import { padded } from '../backend/field.js';
 import { randomKey } from '../backend/types.js';
-import { runs } from '../core/tasks.js';
-import { breathe } from './breathe.js';
+import { breathe, runs } from '../core/tasks.js';
 import type { Observed } from './engine.js';
 import { everyNode, read } from './observations.js';
 import type { Model } from './predict.js';

@@ -9,8 +9,7 @@ import {
   type System,
 } from '../backend/field.js';
 import { clamp } from '../core/arrays.js';
-import { runs } from '../core/tasks.js';
-import { breathe } from './breathe.js';
+import { breathe, runs } from '../core/tasks.js';
 import type { Observations } from './observations.js';
 import { fieldLimits } from './source.js';
 import type { Residual, Space } from './space.js';

@@ -2,7 +2,7 @@
 // other steps, or made-up clouds where the data have none.
 import { randomKey } from '../backend/types.js';
 import { clamp } from '../core/arrays.js';
-import { breathe } from './breathe.js';
+import { breathe } from '../core/tasks.js';
 import type { Engine } from './engine.js';
 import { select, type Observations } from './observations.js';
 

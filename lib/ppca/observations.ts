@@ -1,7 +1,7 @@
 // Observation operators. Each distinct row of any step's H is a probe, and the first probes are the nodes themselves.
 import type { Probes, Readings } from '../backend/field.js';
 import { UsageError } from '../core/errors.js';
-import { breathe } from './breathe.js';
+import { breathe } from '../core/tasks.js';
 import { axesOf, cellCount, cornersOf, signedDegrees, type Axis } from './grid.js';
 import type { Space } from './space.js';
 import type { LinearObservation } from './types.js';

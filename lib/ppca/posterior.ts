@@ -1,7 +1,7 @@
 // p(u | y) and p(z | y), on the grid or at any places.
 import { warn, type RunOptions } from '../core/options.js';
+import { breathe } from '../core/tasks.js';
 import { modelled } from './assemble.js';
-import { breathe } from './breathe.js';
 import { cellCount } from './grid.js';
 import { between, everyNode } from './observations.js';
 import { bare, infer, predict, type Inferred, type Model } from './predict.js';

@@ -1,7 +1,7 @@
 // The posterior of u at any targets, with exact or with calibrated variances.
 import type { Readings, Run } from '../backend/field.js';
 import { clamp, dot } from '../core/arrays.js';
-import { breathe } from './breathe.js';
+import { breathe } from '../core/tasks.js';
 import { logVariance, type Calibration } from './calibration.js';
 import type { Engine, Loadings, Observed, Visit } from './engine.js';
 import { secondMoments } from './loops.js';

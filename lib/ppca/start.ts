@@ -1,7 +1,7 @@
 // Where EM starts: from the textbook model, which is cheap and finds the large patterns first.
 import { padded } from '../backend/field.js';
 import { randomKey } from '../backend/types.js';
-import { breathe } from './breathe.js';
+import { breathe } from '../core/tasks.js';
 import { expect, maximize, type EmSettings, type Parameters } from './em.js';
 import { Engine, type Latents } from './engine.js';
 import { everyFew, type Observations } from './observations.js';

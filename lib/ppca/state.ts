@@ -2,8 +2,8 @@
 import { Algebra } from '../backend/field.js';
 import { OptionError, UsageError } from '../core/errors.js';
 import { warn, type RunOptions } from '../core/options.js';
+import { breathe } from '../core/tasks.js';
 import { observationsOf } from './assemble.js';
-import { breathe } from './breathe.js';
 import { Engine } from './engine.js';
 import { cellCount, sameGrid } from './grid.js';
 import { Operator, type Observations } from './observations.js';

@@ -2,7 +2,7 @@
 // derivatives of a kriged field cost one more solve with the same factor.
 import { PAD } from '../backend/field.js';
 import { clamp, mean } from '../core/arrays.js';
-import { breathe } from './breathe.js';
+import { breathe } from '../core/tasks.js';
 import type { Engine } from './engine.js';
 import type { Trial } from './gaps.js';
 import { addScaled } from './loops.js';

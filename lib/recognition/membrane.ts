@@ -6,8 +6,6 @@ import { breathe } from '../core/tasks.js';
 
 const COARSEST = 16;
 const ITERATIONS = 80;
-/** Pixel updates between turns of the event loop. */
-const BREATH = 2 ** 20;
 
 export class Membrane {
   readonly #hidden: Int32Array;
@@ -75,7 +73,7 @@ export class Membrane {
       }
       keep = dot(residual, residual) / squares;
       squares *= keep;
-      if (iteration % Math.ceil(BREATH / hidden.length) === 0) await breathe(signal);
+      await breathe(signal);
     }
     return filled;
   }

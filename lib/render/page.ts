@@ -1,4 +1,5 @@
 // A self-contained report page. Whatever is put into `html` is text, unless it is already Markup.
+import { createHash } from 'node:crypto';
 
 export class Markup {
   constructor(readonly source: string) {}
@@ -41,8 +42,8 @@ export const columns = (count: number, ...contents: Content[]): Markup =>
   </div>`;
 
 /** Drawn with square pixels unless given its width over its height. */
-export function picture(png: Uint8Array, description: string, aspect?: number): Markup {
-  const source = `data:image/png;base64,${Buffer.from(png).toString('base64')}`;
+export function picture(bytes: Uint8Array, description: string, aspect?: number, type = 'png'): Markup {
+  const source = `data:image/${type};base64,${Buffer.from(bytes).toString('base64')}`;
   return html`<img alt="${description}" src="${source}" style="aspect-ratio: ${aspect ?? 'auto'}" />`;
 }
 
@@ -72,24 +73,19 @@ img { image-rendering: pixelated; }
 svg text { font-size: 11px; fill: #56616e; }
 `;
 
-/** The page may load nothing and run nothing. */
-export function page(title: string, ...contents: Content[]): Uint8Array {
-  const policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'";
-  const { source } = html`<!doctype html>
-    <html lang="en">
-      <head>
-        <meta charset="utf-8" />
-        <meta name="viewport" content="width=device-width" />
-        <meta http-equiv="Content-Security-Policy" content="${policy}" />
-        <title>${title}</title>
-        <style>
-          ${new Markup(STYLE)}
-        </style>
-      </head>
-      <body>
-        <h1>${title}</h1>
-        ${contents}
-      </body>
-    </html>`;
-  return Buffer.from(source);
+/** What comes before and after a page's contents. It may load nothing, and run only the script that is given. */
+export function pageAround(title: string, { style = '', script = '' } = {}): [before: string, after: string] {
+  const scripts = script && `; script-src 'sha256-${createHash('sha256').update(script).digest('base64')}'`;
+  const policy = `default-src 'none'; img-src data:; style-src 'unsafe-inline'${scripts}`;
+  const head = html`<meta charset="utf-8" />
+    <meta name="viewport" content="width=device-width" />
+    <meta http-equiv="Content-Security-Policy" content="${policy}" />
+    <title>${title}</title>`;
+  return [
+    `<!doctype html><html lang="en"><head>${head.source}<style>${STYLE}${style}</style></head><body><h1>${sourceOf(title)}</h1>`,
+    `${script && `<script>${script}</script>`}</body></html>`,
+  ];
 }
+
+export const page = (title: string, ...contents: Content[]): Uint8Array =>
+  Buffer.from(pageAround(title).join(sourceOf(contents)));

@@ -1,6 +1,5 @@
 // A page that is one long table, sortable by its headings. Rows with a lower `data-place` always come first.
-import { createHash } from 'node:crypto';
-import { html, page, type Content, type Markup } from './page.js';
+import { html, pageAround, type Content, type Markup } from './page.js';
 
 const STYLE = `
 table { border-collapse: collapse; width: 100%; }
@@ -35,15 +34,7 @@ export async function* tablePage(
   { sortable, fixed }: Record<'sortable' | 'fixed', readonly string[]>,
   rows: AsyncIterable<Markup>,
 ): AsyncIterable<string> {
-  const [before, after] = Buffer.from(page(title, html`<!--rows-->`))
-    .toString()
-    .replace(
-      'default-src',
-      `script-src 'sha256-${createHash('sha256').update(SCRIPT).digest('base64')}'; default-src`,
-    )
-    .replace('</style>', `${STYLE}</style>`)
-    .replace('</body>', () => `<script>${SCRIPT}</script></body>`)
-    .split('<!--rows-->');
+  const [before, after] = pageAround(title, { style: STYLE, script: SCRIPT });
   const headings = [
     sortable.map((text) => html`<th><button>${text}</button></th>`),
     fixed.map((text) => html`<th>${text}</th>`),

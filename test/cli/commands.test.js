@@ -1,11 +1,10 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { copyFile, mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
-import { fileURLToPath } from 'node:url';
 import test from 'ava';
-import { learn, readImages, writeImages } from 'sparse-frame';
+import { learn, readImages } from 'sparse-frame';
 import { decodeNpy } from '../../dist/io/npy.js';
 import { decodeNpz } from '../../dist/io/npz.js';
-import { scratch, shapes, small } from '../support/images.js';
+import { small } from '../support/images.js';
 import { main, SMALL, workspace } from '../support/workspace.js';
 
 test('learn writes what the API would, and the other commands use it', async (t) => {
@@ -74,6 +73,8 @@ test('the demo writes its files', async (t) => {
     'model.npz',
     'samples.png',
     'sketch.png',
+    'sst.html',
+    'sst.nc',
     'training.png',
   ]);
 });

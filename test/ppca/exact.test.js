@@ -178,8 +178,8 @@ test('draws from the prior and the posterior have the right means and covariance
     [{ times: TIMES }, prior],
     [{ given: data }, expected],
   ]) {
-    const draws = await model.sample({ ...options, count: 600 });
-    t.deepEqual(await model.sample(options), [draws[0]]);
+    const draws = await model.draw({ ...options, count: 600 });
+    t.deepEqual(await model.draw(options), [draws[0]]);
     const vectors = draws.map(({ z, u }) => u.flatMap((values, step) => [...values, ...z[step]]));
     // Random directions mix cells, components and steps. The last sees z's memory alone.
     const directions = counting(4).map(() => mean.map(random.normal));

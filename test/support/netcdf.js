@@ -1,8 +1,8 @@
-import { execFileSync, spawnSync } from 'node:child_process';
-import test from 'ava';
+import { execFileSync } from 'node:child_process';
+import { needing } from './programs.js';
 
-/** For tests that need NetCDF's own tools (Debian's netcdf-bin). CI never skips them. */
-export const withNetcdf = process.env.CI || !spawnSync('ncgen', ['-h']).error ? test : test.skip;
+/** For tests that need NetCDF's own tools (Debian's netcdf-bin). */
+export const withNetcdf = needing('ncgen').test;
 
 /** Writes a file from the body of its CDL. */
 export function ncgen(path, body, kind = 'classic') {

@@ -38,11 +38,8 @@ export const fill = command(
   .option('--residual <form>', 'spatial, diagonal or isotropic (default: spatial)')
   .option('--iterations <n>', 'the most iterations of the last run of EM', number)
   .action(
-    action<FillOptions>(async ({ api, args, flags, options, prepare }) => {
-      const { listFields } = await import('../../io/fields.js');
-      const { output, save, report, at, points, model: kept, mask } = flags;
-      const others = [at, points, kept, mask].filter((path) => path !== undefined);
-      await prepare({ inputs: [...(await listFields(args)), ...others], outputs: [output, save, report] });
+    action<FillOptions>(async ({ api, args, flags, options }) => {
+      const { output, save, report } = flags;
       const { model, ...json } = await api.fill(args, { ...flags, ...options });
       const { variables, cells, explained, log } = model.describe();
       const units = log ? 'in the logarithm' : (model.variables[0].units ?? '');

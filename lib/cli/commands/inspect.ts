@@ -6,6 +6,7 @@ import { command } from '../flags.js';
 function show(value: Size | (number | string)[] | number | string | boolean | null): string {
   if (Array.isArray(value)) return printable(value.join(',')) || 'none';
   if (typeof value === 'object' && value) return sizeText(value);
+  if (typeof value === 'string') return printable(value);
   return String(typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(6)) : value);
 }
 

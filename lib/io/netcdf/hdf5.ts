@@ -1,8 +1,8 @@
 // NetCDF-4, on h5wasm.
 import type * as H5 from 'h5wasm';
+import { range } from '../../core/arrays.js';
 import {
   product,
-  upTo,
   type Attributes,
   type Numbers,
   type OpenFile,
@@ -25,7 +25,7 @@ const TYPES: Partial<Record<string, new (values: number[]) => Numbers>> = {
   f: Float32Array,
 };
 
-const BYTES = new TextDecoder('ascii').decode(Uint8Array.from(upTo(256)));
+const BYTES = new TextDecoder('ascii').decode(Uint8Array.from(range(256)));
 
 async function load(library: Promise<typeof H5>): Promise<typeof H5> {
   const h5 = await library;
@@ -129,7 +129,7 @@ export async function encodeHdf5(globals: Attributes, variables: readonly Stored
   });
   variables.forEach(({ name, dimensions }, i) => {
     if (!lengths.has(name))
-      for (const axis of upTo(dimensions.length)) datasets[i].attach_scale(axis, `/${dimensions[axis]}`);
+      for (const axis of range(dimensions.length)) datasets[i].attach_scale(axis, `/${dimensions[axis]}`);
   });
   file.close();
   return (await h5.ready).FS.readFile('out.nc');

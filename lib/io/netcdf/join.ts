@@ -1,8 +1,9 @@
 // Joins the steps of several files in order of time.
+import { range } from '../../core/arrays.js';
 import { clockOf } from '../../ppca/calendar.js';
 import { cellCount, sameGrid } from '../../ppca/grid.js';
 import type { Grid } from '../../ppca/types.js';
-import { alike, textOf, upTo, type Metadata, type NetcdfField, type Numbers, type Stored } from './types.js';
+import { alike, textOf, type Metadata, type NetcdfField, type Numbers, type Stored } from './types.js';
 import { take } from './window.js';
 
 /** One variable of one file. */
@@ -27,7 +28,7 @@ const calendarOf = ({ time }: Part): string | undefined =>
 function timesOf(part: Part, first: Part, alone: boolean): number[] {
   const { time, path } = part;
   if (!time) {
-    if (alone) return upTo(part.data.length / cellCount(part.grid));
+    if (alone) return range(part.data.length / cellCount(part.grid));
     throw new Error(`${path} has no times, so it cannot be joined with other files.`);
   }
   const family = (one: Part): string =>

@@ -1,5 +1,6 @@
 // Reads fields from one file or many. This blocks, so it runs in a worker thread.
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+import { range } from '../../core/arrays.js';
 import { messageOf, OptionError, UsageError } from '../../core/errors.js';
 import { clockOf } from '../../ppca/calendar.js';
 import { cellCount, sameGrid, type Region } from '../../ppca/grid.js';
@@ -9,7 +10,7 @@ import { CUT_SHORT, openClassic } from './classic.js';
 import { openHdf5 } from './hdf5.js';
 import { joinParts, type Part } from './join.js';
 import { absent, candidatesOf, coordinateOf, isQuality, loneTimeOf, rolesOf } from './layout.js';
-import { textOf, upTo, type NetcdfField, type OpenFile, type Stored, type Variable } from './types.js';
+import { textOf, type NetcdfField, type OpenFile, type Stored, type Variable } from './types.js';
 import { PACKING, unpack } from './unpack.js';
 import { Window } from './window.js';
 
@@ -171,7 +172,7 @@ function maskIn(file: OpenFile, { grid }: NetcdfField, region?: Region): Float32
   const roles = rolesOf(file, found[0]);
   const window = new Window(file, found[0], roles, region);
   // A mask without coordinates is matched by its size alone.
-  const plain = { x: upTo(grid.x.length), y: upTo(grid.y.length) };
+  const plain = { x: range(grid.x.length), y: range(grid.y.length) };
   if (!sameGrid(window.grid, coordinateOf(file, roles.x) ? grid : plain))
     throw new Error('its grid is not that of the data, or runs the other way');
   return window.read(found[0], 1);

@@ -76,5 +76,3 @@ export function pick(values: Numbers, offsets: readonly (readonly number[])[]): 
   walk(0, 0);
   return out;
 }
-
-export const upTo = (length: number): number[] => Array.from({ length }, (_, i) => i);

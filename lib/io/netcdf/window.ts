@@ -1,23 +1,17 @@
 // The part of a file's grid that is read, and the variables that describe it.
+import { range } from '../../core/arrays.js';
 import { OptionError } from '../../core/errors.js';
 import type { Region } from '../../ppca/grid.js';
 import type { Grid } from '../../ppca/types.js';
 import { coordinateOf, isLatitude, isLongitude } from './layout.js';
-import {
-  namesIn,
-  pick,
-  stridesOf,
-  upTo,
-  type OpenFile,
-  type Roles,
-  type Stored,
-  type Variable,
-} from './types.js';
+import { namesIn, pick, stridesOf, type OpenFile, type Roles, type Stored, type Variable } from './types.js';
 import { unpack } from './unpack.js';
 
 /** Takes the listed indices along some dimensions. */
 export function take(stored: Stored, chosen: ReadonlyMap<string, number[]>): Stored {
-  const lists = stored.dimensions.map((dimension, axis) => chosen.get(dimension) ?? upTo(stored.shape[axis]));
+  const lists = stored.dimensions.map(
+    (dimension, axis) => chosen.get(dimension) ?? range(stored.shape[axis]),
+  );
   const strides = stridesOf(stored.shape);
   const data = pick(
     stored.data,
@@ -43,12 +37,12 @@ export class Window {
       const coordinate = coordinates[i];
       const length = variable.shape[variable.dimensions.indexOf(dimension)];
       const { scale_factor, add_offset } = coordinate?.attributes ?? {};
-      return coordinate ? Array.from(unpack(coordinate.read(), { scale_factor, add_offset })) : upTo(length);
+      return coordinate ? Array.from(unpack(coordinate.read(), { scale_factor, add_offset })) : range(length);
     });
     const geographic = Boolean(
       coordinates[0] && coordinates[1] && isLongitude(coordinates[0]) && isLatitude(coordinates[1]),
     );
-    let [columns, rows] = [upTo(x.length), upTo(y.length)];
+    let [columns, rows] = [range(x.length), range(y.length)];
     let shifts = x.map(() => 0);
     if (region) {
       // Coordinates in single precision may fall just outside a bound that they were meant to meet.
@@ -103,7 +97,7 @@ export class Window {
     const strides = stridesOf(ranges.map(([start, end]) => end - start));
     const offsets = [time, y, x].map((dimension) => {
       const axis = dimensions.indexOf(dimension ?? '');
-      return (this.#chosen.get(dimension ?? '') ?? upTo(steps)).map((index) =>
+      return (this.#chosen.get(dimension ?? '') ?? range(steps)).map((index) =>
         axis < 0 ? 0 : (index - ranges[axis][0]) * strides[axis],
       );
     });

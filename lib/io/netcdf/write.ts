@@ -1,4 +1,5 @@
 // Filled fields as the variables of a CF-conforming file.
+import { range } from '../../core/arrays.js';
 import type { Filled } from '../../ppca/posterior.js';
 import type { Field } from '../../ppca/types.js';
 import {
@@ -6,7 +7,6 @@ import {
   pick,
   stridesOf,
   textOf,
-  upTo,
   type Attributes,
   type Metadata,
   type Numbers,
@@ -98,7 +98,7 @@ export function variablesOf(
         ? data
         : pick(
             data,
-            axes.map((axis, i) => upTo(shape[i]).map((index) => index * (strides[axis] ?? 0))),
+            axes.map((axis, i) => range(shape[i]).map((index) => index * (strides[axis] ?? 0))),
           );
     const name = given.replace(/[/\p{Cc}]|^[^\p{L}\p{N}_]/gu, '_');
     const add = (suffix: string, data: Numbers, attributes: Attributes): void => {
