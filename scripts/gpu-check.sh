@@ -14,6 +14,8 @@ out=${OUT:-build/gpu-check}
 mkdir -p "$out"
 rows=() failed=0
 
+suite=(test/{backend,models,recognition}/*.test.js test/kernels.test.js)
+
 step() {
   local name=$1 limit=$2 start=$SECONDS result=passed
   shift 2
@@ -38,9 +40,9 @@ fi
 step build $((pace * 80)) node scripts/setup.js --tests
 step doctor $((pace * 15)) "${on_gpu[@]}" "${cli[@]}" doctor --backend cuda
 if [ -n "${REHEARSE:-}" ]; then
-  step tests $((pace * 80)) node_modules/.bin/ava
+  step tests $((pace * 80)) node_modules/.bin/ava "${suite[@]}"
 else
-  step tests 80 "${on_gpu[@]}" node_modules/.bin/ava
+  step tests 80 "${on_gpu[@]}" node_modules/.bin/ava "${suite[@]}"
 fi
 step learn $((pace * 15)) "${on_gpu[@]}" "${cli[@]}" learn "$data/images/aligned-faces/cat" "${size[@]}" --backend cuda -o "$out/cat.npz"
 step sample $((pace * 10)) "${on_gpu[@]}" "${cli[@]}" sample "$out/cat.npz" -n 16 --backend cuda -o "$out/cats.png"
@@ -53,7 +55,7 @@ for tool in memcheck racecheck; do
   fi
   # Between them these tests launch every kernel, and none of them is long.
   step "$tool" 60 "${on_gpu[@]}" "$sanitizer" --tool "$tool" --target-processes all --error-exitcode 1 \
-    --require-cuda-init no node_modules/.bin/ava test/backend/{convolve,dense,pursuit,sampler}.test.js \
+    --require-cuda-init no node_modules/.bin/ava test/backend/{convolve,dense,features,pursuit,sampler}.test.js \
     --match '*cuda*' --match '!*closed*' --match '!*quadrature*' --match '!*HMC on pixels*' --match '!*every width*'
   # The sanitizer exits with 0 even when it could not start the tests.
   grep -q 'tests passed' "$out/$tool.log" || { rows[-1]="| $tool | | | | FAILED: the tests did not pass; see $out/$tool.log |"; failed=1; }

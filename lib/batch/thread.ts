@@ -45,7 +45,7 @@ async function openInputs({
 }: Inputs): Promise<{ pixels: ImageSource[]; negatives?: ImageSource[] }> {
   const whole = await openImages(images);
   return {
-    pixels: boxes === undefined ? whole : await readBoxes(boxes, whole),
+    pixels: boxes === undefined ? whole : await readBoxes(boxes, whole, { shared: true }),
     negatives: negatives && (await openImages(negatives)),
   };
 }

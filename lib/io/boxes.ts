@@ -20,8 +20,7 @@ function finderOf(images: readonly ImageSource[], table: string): (file: string)
     for (const key of [resolve(name), basename(name)])
       index.set(key.normalize(), [...(index.get(key.normalize()) ?? []), i]);
   }
-  return (typed) => {
-    const file = typed.replaceAll('\\', '/');
+  return (file) => {
     const keys = [resolve(dirname(table), file), resolve(file), basename(file)];
     return keys.map((key) => index.get(key.normalize())).find(Boolean) ?? [];
   };
@@ -29,9 +28,13 @@ function finderOf(images: readonly ImageSource[], table: string): (file: string)
 
 /**
  * One crop for each row of file, left, top, width and height, in the upright image's pixels. Up to half
- * of a box may overhang its image, whose edge is then repeated.
+ * of a box may overhang its image, whose edge is then repeated. A `shared` table may also have rows for other folders.
  */
-export async function readBoxes(path: string, images: readonly ImageSource[]): Promise<ImageSource[]> {
+export async function readBoxes(
+  path: string,
+  images: readonly ImageSource[],
+  { shared = false } = {},
+): Promise<ImageSource[]> {
   checkImages(images);
   const table = await readTable(path, COLUMNS);
   const find = finderOf(images, path);
@@ -41,7 +44,20 @@ export async function readBoxes(path: string, images: readonly ImageSource[]): P
   // Neighbouring rows often name one photograph, which is then decoded once.
   let open: { index: number; pixels: Promise<Float32Array> } | undefined;
 
-  return table.texts('file').map((file, row) => {
+  const folders = new Set(images.map(({ name }) => dirname(resolve(name))));
+  const isOwn = (file: string): boolean =>
+    !shared ||
+    !file.includes('/') ||
+    [dirname(path), '.'].some((from) => folders.has(dirname(resolve(from, file))));
+  const own = [
+    ...table
+      .texts('file')
+      .map((file) => file.replaceAll('\\', '/'))
+      .entries(),
+  ].filter(([, file]) => isOwn(file));
+  if (own.length === 0) throw new Error(`${path} has no box for ${images[0].name} or the images beside it.`);
+
+  return own.map(([row, file]) => {
     const found = find(file);
     if (found.length === 0) throw table.error(row, 'file', `${describe(file)} is not among the images`);
     if (found.length > 1)

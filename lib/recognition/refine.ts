@@ -20,6 +20,8 @@ const SIDE = 2 * REACH + 3;
 const RIVAL = 0.7;
 /** After its leaps, a candidate with less than this share of the threshold would not reach it. */
 const CLOSE = 0.88;
+/** A score this low is clutter's, and its pose is not worth refining. */
+const FAINT = 4.5;
 /** A box is dropped if a better one covers more of it than this. */
 export const OVERLAP = 0.35;
 
@@ -154,7 +156,9 @@ export async function find(
       const beaten = settled.some(
         (rival) => box.score < RIVAL * rival.score && (most === 1 || overlap(rival, box) > OVERLAP),
       );
-      if (!beaten) settled.push(await climb(extractor, image, query, box, precise));
+      if (beaten) continue;
+      const faint = most === Infinity && box.score < FAINT;
+      settled.push(faint ? box : await climb(extractor, image, query, box, precise));
     }
     found.push(
       suppress(

@@ -193,6 +193,8 @@ export async function search(
 
 /** The share of the smaller box that the other covers, as if both had the first's angle. */
 export function overlap(a: Box, b: Box): number {
+  const apart = Math.max(Math.abs(b.x - a.x), Math.abs(b.y - a.y));
+  if (2 * apart > a.width + a.height + b.width + b.height) return 0;
   const [dx, dy] = turn({ angle: -a.angle, flipped: false }, b.x - a.x, b.y - a.y);
   const along = (distance: number, one: number, other: number): number =>
     clamp(((one + other) / 2 - Math.abs(distance)) / Math.min(one, other), 0, 1);

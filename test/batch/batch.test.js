@@ -97,6 +97,16 @@ test('a list gives each job its own options, as Windows saves it too', async (t)
   t.deepEqual((await readdir(path())).sort(), ['jobs', 'jobs.jsonl', 'out']);
 });
 
+test('one table of boxes serves every job', async (t) => {
+  const { path, results } = await jobsFolder(t, 3);
+  const rows = ['job00/0.png', 'job01/0.png', 'job01/1.png'].map((file) => `jobs/${file},2,2,20,16`);
+  await writeFile(path('boxes.csv'), ['file,left,top,width,height', ...rows].join('\n'));
+  await batch(path('jobs'), path('out'), { ...options, boxes: path('boxes.csv'), report: false });
+  const [one, two, none] = await results();
+  t.deepEqual([one.images, two.images], [1, 2]);
+  t.regex(none.error, /has no box for/);
+});
+
 test('on a terminal, a bar shows the rate and the time left', async (t) => {
   const { start } = await jobsFolder(t, 2);
   const terminal = ['--import', 'data:text/javascript,process.stderr.isTTY=true;process.stderr.columns=100'];
