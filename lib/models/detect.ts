@@ -99,11 +99,11 @@ export async function detectWith(
           `${nameOf(images[i], i)} is ${sizeText(scene)}, too small to show half of the pattern each way. Try a smaller object size.`,
         );
       }
-      const all = await find(extractor, scene, queries, { most: max });
+      const all = await find(extractor, scene, queries);
       options.onProgress?.({ stage: 'detect', done: ++done, total: images.length });
       return models.map((model): Detection[] => {
         const own = all.splice(0, templatesOf(model).length);
-        if (!('templates' in model)) return own[0];
+        if (!('templates' in model)) return own[0].slice(0, max);
         return suppress(
           own.flatMap((boxes, template) => boxes.map((box) => ({ ...box, template }))),
           OVERLAP,

@@ -132,8 +132,8 @@ async function climb(
 }
 
 /**
- * For each query, up to `most` detections in a standardised image, best first. Unless `precise`, they are
- * left a pixel or two, and a few degrees, from their peaks.
+ * For each query, up to `most` detections in a standardised image, best first. `most` also cuts the search
+ * short, so it may find fewer than there are. Unless `precise`, they are left a pixel or two from their peaks.
  */
 export async function find(
   extractor: Extractor,

@@ -23,7 +23,14 @@ function clutter(tiles, draws) {
 /** @param {string} data @param {Backend} backend @returns {AsyncGenerator<string[]>} */
 export async function* poses(data, backend) {
   const tiles = await readImages(join(data, 'images/cars/neg'));
-  yield ['Learned from', 'Found', 'Within the bounds', 'Median error', 'False in 20 empty mosaics', 'Time a scene'];
+  yield [
+    'Learned from',
+    'Found',
+    'Within the bounds',
+    'Median error',
+    'False in 20 empty mosaics',
+    'Time a scene',
+  ];
   for (const name of [
     'aligned-faces/cat',
     'aligned-faces/tiger',

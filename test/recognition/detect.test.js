@@ -72,7 +72,7 @@ test('a large scene goes by tiles, and what lies on their seams is found once', 
     detections.toSorted((a, b) => a.x - b.x).map((box, i) => isNear(box, poses[i])),
     Array(5).fill(true),
   );
-  t.is((await found(scene, { max: 2 })).length, 2);
+  t.deepEqual(await found(scene, { max: 2 }), detections.slice(0, 2));
 });
 
 test('a mirrored or paler scene gives the same detection', async (t) => {
