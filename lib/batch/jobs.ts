@@ -4,7 +4,7 @@ import * as z from 'zod/mini';
 import { describe, messageOf, UsageError } from '../core/errors.js';
 import { parseSize } from '../core/image.js';
 import { checkOptions, isList, runShape, type RunOptions } from '../core/options.js';
-import { listFolder, readBytes } from '../io/files.js';
+import { listFolder, readLines } from '../io/files.js';
 import { learnShape, type LearnOptions } from '../models/learn.js';
 
 /** Those of `learn` that decide the model. */
@@ -86,9 +86,8 @@ function jobOf(typed: unknown, folder: string, { negatives, boxes, ...common }: 
   return { name, inputs, options: splitOptions({ ...common, ...own }) };
 }
 
-async function readLines(file: string, common: Common): Promise<Listed[]> {
-  const { legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
-  const lines = legacyHookDecode(await readBytes(file, 2 ** 28), 'utf-8').split(/\r\n?|\n/);
+async function readList(file: string, common: Common): Promise<Listed[]> {
+  const lines = await readLines(file);
   return lines.flatMap((text, i): Listed[] => {
     if (text.trim() === '') return [];
     let typed: unknown;
@@ -115,7 +114,7 @@ export async function listJobs(source: string, output: string, common: Common): 
       name: basename(folder),
       inputs: { images: [resolve(folder)], negatives, boxes },
       options,
-    })) ?? (await readLines(source, common));
+    })) ?? (await readList(source, common));
   if (listed.length === 0)
     throw new UsageError(
       `${source} holds no jobs. Give a folder of folders of images, or a JSON Lines file.`,

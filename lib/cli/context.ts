@@ -88,7 +88,7 @@ export function action<Flags>(
 export const printable = (text: string): string =>
   /\p{Cc}/u.test(text) ? JSON.stringify(text).replace(/\p{Cc}/gu, '?') : text;
 
-export const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
+export { percent } from '../core/text.js';
 
 /** A line of cells. */
 export const line = (...cells: (string | undefined)[]): string =>

@@ -57,6 +57,9 @@ export function argmax(values: ArrayLike<number>): number {
   return best;
 }
 
+export const bestOf = <T extends { score: number }>(items: readonly T[]): T =>
+  items[argmax(items.map(({ score }) => score))];
+
 /** to += gain * from. */
 export function addTo(to: Float32Array, from: Float32Array, gain = 1): void {
   for (let i = 0; i < to.length; i++) to[i] += gain * from[i];

@@ -1,6 +1,6 @@
 // Tables as spreadsheets save them, on papaparse. Columns are found by their headings.
 import { describe } from '../core/errors.js';
-import { readBytes } from './files.js';
+import { readLines } from './files.js';
 
 export interface Column {
   /** Its usual heading first. Case, spaces, punctuation and a unit in brackets are ignored. */
@@ -10,7 +10,6 @@ export interface Column {
   units?: RegExp;
 }
 
-const LARGEST_FILE = 2 ** 28;
 const DELIMITERS = [',', ';', '\t', '|'];
 /** How far down the headings may be, under a title or notes. */
 const TITLE_ROWS = 100;
@@ -98,12 +97,7 @@ export async function readTable<Key extends string>(
   path: string,
   columns: Record<Key, Column>,
 ): Promise<Table<Key>> {
-  const [bytes, { default: Papa }, { legacyHookDecode }] = await Promise.all([
-    readBytes(path, LARGEST_FILE),
-    import('papaparse'),
-    import('@exodus/bytes/encoding-lite.js'),
-  ]);
-  const lines = legacyHookDecode(bytes, 'utf-8').split(/\r\n?|\n/);
+  const [lines, { default: Papa }] = await Promise.all([readLines(path), import('papaparse')]);
   const split = (text: string, delimiter: string): Papa.ParseResult<string[]> =>
     Papa.parse<string[]>(text, { delimiter, newline: '\n' });
   const wanted = Object.entries<Column>(columns) as [Key, Column][];

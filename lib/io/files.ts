@@ -50,6 +50,12 @@ export function readBytes(path: string, limit = 2 ** 31 - 1): Promise<Buffer> {
   });
 }
 
+/** A text file as people save it: UTF-8 or, with its mark, UTF-16, and any line ending. */
+export async function readLines(path: string): Promise<string[]> {
+  const { legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
+  return legacyHookDecode(await readBytes(path, 2 ** 28), 'utf-8').split(/\r\n?|\n/);
+}
+
 /** A folder's entries in order of name, without hidden ones. Undefined if the path is a file. */
 export function listFolder(path: string): Promise<{ files: string[]; folders: string[] } | undefined> {
   return reading(path, async () => {

@@ -25,7 +25,7 @@ export interface CodebookOptions extends SparseOptions {
 }
 
 /** A part's cells, and the reach of their filters. */
-export const PART_SIDE = PART * STRIDE + 16;
+const PART_SIDE = PART * STRIDE + 16;
 /** Of the images that parts are learned from. */
 const SAMPLE_CELLS = 2 ** 18;
 /** The best windows of a part, from which its model is learned. */

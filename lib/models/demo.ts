@@ -1,8 +1,7 @@
-import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { checkOptions, runShape, type RunOptions } from '../core/options.js';
-import { fileError } from '../io/files.js';
+import { makeFolder } from '../io/files.js';
 import { readImages } from '../io/read-images.js';
 import { writeImages } from '../io/write-images.js';
 import { fill } from './fill.js';
@@ -18,9 +17,7 @@ const FIELD = fileURLToPath(new URL('../../assets/demo-sst.nc', import.meta.url)
  */
 export async function demo(folder: string, options: RunOptions = {}): Promise<SparseModel> {
   checkOptions(runShape, options);
-  await mkdir(folder, { recursive: true }).catch((cause: unknown) => {
-    throw fileError('write', folder, cause);
-  });
+  await makeFolder(folder);
   const images = await readImages(IMAGES);
   const model = await learn(images, { ...options, shift: 0 });
   const samples = await model.sample({ ...options, count: 16 });

@@ -5,6 +5,7 @@ import { checkImages, nameOf, sameSize, type ImageSource, type Size } from '../c
 import { checkRoom, limits } from '../core/limits.js';
 import { checkOptions, flag, runShape, warn, whole, type RunOptions } from '../core/options.js';
 import { abortable, stopwatch } from '../core/tasks.js';
+import { percent } from '../core/text.js';
 import { learnDense } from '../frame/dense.js';
 import { chooseSpec, Dictionary, type DictionarySpec } from '../frame/dictionary.js';
 import { fitShape, type FitOptions } from '../frame/fit.js';
@@ -89,7 +90,7 @@ function warnIfUnconverged(
   warn(
     options,
     `the fit has not converged: after ${iterations} iterations, ${momentSamples} new samples miss the observed moments by ` +
-      `${(100 * momentError).toFixed(1)}%. Allow more iterations or chains, and let the steps tune themselves.`,
+      `${percent(momentError)}. Allow more iterations or chains, and let the steps tune themselves.`,
   );
 }
 

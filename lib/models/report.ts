@@ -2,6 +2,7 @@
 import { range, rows } from '../core/arrays.js';
 import { checkImages, sizeText, type ImageSource } from '../core/image.js';
 import { checkOptions, runShape, type RunOptions } from '../core/options.js';
+import { percent } from '../core/text.js';
 import { stackImages } from '../frame/stack.js';
 import { sheetOf } from '../io/write-images.js';
 import { expose, exposureOf } from '../render/grey.js';
@@ -20,8 +21,6 @@ export interface Preview {
 const PREVIEW = { height: 112, samples: 3 };
 const SHOWN = 16;
 
-const percent = (share: number | null): string => (share === null ? '–' : `${(100 * share).toFixed(1)}%`);
-
 export const FIT_HEADINGS = ['Moment error', 'Explained', 'Images'];
 
 export function fitFacts({
@@ -32,7 +31,7 @@ export function fitFacts({
 }: Summary): { text: string; value: number }[] {
   return [
     { text: `${percent(momentError)}${converged ? '' : ', not converged'}`, value: momentError },
-    { text: percent(explained), value: explained ?? 1 },
+    { text: explained === null ? '–' : percent(explained), value: explained ?? 1 },
     { text: String(images), value: images },
   ];
 }

@@ -37,7 +37,7 @@ function strongest(values: Float32Array, count: number): number[] {
 }
 
 /** The second moments of random windows. */
-export async function covarianceOf(
+async function covarianceOf(
   backend: Backend,
   maps: Maps,
   side: number,

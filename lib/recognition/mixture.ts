@@ -3,7 +3,7 @@
 // deviation, and a template's counts from its mean on the other clusters, so that none wins by being vague.
 import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
-import { addTo, argmax, joined, mean, range, rows, scale, spreadOf, toUnit } from '../core/arrays.js';
+import { addTo, argmax, bestOf, joined, mean, range, rows, scale, spreadOf, toUnit } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import type { RunOptions } from '../core/options.js';
 import { mapFew } from '../core/tasks.js';
@@ -44,9 +44,6 @@ function candidatesOf(scores: Float32Array, parts: number, offsets: Float32Array
     }));
   });
 }
-
-const bestOf = (candidates: readonly Membership[]): Membership =>
-  candidates[argmax(candidates.map(({ score }) => score))];
 
 /** An empty cluster takes the image that fits worst, from a cluster that can spare it. */
 function refill(members: Membership[], candidates: readonly Membership[][]): void {

@@ -1,7 +1,7 @@
 // The search rounds sizes, angles and the places of turned wavelets. Here each of its candidates is
 // cut out upright, scored by the dense template, and moved to where that score peaks.
 import { STRIDE } from '../backend/types.js';
-import { argmax, clamp, dot, range, rows } from '../core/arrays.js';
+import { argmax, bestOf, clamp, dot, range, rows } from '../core/arrays.js';
 import type { Raster } from '../core/image.js';
 import { runs } from '../core/tasks.js';
 import { volumeOf, type Extractor } from './features.js';
@@ -70,9 +70,6 @@ async function look(
     return { ...box, x: box.x + dx, y: box.y + dy, flipped, score: scores[best] + across.rise + down.rise };
   });
 }
-
-const bestOf = (detections: readonly Detection[]): Detection =>
-  detections[argmax(detections.map(({ score }) => score))];
 
 /** Moves a box by small steps: across, down, in angle and in size. */
 function nudged(query: Query, box: Box, [across, down, turns, zooms]: readonly number[]): Box {

@@ -1,5 +1,6 @@
 // The page that `fill --report` writes.
 import { extent } from '../core/arrays.js';
+import { percent } from '../core/text.js';
 import { DAY_MS } from '../ppca/calendar.js';
 import { cellCount, cornersOf, axesOf } from '../ppca/grid.js';
 import { Flag, type Filled, type Posterior } from '../ppca/posterior.js';
@@ -41,7 +42,6 @@ export interface FillReport {
 export const SHOWN_COMPONENTS = 6;
 const SHOWN_STEPS = 4;
 
-const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;
 const when = (dated: boolean, time: number): string =>
   dated && Math.abs(time) < 2e6 ? new Date(time * DAY_MS).toISOString().slice(0, 10) : brief(time, 8);
 const timeAxis = ({ dated }: FillReport): PlotOptions => ({
