@@ -3,7 +3,8 @@ import { DeviceArray, type Bank, type Floats } from './backend/backend.js';
 import { openBackend } from './backend/open.js';
 import { describe, UsageError } from './core/errors.js';
 import { checkSize, type Size } from './core/image.js';
-import { checkRoom, limits } from './core/limits.js';
+import { limits } from './core/limits.js';
+import { checkRoom } from './core/memory.js';
 import { between, checkOptions, machineShape, whole, type MachineOptions } from './core/options.js';
 import { chooseSpec, Dictionary, dictionaryShape, type DictionarySpec } from './frame/dictionary.js';
 

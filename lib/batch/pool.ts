@@ -4,10 +4,11 @@ import { availableParallelism } from 'node:os';
 import type { Piscina } from 'piscina';
 import { usableDevices } from '../backend/open.js';
 import { clamp, range } from '../core/arrays.js';
-import { memoryBytes } from '../core/limits.js';
+import { errorOf, type Failure } from '../core/errors.js';
+import { memoryBytes } from '../core/memory.js';
 import { whole, type MachineOptions } from '../core/options.js';
+import { loadSharp } from '../core/sharp.js';
 import type { Preview } from '../models/report.js';
-import { errorOf, type Failure } from './failure.js';
 import type { Learned, Plan, Task } from './thread.js';
 
 export interface PoolOptions extends MachineOptions {
@@ -31,11 +32,8 @@ export class Pool implements AsyncDisposable {
   /** With fewer `jobs` than cores, each gets several. */
   static async open(options: PoolOptions, jobs = Infinity): Promise<Pool> {
     // sharp must be loaded here before any other thread loads it, or its library goes when that thread does.
-    const [{ Piscina }, devices] = await Promise.all([
-      import('piscina'),
-      usableDevices(options),
-      import('sharp'),
-    ]);
+    loadSharp();
+    const [{ Piscina }, devices] = await Promise.all([import('piscina'), usableDevices(options)]);
     const cores = options.threads ?? availableParallelism();
     const usual = Math.min(devices.length * JOBS_PER_GPU || cores, Math.floor(memoryBytes() / JOB_BYTES));
     const concurrency = clamp(options.concurrency ?? usual, 1, Math.max(jobs, 1));

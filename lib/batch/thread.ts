@@ -1,6 +1,7 @@
 // What each thread of a pool runs. Files are written by the main thread alone, which can clean up at exit.
 import { workerData } from 'piscina';
 import { useLane } from '../backend/open.js';
+import { failureOf, type Failure } from '../core/errors.js';
 import type { ImageSource } from '../core/image.js';
 import type { MachineOptions } from '../core/options.js';
 import { readBoxes } from '../io/boxes.js';
@@ -9,7 +10,6 @@ import { learn, type LearnOptions } from '../models/learn.js';
 import { loadModel } from '../models/load.js';
 import { previewOf, type Preview } from '../models/report.js';
 import type { Run, Summary } from '../models/settings.js';
-import { failureOf, type Failure } from './failure.js';
 import type { Inputs } from './jobs.js';
 
 export interface Plan {

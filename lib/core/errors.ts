@@ -23,3 +23,20 @@ export function describe(value: unknown): string {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** An error as data, since its class does not cross between threads. */
+export interface Failure {
+  failure: string;
+  usage?: boolean;
+  option?: string;
+}
+
+export function failureOf(error: unknown): Failure {
+  if (error instanceof OptionError) return { failure: error.problem, option: error.option };
+  return { failure: messageOf(error), usage: error instanceof UsageError };
+}
+
+export function errorOf({ failure, usage, option }: Failure): Error {
+  if (option !== undefined) return new OptionError(option, failure);
+  return usage ? new UsageError(failure) : new Error(failure);
+}

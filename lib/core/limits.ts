@@ -1,5 +1,3 @@
-import { totalmem } from 'node:os';
-
 /** Input past these is refused before any work starts. docs/api.md lists them. */
 export const limits = {
   imagePixels: 2 ** 26,
@@ -26,17 +24,3 @@ export const limits = {
   arrayBytes: 2 ** 32 - 2 ** 12,
   modelBytes: 2 ** 30,
 } as const;
-
-export const memoryBytes = (): number => Math.min(totalmem(), process.constrainedMemory() || Infinity);
-
-const gigabytes = (bytes: number): string => `${(bytes / 1e9).toFixed(1)} GB`;
-
-/** Refuses an array of `length` floats that cannot be held, when the job keeps `copies` of it. */
-export function checkRoom(what: string, length: number, copies = 1): void {
-  const most = Math.min(limits.arrayBytes, memoryBytes() / copies);
-  if (4 * length > most) {
-    throw new RangeError(
-      `${what} would take ${gigabytes(4 * length)}, and the most is ${gigabytes(most)}. Use fewer or smaller images.`,
-    );
-  }
-}

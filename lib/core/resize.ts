@@ -1,5 +1,6 @@
 import { extent } from './arrays.js';
 import { sameSize, type Size } from './image.js';
+import { loadSharp } from './sharp.js';
 
 /** Lanczos resampling. sharp takes at most 16 bits, so the image's own range is spread over them. */
 export async function resize(data: Float32Array, from: Size, to: Size): Promise<Float32Array> {
@@ -11,7 +12,7 @@ export async function resize(data: Float32Array, from: Size, to: Size): Promise<
   const step = (most - least) / 65535;
   const levels = new Uint16Array(data.length);
   for (let i = 0; i < data.length; i++) levels[i] = (data[i] - least) / step + 0.5;
-  const { default: sharp } = await import('sharp');
+  const sharp = loadSharp();
   const bytes = await sharp(levels, { raw: { width: from.width, height: from.height, channels: 1 } })
     .resize(to.width, to.height, { fit: 'fill' })
     .toColourspace('grey16')

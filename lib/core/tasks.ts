@@ -1,16 +1,34 @@
 import { addAbortListener } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
 
-const LONGEST_MS = 15;
+const LONGEST_MS = 10;
 let lastTurn = 0;
+let turning: Promise<void> | undefined;
 
 /** Lets the event loop turn, now and then, during a long loop, and stops when the signal fires. */
 export async function breathe(signal?: AbortSignal): Promise<void> {
-  if (performance.now() - lastTurn > LONGEST_MS) {
-    await setImmediate();
-    lastTurn = performance.now();
+  // Loops that wait together resume in one turn, so each looks at the clock again.
+  while (performance.now() - lastTurn > LONGEST_MS) {
+    await (turning ??= setImmediate().then(() => {
+      [turning, lastTurn] = [undefined, performance.now()];
+    }));
   }
   signal?.throwIfAborted();
+}
+
+/** Items of a plain loop that take a few milliseconds. */
+const SLICE = 2 ** 18;
+
+/** Runs a loop over `length` items a slice at a time, breathing between slices. An item is `cost` plain ones. */
+export async function inSlices(
+  length: number,
+  work: (first: number, end: number) => void,
+  { cost = 1, signal }: { cost?: number; signal?: AbortSignal } = {},
+): Promise<void> {
+  for (const [first, end] of runs(length, SLICE / cost)) {
+    await breathe(signal);
+    work(first, end);
+  }
 }
 
 /** Rejects as soon as the signal fires. The work itself stops at its next check of the signal. */

@@ -1,7 +1,7 @@
 // Turns images into one array at the template's size and contrast.
 import { dot, extent, mean, median } from '../core/arrays.js';
 import { nameOf, pixelsOf, type ImageSource, type Size } from '../core/image.js';
-import { checkRoom } from '../core/limits.js';
+import { checkRoom } from '../core/memory.js';
 import { resize } from '../core/resize.js';
 import { mapFew } from '../core/tasks.js';
 import { evenContrast } from './contrast.js';

@@ -2,7 +2,8 @@
 import type { Metadata, Sharp } from 'sharp';
 import { messageOf } from '../core/errors.js';
 import { checkSize, type Image, type Size } from '../core/image.js';
-import { checkRoom } from '../core/limits.js';
+import { checkRoom } from '../core/memory.js';
+import { loadSharp } from '../core/sharp.js';
 import { decodeNpy } from './npy.js';
 import { decodePnm, isPnm } from './pnm.js';
 import { toGrey, type Raster } from './raster.js';
@@ -41,7 +42,7 @@ async function open(bytes: Buffer): Promise<Opened> {
     const raster = isPnm(bytes) ? decodePnm(bytes) : await openBmp(bytes);
     return { ...raster, decode: () => raster };
   }
-  const { default: sharp } = await import('sharp');
+  const sharp = loadSharp();
   const image = sharp(bytes, {
     autoOrient: true,
     ignoreIcc: true,

@@ -1,6 +1,6 @@
 import { extent } from '../core/arrays.js';
 import { checkImages, commonSize, pixelsOf, type Image } from '../core/image.js';
-import { checkRoom } from '../core/limits.js';
+import { checkRoom } from '../core/memory.js';
 import { checkOptions, whole } from '../core/options.js';
 import { expose } from '../render/grey.js';
 import { drawSheet } from '../render/sheet.js';

@@ -1,7 +1,7 @@
 import type { Backend, DeviceArray } from '../backend/backend.js';
 import { randomKey, type Wavelet } from '../backend/types.js';
 import { mean, rows } from '../core/arrays.js';
-import { checkRoom } from '../core/limits.js';
+import { checkRoom } from '../core/memory.js';
 import { runs } from '../core/tasks.js';
 import { Round } from '../frame/anneal.js';
 import { annealPixels } from '../frame/dense.js';

@@ -1,6 +1,7 @@
 import { openBackend } from '../backend/open.js';
 import { checkImages, commonSize, type ImageSource, type Size } from '../core/image.js';
-import { checkRoom, limits } from '../core/limits.js';
+import { limits } from '../core/limits.js';
+import { checkRoom } from '../core/memory.js';
 import { checkOptions, runShape, type RunOptions } from '../core/options.js';
 import { abortable, runs, stopwatch } from '../core/tasks.js';
 import { chooseSpec, Dictionary, dictionaryShape, type DictionarySpec } from '../frame/dictionary.js';

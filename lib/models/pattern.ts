@@ -3,7 +3,7 @@ import type { Backend } from '../backend/backend.js';
 import { range } from '../core/arrays.js';
 import { Draws } from '../core/draws.js';
 import { nameOf, rasterOf, type ImageSource, type Raster, type Size } from '../core/image.js';
-import { checkRoom } from '../core/limits.js';
+import { checkRoom } from '../core/memory.js';
 import { flag, interval, list, type RunOptions } from '../core/options.js';
 import { resize } from '../core/resize.js';
 import type { NdArray } from '../io/npy.js';

@@ -1,7 +1,8 @@
 // Probabilistic PCA: y = h(u) + ε_y, u = W z + μ + ε_u, z ~ N(μ_z, Σ_z).
 import * as z from 'zod/mini';
 import { describe } from '../core/errors.js';
-import { checkRoom, limits } from '../core/limits.js';
+import { limits } from '../core/limits.js';
+import { checkRoom } from '../core/memory.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
 import { draw } from '../ppca/draw.js';

@@ -2,6 +2,7 @@
 import { range, rows } from '../core/arrays.js';
 import { checkImages, sizeText, type ImageSource } from '../core/image.js';
 import { checkOptions, runShape, type RunOptions } from '../core/options.js';
+import { loadSharp } from '../core/sharp.js';
 import { percent } from '../core/text.js';
 import { stackImages } from '../frame/stack.js';
 import { sheetOf } from '../io/write-images.js';
@@ -37,7 +38,7 @@ export function fitFacts({
 }
 
 export async function previewOf(model: BaseModel, options: RunOptions): Promise<Preview> {
-  const { default: sharp } = await import('sharp');
+  const sharp = loadSharp();
   const small = async (png: Uint8Array): Promise<string> =>
     (
       await sharp(png)

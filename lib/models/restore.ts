@@ -11,7 +11,8 @@ import {
   type Image,
   type ImageSource,
 } from '../core/image.js';
-import { checkRoom, limits } from '../core/limits.js';
+import { limits } from '../core/limits.js';
+import { checkRoom } from '../core/memory.js';
 import { checkOptions, runShape, whole, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
 import { formatOf, writeBytes } from '../io/files.js';

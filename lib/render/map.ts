@@ -1,5 +1,6 @@
 // Colour maps of a grid, north up.
 import { clamp } from '../core/arrays.js';
+import { loadSharp } from '../core/sharp.js';
 import { axesOf, shrinkAt } from '../ppca/grid.js';
 import type { Grid } from '../ppca/types.js';
 import { brief, html, picture, type Markup } from './page.js';
@@ -70,7 +71,7 @@ export async function drawMap(
   scale: Scale,
   description: string,
 ): Promise<Markup> {
-  const { default: sharp } = await import('sharp');
+  const sharp = loadSharp();
   const [columns, rows] = [grid.x.length, grid.y.length];
   const [width, height] = [Math.min(columns, LONGEST_SIDE), Math.min(rows, LONGEST_SIDE)];
 

@@ -1,5 +1,6 @@
 // Boxes and their sketches, drawn over a photograph.
 import type { Size } from '../core/image.js';
+import { loadSharp } from '../core/sharp.js';
 import type { Box } from '../recognition/warp.js';
 import type { Picture } from './sheet.js';
 import { shapesOf, type Stroke } from './sketch.js';
@@ -32,7 +33,7 @@ export async function drawOverlay(
   const svg =
     `<svg xmlns="http://www.w3.org/2000/svg" width="${width * zoom}" height="${height * zoom}" viewBox="0 0 ${width} ${height}">` +
     `${marks.map((mark) => markOf(mark, Math.max(width, height) / 400)).join('')}</svg>`;
-  const { default: sharp } = await import('sharp');
+  const sharp = loadSharp();
   return sharp(levels, { raw: { width, height, channels: 1 } })
     .resize(width * zoom, height * zoom)
     .toColourspace('srgb')

@@ -1,6 +1,7 @@
 // Many pictures on one page.
 import { extent } from '../core/arrays.js';
 import { checkSize, type Size } from '../core/image.js';
+import { loadSharp } from '../core/sharp.js';
 
 export interface Picture extends Size {
   levels: Uint8ClampedArray;
@@ -31,7 +32,7 @@ export async function drawSheet(pictures: readonly Picture[], columns?: number):
     for (let y = 0; y < height; y++)
       page.set(levels.subarray(y * width, (y + 1) * width), (top + y) * sheet.width + left);
   });
-  const { default: sharp } = await import('sharp');
+  const sharp = loadSharp();
   const raw = { width: sheet.width, height: sheet.height, channels: 1 } as const;
   return sharp(page, { raw }).toColourspace('b-w').png().toBuffer();
 }

@@ -2,6 +2,7 @@
 import type { Wavelet } from '../backend/types.js';
 import { extent } from '../core/arrays.js';
 import type { Size } from '../core/image.js';
+import { loadSharp } from '../core/sharp.js';
 import type { Dictionary } from '../frame/dictionary.js';
 
 export interface Stroke {
@@ -43,7 +44,7 @@ export async function drawSketches(
       `<rect width="${width}" height="${height}" fill="white"/>${shapesOf(strokes)}</svg>`,
   );
   const svg = `<svg xmlns="http://www.w3.org/2000/svg" width="${Math.round(across * zoom)}" height="${Math.round(down * zoom)}" viewBox="0 0 ${across} ${down}">${cells.join('')}</svg>`;
-  const { default: sharp } = await import('sharp');
+  const sharp = loadSharp();
   return sharp(Buffer.from(svg), { unlimited: true })
     .flatten({ background: '#ddd' })
     .toColourspace('b-w')

@@ -1,0 +1,47 @@
+// Refuses a job that would not fit, before the system has to kill the process for it.
+import { existsSync, readFileSync } from 'node:fs';
+import { freemem } from 'node:os';
+import { limits } from './limits.js';
+
+/** Less than this is not worth asking the system about. */
+const TRIFLE = 2 ** 24;
+
+/** What is left under `ulimit -v` and `ulimit -d`, which Node does not report. */
+function underProcessLimits(): number[] {
+  if (!existsSync('/proc/self/limits')) return [];
+  const text = ['limits', 'status'].map((name) => readFileSync(`/proc/self/${name}`, 'latin1')).join('');
+  const read = (label: string): number =>
+    Number(new RegExp(`${label}\\s+(\\d+)`).exec(text)?.[1] ?? Infinity);
+  return [
+    read('Max address space') - 1024 * read('VmSize:'),
+    read('Max data size') - 1024 * read('VmData:'),
+  ].filter(Number.isFinite);
+}
+
+/** The bytes that the process may still take: of the machine's, its container's and its own allowance. */
+export function memoryBytes(): number {
+  const contained = (process.constrainedMemory() || Infinity) - process.memoryUsage.rss();
+  return Math.max(0, Math.min(freemem(), contained, ...underProcessLimits()));
+}
+
+const amount = (bytes: number): string =>
+  bytes < 1e9 ? `${Math.round(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
+
+/** Refuses work that needs `bytes` more than are in use now. */
+export function checkMemory(what: string, bytes: number, remedy = 'Use fewer or smaller images'): void {
+  const free = bytes < TRIFLE ? Infinity : memoryBytes();
+  if (bytes > free)
+    throw new RangeError(
+      `${what} would take ${amount(bytes)} of memory, and ${amount(free)} is free. ${remedy}.`,
+    );
+}
+
+/** Refuses an array of `length` floats that cannot be held, when the job keeps `copies` of it. */
+export function checkRoom(what: string, length: number, copies = 1): void {
+  if (4 * length > limits.arrayBytes) {
+    throw new RangeError(
+      `${what} would take ${amount(4 * length)}, and the most for one array is ${amount(limits.arrayBytes)}. Use fewer or smaller images.`,
+    );
+  }
+  checkMemory(what, 4 * length * copies);
+}
