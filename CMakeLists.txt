@@ -41,6 +41,7 @@ set(SIMD_SOURCES
   native/cpu/simd/basis.cc
   native/cpu/simd/convolve.cc
   native/cpu/simd/convolver.cc
+  native/cpu/simd/correlate.cc
   native/cpu/simd/dense.cc
   native/cpu/simd/features.cc
   native/cpu/simd/fft.cc

@@ -1,4 +1,5 @@
 // Dense algebra on the host. A matrix is its rows, one after another.
+import { extent } from '../core/arrays.js';
 import type { Backend } from './backend.js';
 import { call } from './handle.js';
 
@@ -23,6 +24,12 @@ export const times = (
   depth: number,
 ): Promise<Float32Array> => multiply(backend, a, b, depth, 0, 0);
 
+/** The mean of a matrix's rows. */
+export function meanRow(backend: Backend, matrix: Float32Array, width: number): Promise<Float32Array> {
+  const count = matrix.length / width;
+  return times(backend, new Float32Array(count).fill(1 / count), matrix, count);
+}
+
 /** A B': each row of A against each row of B, all `width` long. */
 export const rowProducts = (
   backend: Backend,
@@ -39,14 +46,32 @@ export const columnProducts = (
   height: number,
 ): Promise<Float32Array> => multiply(backend, a, b, height, 1, 0);
 
-/** Solves positive definite systems of one size, in float64. Each has an equal share of `sides`' rows. */
+/**
+ * Solves positive definite systems L L' of one size, in float64. Each has an equal share of the rows of
+ * `sides`, whose columns are the right-hand sides. With `half`, it divides by L alone.
+ */
 export async function solve(
   { host }: Backend,
   matrices: Float32Array,
   sides: Float32Array,
   size: number,
+  { half = false } = {},
 ): Promise<Float32Array> {
   const values = sides.slice();
-  await call('solve', { backend: host, matrices, values, size });
+  await call('solve', { backend: host, matrices, values, size, half: Number(half) });
   return values;
+}
+
+/** Mixes the rows of `vectors` so that they are orthonormal under the inner product a . duals(b). */
+export async function orthonormal(
+  backend: Backend,
+  vectors: Float32Array,
+  width: number,
+  duals = vectors,
+): Promise<Float32Array> {
+  const [count, gram] = [vectors.length / width, await rowProducts(backend, vectors, duals, width)];
+  // Products in float32 may leave it just short of positive definite.
+  const ridge = 1e-5 * extent(gram)[1];
+  for (let i = 0; i < gram.length; i += count + 1) gram[i] += ridge;
+  return solve(backend, gram, vectors, count, { half: true });
 }

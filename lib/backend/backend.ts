@@ -3,8 +3,8 @@ import type { Raster, Size } from '../core/image.js';
 import type { NativeHandle } from './addon.js';
 import { Basis } from './basis.js';
 import { call, create, Handle } from './handle.js';
-import type { Anchors, Cells, Filters, Maps, Matchers, RandomKey, Wavelet } from './types.js';
-import { packFilters, packWavelets } from './types.js';
+import type { Anchors, CellFilters, Filters, Maps, Matchers, RandomKey, Wavelet, Windows } from './types.js';
+import { packFilters, packWavelets, weightCount } from './types.js';
 
 /** The pursuit proposes one wavelet for each filter and each square cell of this side. */
 const CELL = 8;
@@ -161,18 +161,11 @@ export class Bank extends Handle {
     return pooled;
   }
 
-  /**
-   * Features of the cells that start `inset` pixels in. Each band's energies are set against their
-   * mean within `radius` cells, plus that band's floor.
-   */
-  async extract(
-    images: Floats,
-    settings: Cells & { inset: number; radius: number; floors: Float32Array },
-  ): Promise<Maps> {
-    const [{ rows, columns }, channels] = [settings, this.filters.count];
-    const data = new Float32Array(Math.floor(images.length / this.pixels) * rows * columns * channels);
-    await call('extract', { ...settings, ...this.#self(), images, maps: data });
-    return { rows, columns, channels, data };
+  /** For each weight, what gives its wavelet unit norm: 1, unless it overhangs the image. */
+  async gains(wavelets: readonly Wavelet[]): Promise<Float32Array> {
+    const gains = new Float32Array(weightCount(this.filters, wavelets));
+    await call('gains', { bank: this, wavelets: packWavelets(wavelets), gains });
+    return gains;
   }
 
   #self(): object {
@@ -246,24 +239,39 @@ export class Backend extends Handle {
 
   async createBank(filters: Filters, size: Size): Promise<Bank> {
     return new Bank(
-      await create('createBank', { backend: this, ...packFilters(filters, size) }),
+      await create('createBank', { backend: this, ...(await packFilters(filters, size)) }),
       this,
       filters,
       size,
     );
   }
 
+  /**
+   * Writes the features of images that are some cells, with the filters' inset all round. Each band's
+   * energies are set against their mean within the radius, plus that band's floor.
+   */
+  extract(
+    images: Floats,
+    filters: CellFilters<DeviceArray>,
+    { data, ...cells }: Maps<Floats>,
+  ): Promise<void> {
+    return call('extract', { backend: this, images, ...filters, ...cells, maps: data });
+  }
+
   /** Image x template x row x column: each template's best score in each square of `pool` anchors. */
   async scan(
-    { data, ...shape }: Maps,
-    matchers: Matchers,
+    { data, ...shape }: Maps<Floats>,
+    templates: Matchers | Windows<Floats>,
     anchors: Anchors,
     pool = 1,
   ): Promise<Float32Array> {
     const images = Math.floor(data.length / (shape.rows * shape.columns * shape.channels));
     const squares = Math.ceil(anchors.height / pool) * Math.ceil(anchors.width / pool);
-    const scores = new Float32Array(images * (matchers.starts.length - 1) * squares);
-    await call('scan', { ...shape, ...matchers, ...anchors, backend: this, maps: data, pool, scores });
+    const sparse = 'terms' in templates;
+    const count = sparse ? templates.starts.length - 1 : templates.origins.length >> 1;
+    const scores = new Float32Array(images * count * squares);
+    const named = { ...shape, ...templates, ...anchors, backend: this, maps: data, pool, scores };
+    await call(sparse ? 'scan' : 'correlate', named);
     return scores;
   }
 

@@ -12,16 +12,12 @@ import {
 
 /** A sparse model's wavelets B, each cut to the image and scaled to unit norm. It lives on the host. */
 export class Basis extends Handle {
-  readonly size: number;
-
   private constructor(
     native: NativeHandle,
     readonly pixels: number,
-    /** How much each wavelet was scaled up: 1, unless it overhangs the image. */
-    readonly gains: Float32Array,
+    readonly size: number,
   ) {
     super(native);
-    this.size = gains.length;
   }
 
   static async create(
@@ -30,9 +26,12 @@ export class Basis extends Handle {
     size: Size,
     wavelets: readonly Wavelet[],
   ): Promise<Basis> {
-    const gains = new Float32Array(weightCount(filters, wavelets));
-    const named = { backend, ...packFilters(filters, size), wavelets: packWavelets(wavelets), gains };
-    return new Basis(await create('createBasis', named), size.width * size.height, gains);
+    const named = { backend, ...(await packFilters(filters, size)), wavelets: packWavelets(wavelets) };
+    return new Basis(
+      await create('createBasis', named),
+      size.width * size.height,
+      weightCount(filters, wavelets),
+    );
   }
 
   /** Weight x pixel. */

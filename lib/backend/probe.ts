@@ -1,6 +1,6 @@
 // A few milliseconds of every kernel on made-up data, so that two back ends can be compared.
 import { dot } from '../core/arrays.js';
-import type { Backend, DeviceArray } from './backend.js';
+import type { Backend } from './backend.js';
 import { randomKey, type Filters } from './types.js';
 
 export type Results = Record<string, ArrayLike<number>>;
@@ -31,32 +31,35 @@ function probeFilters(): Filters {
   const bands = [16, 1].map((filters) => ({ half: HALF, filters, margin: 1 }));
   return {
     bands,
-    taps: tabulate(CHANNELS * SIDE ** 2, tapAt),
+    taps: () => Promise.resolve(tabulate(CHANNELS * SIDE ** 2, tapAt)),
     count: 17,
     channels: CHANNELS,
     partsOf: (k) => (k < 16 ? 2 : 1),
   };
 }
 
-async function probeFeatures(backend: Backend, image: DeviceArray): Promise<Results> {
-  const { bands, taps, ...filters } = probeFilters();
-  const pairs = { ...filters, bands: bands.slice(0, 1), taps: taps.subarray(0, -(SIDE ** 2)), count: 16 };
-  using bank = await backend.createBank(pairs, SIZE);
-  const maps = await bank.extract(image, {
-    rows: 2,
-    columns: 4,
+async function probeFeatures(backend: Backend): Promise<Results> {
+  using taps = await backend.upload(jumble(3 * 32, 1));
+  const filters = {
+    bands: Int32Array.of(2, 2, 2, 1),
+    taps,
+    floors: Float32Array.of(0.1),
     inset: 1,
     radius: 1,
-    floors: Float32Array.of(0.1),
-  });
+  };
+  const maps = { rows: 2, columns: 4, channels: 16, data: new Float32Array(2 * 4 * 16) };
+  await backend.extract(jumble(10 * 18, 1), filters, maps);
   const matchers = {
     terms: Int32Array.of(3, 0, 1, 9, -1, 0, 15, 0, 0),
     weights: jumble(3, 1),
     starts: Int32Array.of(0, 2, 3),
   };
+  const windows = { windowRows: 1, windowColumns: 3, weights: jumble(48, 1), origins: Int32Array.of(0, 0) };
+  const anchors = { top: 0, left: -1, height: 3, width: 5 };
   return {
     extract: maps.data,
-    scan: await backend.scan(maps, matchers, { top: 0, left: -1, height: 3, width: 5 }, 2),
+    scan: await backend.scan(maps, matchers, anchors, 2),
+    correlate: await backend.scan(maps, windows, anchors),
   };
 }
 
@@ -74,7 +77,6 @@ export async function probe(backend: Backend): Promise<Results> {
   await bank.superpose(respond, superpose);
   const survey = [(await bank.survey(image, 1, 1)).at(0)?.score ?? 0];
   const pool = await bank.pool(image, 1, wavelets);
-  const { extract, scan } = await probeFeatures(backend, image);
   const sweep = [...(await bank.sweep(image, 1, wavelets, 0, 2)), ...(await image.read())];
 
   await bank.randomize(image, key, 0);
@@ -110,8 +112,7 @@ export async function probe(backend: Backend): Promise<Results> {
     superpose,
     survey,
     pool,
-    extract,
-    scan,
+    ...(await probeFeatures(backend)),
     sweep,
     ...dense,
     anneal: [...chains.responses, ...chains.logWeights],
@@ -120,7 +121,7 @@ export async function probe(backend: Backend): Promise<Results> {
 
 /** What plain float64 sums give for the probe's convolutions. */
 export function directResults(): Results {
-  const [image, { taps }] = [jumble(PIXELS, 1), probeFilters()];
+  const [image, taps] = [jumble(PIXELS, 1), tabulate(CHANNELS * SIDE ** 2, tapAt)];
   const [respond, superpose] = [new Float64Array(CHANNELS * PIXELS), new Float64Array(PIXELS)];
   const overTaps = (visit: (response: number, pixel: number, tap: number) => void): void => {
     for (let i = 0; i < respond.length; i++) {

@@ -12,7 +12,7 @@ export interface Filters {
   /** Each band is 16 cos/sin pairs or one round filter, on a square of side 2 half + 1. */
   readonly bands: readonly { half: number; filters: number; margin: number }[];
   /** Channel x side x side. */
-  readonly taps: Float32Array;
+  taps(): Promise<Float32Array>;
   readonly count: number;
   readonly channels: number;
   /** 2 for a pair, 1 for a round filter. */
@@ -30,12 +30,12 @@ export function packWavelets(wavelets: readonly Wavelet[]): Int32Array {
   return new Int32Array(wavelets.flatMap(({ filter, y, x }) => [filter, y, x]));
 }
 
-export function packFilters({ bands, taps }: Filters, { width, height }: Size): object {
+export async function packFilters(filters: Filters, { width, height }: Size): Promise<object> {
   return {
     width,
     height,
-    taps,
-    bands: new Int32Array(bands.flatMap(({ half, filters, margin }) => [half, filters, margin])),
+    taps: await filters.taps(),
+    bands: new Int32Array(filters.bands.flatMap((band) => [band.half, band.filters, band.margin])),
   };
 }
 
@@ -52,12 +52,34 @@ export interface Cells {
 }
 
 /** Features, as image x row x column x channel. */
-export interface Maps extends Cells {
+export interface Maps<Data = Float32Array> extends Cells {
   channels: number;
-  data: Float32Array;
+  data: Data;
 }
 
-/** Templates on feature maps. Each is a run of weighted terms. */
+/** Gabors folded onto one quadrant, as native/core/features.h lays them out. */
+export interface CellFilters<Data = Float32Array> {
+  /** For each band: its sample points along a cell's side, its rows, and the taps in each of them. */
+  bands: Int32Array;
+  taps: Data;
+  floors: Float32Array;
+  /** Pixels all round the cells. */
+  inset: number;
+  /** Of the square over which contrast is measured, in cells. */
+  radius: number;
+}
+
+/** Dense templates on feature maps. */
+export interface Windows<Data = Float32Array> {
+  windowRows: number;
+  windowColumns: number;
+  /** Template x row x column x channel. */
+  weights: Data;
+  /** Template x (rows down, columns across): each one's top left cell, from an anchor. */
+  origins: Int32Array;
+}
+
+/** Sparse templates on feature maps. Each is a run of weighted terms. */
 export interface Matchers {
   /** Term x (channel, rows down, columns across), from an anchor. */
   terms: Int32Array;

@@ -27,10 +27,6 @@ export function extent(values: ArrayLike<number>): [least: number, most: number]
   return [least, most];
 }
 
-export function allFinite(values: ArrayLike<number>): boolean {
-  return Number.isFinite(mean(values));
-}
-
 /** Views of each run of `width` values. */
 export function rows(values: Float32Array, width: number): Float32Array[] {
   return Array.from({ length: values.length / width }, (_, i) => values.subarray(i * width, (i + 1) * width));

@@ -1,6 +1,7 @@
-import { allFinite } from './arrays.js';
+import { clamp } from './arrays.js';
 import { describe, UsageError } from './errors.js';
 import { limits } from './limits.js';
+import { isAllFinite } from './stats.js';
 
 export interface Size {
   width: number;
@@ -72,7 +73,7 @@ export async function pixelsOf(image: ImageSource, index: number): Promise<Float
       `${nameOf(image, index)}: expected a Float32Array of ${sizeText(image)} = ${length} values, but got ${got}`,
     );
   }
-  if (!allFinite(data))
+  if (!(await isAllFinite(data)))
     throw new Error(`${nameOf(image, index)} has NaN or infinite pixels. Replace them with numbers.`);
   return data;
 }
@@ -93,6 +94,15 @@ export const named = (image: ImageSource, index: number): LazyImage => ({
   height: image.height,
   load: () => pixelsOf(image, index),
 });
+
+/** Pixels of the images that are decoded at once. */
+const OPEN_PIXELS = 2 ** 23;
+
+/** How many of these images to have open at a time. */
+export function fewOf(images: readonly Size[]): number {
+  const largest = images.reduce((most, { width, height }) => Math.max(most, width * height), 1);
+  return clamp(OPEN_PIXELS / largest, 1, 8);
+}
 
 /** The size that all the images have. */
 export function commonSize(images: readonly ImageSource[], remedy: string): Size {

@@ -3,6 +3,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { freemem } from 'node:os';
 import { limits } from './limits.js';
 
+export class NoRoomError extends RangeError {}
+
 /** Less than this is not worth asking the system about. */
 const TRIFLE = 2 ** 24;
 
@@ -31,7 +33,7 @@ const amount = (bytes: number): string =>
 export function checkMemory(what: string, bytes: number, remedy = 'Use fewer or smaller images'): void {
   const free = bytes < TRIFLE ? Infinity : memoryBytes();
   if (bytes > free)
-    throw new RangeError(
+    throw new NoRoomError(
       `${what} would take ${amount(bytes)} of memory, and ${amount(free)} is free. ${remedy}.`,
     );
 }
@@ -39,7 +41,7 @@ export function checkMemory(what: string, bytes: number, remedy = 'Use fewer or 
 /** Refuses an array of `length` floats that cannot be held, when the job keeps `copies` of it. */
 export function checkRoom(what: string, length: number, copies = 1): void {
   if (4 * length > limits.arrayBytes) {
-    throw new RangeError(
+    throw new NoRoomError(
       `${what} would take ${amount(4 * length)}, and the most for one array is ${amount(limits.arrayBytes)}. Use fewer or smaller images.`,
     );
   }

@@ -62,9 +62,10 @@ export async function estimateLogZ(
   schedule: Schedule,
   { seed = 0, signal }: RunOptions,
 ): Promise<LogZ> {
-  // The log weights' variance is about |weights|² / stages. Only a small model can bring that to 1.
-  const small = weights.length <= 64;
-  const stages = clamp(Math.ceil(dot(weights, weights)), 64, small ? 1024 : 256);
+  // The log weights' variance is about |weights|² / stages. Only a small, weak model can bring that near 1.
+  const squares = dot(weights, weights);
+  const small = weights.length <= 64 && squares <= 4096;
+  const stages = clamp(Math.ceil(squares), 64, small ? 1024 : 256);
   const key = randomKey(seed, Round.logZ);
   const chains = await anneal(sampler, weights, stretch(schedule, stages), {
     key,

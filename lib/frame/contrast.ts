@@ -2,6 +2,7 @@
 // the moments and the scores all see responses that are divided by their local amplitude.
 import { addTo, extent, mean } from '../core/arrays.js';
 import type { Size } from '../core/image.js';
+import { breathe } from '../core/tasks.js';
 
 /** Half the side of the square in which an octave's energy is measured, in its own radii. */
 const WINDOW = 8;
@@ -26,17 +27,20 @@ export function blurred(image: Float32Array, { width, height }: Size, radius: nu
 }
 
 /** Evens out each octave's energy over the image, and keeps its total. */
-export function evenContrast(image: Float32Array, size: Size): Float32Array {
+export async function evenContrast(image: Float32Array, size: Size): Promise<Float32Array> {
   const even = new Float32Array(image.length);
   let rest = image;
   for (let radius = 1; WINDOW * radius < Math.max(size.width, size.height); radius *= 2) {
+    await breathe();
     const coarser = blurred(blurred(rest, size, radius), size, radius);
+    await breathe();
     const octave = rest.map((value, i) => value - coarser[i]);
     const energy = blurred(
       octave.map((value) => value * value),
       size,
       WINDOW * radius,
     );
+    await breathe();
     const floor = FLOOR ** 2 * extent(energy)[1];
     if (floor > 0)
       addTo(

@@ -2,9 +2,10 @@
 // pixels. Its maps stay in the back end for the whole fit, and only a few sums come back.
 import type { Backend, Bank, DeviceArray } from '../backend/backend.js';
 import { randomKey, type RandomKey } from '../backend/types.js';
-import { columnMeans, dot, mean, rows } from '../core/arrays.js';
+import { addTo, columnMeans, mean, range, rows } from '../core/arrays.js';
 import type { RunOptions } from '../core/options.js';
-import { runs, stopwatch } from '../core/tasks.js';
+import { statsOf } from '../core/stats.js';
+import { breathe, runs, stopwatch } from '../core/tasks.js';
 import { logZOf, Round, type LogZ } from './anneal.js';
 import type { Dictionary } from './dictionary.js';
 import type { Fit, FitOptions } from './fit.js';
@@ -51,14 +52,21 @@ export async function annealPixels(
 }
 
 /** Filters that overlap share the work of pulling an image up, so wide ones start with less each. */
-function startingWeights(observed: Float32Array, { bands }: Dictionary, pixels: number): Float32Array {
-  const weights = new Float32Array(observed.length);
-  let i = 0;
-  for (const { half, channels } of bands) {
-    const share = channels === 1 ? 4 : 0.3;
-    for (const end = i + channels * pixels; i < end; i++) weights[i] = (observed[i] * share) / half ** 2;
+async function startingWeights(
+  observed: Float32Array,
+  { bands }: Dictionary,
+  pixels: number,
+): Promise<{ start: Float32Array; floors: Float32Array }> {
+  const gains = bands.flatMap(({ half, channels }) =>
+    range(channels).map(() => (channels === 1 ? 4 : 0.3) / half ** 2),
+  );
+  const [start, floors] = [new Float32Array(observed.length), new Float32Array(gains.length)];
+  for (const [channel, map] of rows(start, pixels).entries()) {
+    await breathe();
+    addTo(map, observed.subarray(channel * pixels), gains[channel]);
+    floors[channel] = mean(map);
   }
-  return weights;
+  return { start, floors };
 }
 
 async function observe(
@@ -86,12 +94,11 @@ export async function learnDense(
   using target = await backend.createArray(dictionary.channels * bank.pixels);
   await observe(bank, stack, target, signal);
   const observed = await target.read();
-  const energy = dot(observed, observed);
+  const { energy } = await statsOf(observed);
   if (energy === 0)
     throw new Error('no filter responds to these images. Normalise them, or use other scales.');
 
-  const start = startingWeights(observed, dictionary, bank.pixels);
-  const floors = Float32Array.from(rows(start, bank.pixels), mean);
+  const { start, floors } = await startingWeights(observed, dictionary, bank.pixels);
   using weights = await backend.upload(start);
   using positions = await backend.createArray(chains * bank.pixels);
   using even = await backend.createArray(target.length);

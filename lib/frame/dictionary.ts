@@ -63,12 +63,24 @@ function gaborBand(size: number): Band {
 
 const tapsOf = ({ channels, half }: Band): number => channels * (2 * half + 1) ** 2;
 
+async function writeTaps(bands: readonly Band[]): Promise<Float32Array> {
+  const taps = new Float32Array(bands.reduce((total, band) => total + tapsOf(band), 0));
+  let rest = taps;
+  for (const band of bands) {
+    await (band.filters === 1 ? writeDog : writeGabors)(band.size, rest);
+    rest = rest.subarray(tapsOf(band));
+  }
+  return taps;
+}
+
+/** One dictionary usually serves many calls and models in a row. */
+let latest: { key: string; taps: Promise<Float32Array> } | undefined;
+
 export class Dictionary implements Filters {
   readonly bands: readonly Band[];
   readonly count: number;
   readonly channels: number;
   readonly #pairs: number;
-  #taps?: Float32Array;
 
   constructor(spec: DictionarySpec) {
     this.bands = [
@@ -89,14 +101,10 @@ export class Dictionary implements Filters {
     return this.bands[Math.floor(pairs / ORIENTATIONS) + filter - pairs];
   }
 
-  get taps(): Float32Array {
-    if (!this.#taps) {
-      let rest = (this.#taps = new Float32Array(this.bands.reduce((total, band) => total + tapsOf(band), 0)));
-      for (const band of this.bands) {
-        (band.filters === 1 ? writeDog : writeGabors)(band.size, rest);
-        rest = rest.subarray(tapsOf(band));
-      }
-    }
-    return this.#taps;
+  /** They are shared, so they must not be changed. */
+  taps(): Promise<Float32Array> {
+    const key = JSON.stringify(this.bands);
+    if (latest?.key !== key) latest = { key, taps: writeTaps(this.bands) };
+    return latest.taps;
   }
 }

@@ -1,9 +1,10 @@
 // The two stages: choose the wavelets, then fit their weights.
 import type { Backend } from '../backend/backend.js';
-import { columnMeans, dot } from '../core/arrays.js';
+import { columnMeans } from '../core/arrays.js';
 import { OptionError } from '../core/errors.js';
 import { sizeText } from '../core/image.js';
 import type { RunOptions } from '../core/options.js';
+import { statsOf } from '../core/stats.js';
 import { stopwatch } from '../core/tasks.js';
 import { estimateLogZ, type LogZ } from './anneal.js';
 import { fitWeights, type Fit, type FitOptions } from './fit.js';
@@ -37,14 +38,13 @@ export async function learnSparse(
   const taken = await pursue(bank, images, { steps, shift: grid.shift }, options);
   if (taken.length === 0)
     throw new Error('no wavelet responds to these images. Normalise them, or use other scales.');
-  const residual = await images.read();
-  const explained = 1 - dot(residual, residual) / dot(stack, stack);
+  const explained = 1 - (await statsOf(await images.read())).energy / (await statsOf(stack)).energy;
   const template = { ...grid, wavelets: arrange(taken, grid.dictionary, grid.size) };
   const pursuit = lap();
 
   using basis = await basisOf(backend, template);
   await images.write(stack);
-  const observed = columnMeans(await pooledResponses(bank, images, template, basis.gains), basis.size);
+  const observed = columnMeans(await pooledResponses(bank, images, template), basis.size);
   using sampler = await backend.createSampler(basis);
   const fit = await fitWeights(basis, sampler, observed, options);
   const logZ = await estimateLogZ(sampler, fit.weights, fit.schedule, options);

@@ -1,9 +1,10 @@
 // Turns images into one array at the template's size and contrast.
-import { dot, extent, mean, median } from '../core/arrays.js';
-import { nameOf, pixelsOf, type ImageSource, type Size } from '../core/image.js';
+import { median } from '../core/arrays.js';
+import { fewOf, nameOf, pixelsOf, type ImageSource, type Size } from '../core/image.js';
 import { checkRoom } from '../core/memory.js';
 import { resize } from '../core/resize.js';
-import { mapFew } from '../core/tasks.js';
+import { statsOf } from '../core/stats.js';
+import { inSlices, mapFew } from '../core/tasks.js';
 import { evenContrast } from './contrast.js';
 
 /** Against the reference noise's 1. */
@@ -25,19 +26,16 @@ export function defaultSize(images: readonly Size[]): Size {
   return { width: side(aspect), height: side(1 / aspect) };
 }
 
-export function isConstant(image: Float32Array): boolean {
-  const [least, most] = extent(image);
-  return least === most;
-}
+export const isConstant = (image: Float32Array): boolean => image.every((value) => value === image[0]);
 
-/** Gives an image mean 0 and the standard variance, in place. A constant one becomes zero. */
-export function standardize(image: Float32Array): Float32Array {
-  if (isConstant(image)) return image.fill(0);
-  const average = mean(image);
-  for (let i = 0; i < image.length; i++) image[i] -= average;
-  const gain = Math.sqrt((VARIANCE * image.length) / dot(image, image));
-  for (let i = 0; i < image.length; i++) image[i] *= gain;
-  return image;
+/** The image with mean 0 and the standard variance, by default in place. A constant one becomes zero. */
+export async function standardize(image: Float32Array, out = image): Promise<Float32Array> {
+  const { mean, variance } = await statsOf(image);
+  const gain = variance > 0 ? Math.sqrt(VARIANCE / variance) : 0;
+  await inSlices(image.length, (first, end) => {
+    for (let i = first; i < end; i++) out[i] = (image[i] - mean) * gain;
+  });
+  return out;
 }
 
 /** Image x pixel. `first` is the place of images[0] in the caller's list, for naming it. */
@@ -53,14 +51,14 @@ export async function stackImages(
   const place = async (image: ImageSource, i: number): Promise<void> => {
     const slot = stack.subarray(i * pixels, (i + 1) * pixels);
     slot.set(await resize(await pixelsOf(image, first + i), image, size));
-    if (localContrast) slot.set(evenContrast(slot, size));
-    if (normalize) standardize(slot);
-    else if (dot(slot, slot) > 1e24) {
+    if (localContrast) slot.set(await evenContrast(slot, size));
+    if (normalize) await standardize(slot);
+    else if ((await statsOf(slot)).energy > 1e24) {
       throw new RangeError(
         `${nameOf(image, first + i)} has pixels too large to square in float32. Scale them down.`,
       );
     }
   };
-  await mapFew(images, place, signal);
+  await mapFew(images, place, signal, fewOf(images));
   return stack;
 }

@@ -1,12 +1,17 @@
 // The filters' values. Saved models name their filters by these formulas, so the formulas are part
 // of the file format. Each filter is cut to a disc and has zero mean and unit norm.
+import { breathe } from '../core/tasks.js';
 
 export const ORIENTATIONS = 16;
 
 export const gaborHalf = (scale: number): number => Math.floor(12 * scale + 0.5);
 export const dogHalf = (width: number): number => Math.floor(width / 2);
 
-const spanOf = (half: number, row: number): number => Math.floor(Math.sqrt(half * half - row * row));
+/** A row's last column. A filter of even side is centred between pixels, so its offsets all end in a half. */
+export function spanOf(half: number, row: number): number {
+  const odd = half % 1;
+  return Math.floor(Math.sqrt(half * half - row * row + odd) - odd) + odd;
+}
 
 /** Writes `shaped`, less as much of the envelope as gives zero mean, at unit norm. */
 function standardize(shaped: Float64Array, envelope: Float64Array, out: Float32Array): void {
@@ -24,7 +29,8 @@ function standardize(shaped: Float64Array, envelope: Float64Array, out: Float32A
 }
 
 /** The outer Gaussian is cut at three deviations, and the inner one is half as wide. */
-export function writeDog(width: number, out: Float32Array): void {
+export async function writeDog(width: number, out: Float32Array): Promise<void> {
+  await breathe();
   const half = dogHalf(width);
   const side = 2 * half + 1;
   const profile = Float64Array.from({ length: side }, (_, i) => Math.exp(-18 * ((i - half) / width) ** 2));
@@ -35,6 +41,7 @@ export function writeDog(width: number, out: Float32Array): void {
       inner[y * side + x] = value * value * value * value;
     }
   }
+  await breathe();
   standardize(inner, outer, out);
 }
 
@@ -42,8 +49,7 @@ export function writeDog(width: number, out: Float32Array): void {
  * exp(-(4u² + v²) / 100) times cos u and sin u, where u runs across the stripes and v along them.
  * Along a row the wave turns by a fixed angle and the envelope's ratio changes by a fixed factor.
  */
-function shapeGabor(scale: number, angle: number, [envelope, even, odd]: Float64Array[]): void {
-  const half = gaborHalf(scale);
+function shapeGabor(scale: number, half: number, angle: number, [envelope, even, odd]: Float64Array[]): void {
   const [cos, sin] = [Math.cos(angle) / scale, Math.sin(angle) / scale];
   const exponent = (row: number, column: number): number =>
     -(4 * (row * cos + column * sin) ** 2 + (column * cos - row * sin) ** 2) / 100;
@@ -68,12 +74,13 @@ function shapeGabor(scale: number, angle: number, [envelope, even, odd]: Float64
 }
 
 /** Orientation x (cos, sin) x side x side. */
-export function writeGabors(scale: number, out: Float32Array): void {
-  const side = 2 * gaborHalf(scale) + 1;
+export async function writeGabors(scale: number, out: Float32Array, half = gaborHalf(scale)): Promise<void> {
+  const side = 2 * half + 1;
   const shapes = [0, 1, 2].map(() => new Float64Array(side * side));
   const channel = (k: number, part: number): Float32Array => out.subarray((2 * k + part) * side * side);
   for (let k = 0; k <= ORIENTATIONS / 2; k++) {
-    shapeGabor(scale, (Math.PI * k) / ORIENTATIONS, shapes);
+    await breathe();
+    shapeGabor(scale, half, (Math.PI * k) / ORIENTATIONS, shapes);
     for (const part of [0, 1]) {
       const taps = channel(k, part);
       standardize(shapes[1 + part], shapes[0], taps);

@@ -35,9 +35,9 @@ export async function pooledResponses(
   bank: Bank,
   images: DeviceArray,
   { dictionary, wavelets, shift }: Template,
-  gains: Float32Array,
 ): Promise<Float32Array> {
   const pairs = await bank.pool(images, shift, wavelets);
+  const gains = await bank.gains(wavelets);
   const slots = wavelets.flatMap(({ filter }, i) => [2 * i, 2 * i + 1].slice(0, dictionary.partsOf(filter)));
   const pooled = new Float32Array((images.length / bank.pixels) * slots.length);
   for (let first = 0, out = 0; first < pairs.length; first += 2 * wavelets.length) {

@@ -2,20 +2,23 @@
 import type { Metadata, Sharp } from 'sharp';
 import { messageOf } from '../core/errors.js';
 import { checkSize, type Image, type Size } from '../core/image.js';
-import { checkRoom } from '../core/memory.js';
+import { checkMemory, checkRoom } from '../core/memory.js';
 import { loadSharp } from '../core/sharp.js';
+import { inSlices } from '../core/tasks.js';
 import { decodeNpy } from './npy.js';
 import { decodePnm, isPnm } from './pnm.js';
-import { toGrey, type Raster } from './raster.js';
+import { toGrey, type Samples } from './samples.js';
 
 interface Opened extends Size {
-  decode(): Raster | Promise<Raster>;
+  /** What decoding takes for each pixel. */
+  bytesEach: number;
+  decode(): Samples | Promise<Samples>;
 }
 
 async function decodeWithSharp(
   image: Sharp,
   { depth, space, channels, hasAlpha }: Metadata,
-): Promise<Raster> {
+): Promise<Samples> {
   // Staying in the file's own colour space is what keeps its depth.
   const own =
     ['grey16', 'rgb16', 'scrgb'].includes(space) || (channels === 1 && !hasAlpha && space === 'b-w');
@@ -30,17 +33,18 @@ async function decodeWithSharp(
   return { width: info.width, height: info.height, channels: info.channels, samples, white };
 }
 
-async function openBmp(bytes: Buffer): Promise<Raster> {
+async function openBmp(bytes: Buffer): Promise<Samples> {
   const { decode } = await import('bmp-ts');
   const { width, height, data } = decode(bytes, { toRGBA: true });
   // Most writers leave the fourth byte at zero, so it is not taken as alpha.
-  return { width, height, channels: 3, white: 255, samples: data.filter((_, i) => i % 4 !== 3) };
+  for (let i = 3; i < data.length; i += 4) data[i] = 255;
+  return { width, height, channels: 4, white: 255, samples: data };
 }
 
 async function open(bytes: Buffer): Promise<Opened> {
   if (isPnm(bytes) || bytes.toString('latin1', 0, 2) === 'BM') {
     const raster = isPnm(bytes) ? decodePnm(bytes) : await openBmp(bytes);
-    return { ...raster, decode: () => raster };
+    return { ...raster, bytesEach: 0, decode: () => raster };
   }
   const sharp = loadSharp();
   const image = sharp(bytes, {
@@ -50,7 +54,8 @@ async function open(bytes: Buffer): Promise<Opened> {
     limitInputPixels: false,
   });
   const metadata = await image.metadata();
-  return { ...metadata.autoOrient, decode: () => decodeWithSharp(image, metadata) };
+  const bytesEach = metadata.channels * (metadata.depth === 'uchar' ? 1 : 4);
+  return { ...metadata.autoOrient, bytesEach, decode: () => decodeWithSharp(image, metadata) };
 }
 
 async function naming<T>(name: string, work: () => T | Promise<T>): Promise<T> {
@@ -74,7 +79,10 @@ export async function openImage(
   return {
     width: opened.width,
     height: opened.height,
-    pixels: () => naming(name, async () => toGrey(await opened.decode())),
+    async pixels() {
+      checkMemory(`decoding ${name}`, opened.width * opened.height * (4 + opened.bytesEach), 'Scale it down');
+      return naming(name, async () => toGrey(await opened.decode()));
+    },
   };
 }
 
@@ -89,9 +97,11 @@ export async function decodeStack(name: string, bytes: Buffer): Promise<Image[]>
   const [height, width] = shape.slice(-2);
   checkSize(name, { width, height });
   checkRoom(name, data.length);
-  const values = /^[iu]8|^b1/.test(dtype)
-    ? Float32Array.from(data, Number)
-    : new Float32Array(data as ArrayLike<number>);
+  const values = data instanceof Float32Array ? data : new Float32Array(data.length);
+  if (values !== data)
+    await inSlices(data.length, (first, end) => {
+      for (let i = first; i < end; i++) values[i] = Number(data[i]);
+    });
   return Array.from({ length: data.length / (width * height) }, (_, i) => ({
     name: `${name}[${i}]`,
     width,

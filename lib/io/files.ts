@@ -14,6 +14,7 @@ import {
 } from 'node:fs/promises';
 import { dirname, extname, join, resolve } from 'node:path';
 import { describe, messageOf, UsageError } from '../core/errors.js';
+import { checkMemory } from '../core/memory.js';
 
 const CAUSES: Partial<Record<string, string>> = {
   ENOENT: 'no such file or folder. Check the path',
@@ -26,7 +27,7 @@ const CAUSES: Partial<Record<string, string>> = {
 };
 
 export function fileError(action: 'read' | 'write', path: string, cause: unknown): Error {
-  const reason = CAUSES[(cause as NodeJS.ErrnoException).code ?? ''] ?? messageOf(cause);
+  const reason = CAUSES[(cause as NodeJS.ErrnoException).code ?? ''] ?? messageOf(cause).replace(/\.$/, '');
   return new Error(`cannot ${action} ${path}: ${reason}.`, { cause });
 }
 
@@ -46,6 +47,7 @@ export function readBytes(path: string, limit = 2 ** 31 - 1): Promise<Buffer> {
   return reading(path, async () => {
     const { size } = await stat(path);
     if (size > limit) throw new Error(`it has ${size} bytes, past the limit of ${limit}`);
+    checkMemory('it', size, 'Free some');
     return readFile(path);
   });
 }
@@ -102,7 +104,10 @@ process.on('exit', () => {
  * The file appears whole or not at all. write-file-atomic is not used for this, because it takes
  * the short write of a full disk for success.
  */
-export async function writeBytes(path: string, bytes: Uint8Array | AsyncIterable<string>): Promise<void> {
+export async function writeBytes(
+  path: string,
+  bytes: Uint8Array | Uint8Array[] | AsyncIterable<Uint8Array | string>,
+): Promise<void> {
   const target = await realpath(path).catch(() => path);
   const temporary = join(dirname(target), `.${crypto.randomUUID()}.tmp`);
   unfinished.add(temporary);

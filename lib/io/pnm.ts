@@ -1,12 +1,12 @@
 // PGM and PPM, in text and binary form. sharp reads neither.
-import type { Raster } from './raster.js';
+import type { Samples } from './samples.js';
 
 const GAP = String.raw`(?:\s|#[^\r\n]*[\r\n])+`;
 const HEADER = new RegExp(String.raw`^P([2356])${GAP}(\d+)${GAP}(\d+)${GAP}(\d+)\s`);
 
 export const isPnm = (bytes: Buffer): boolean => /^P[2356][\s#]/.test(bytes.toString('latin1', 0, 3));
 
-export function decodePnm(bytes: Buffer): Raster {
+export function decodePnm(bytes: Buffer): Samples {
   const header = HEADER.exec(bytes.toString('latin1', 0, 65536));
   if (!header) throw new Error('its header is malformed');
   const [type, width, height, white] = header.slice(1).map(Number);
@@ -21,7 +21,8 @@ export function decodePnm(bytes: Buffer): Raster {
     if (/[^\d\s]/.test(text)) throw new Error('it holds something other than whole numbers');
     samples = (text.match(/\d+/g) ?? []).map(Number);
   } else if (white > 255) {
-    samples = new Uint16Array(Math.min(length, body.length >> 1)).map((_, i) => body.readUInt16BE(2 * i));
+    const copy = new Uint8Array(body.subarray(0, 2 * Math.min(length, body.length >> 1)));
+    samples = new Uint16Array(Buffer.from(copy.buffer).swap16().buffer);
   }
   if (samples.length < length) throw new Error(`it ends after ${samples.length} of ${length} values`);
   return { width, height, samples, channels, white };

@@ -40,7 +40,8 @@ export async function listImages(path: string, options: ReadOptions = {}): Promi
 async function openInput(input: ImageInput, index: number, lazy: boolean): Promise<ImageSource[]> {
   const name = typeof input === 'string' ? input : `image ${index}`;
   const bytes = await bytesOf(input);
-  if (isNpy(bytes)) return decodeStack(name, bytes);
+  // The caller's bytes stay the caller's.
+  if (isNpy(bytes)) return decodeStack(name, typeof input === 'string' ? bytes : Buffer.from(bytes));
   const { width, height, pixels } = await openImage(name, bytes);
   // Holding a small image costs less than opening it twice.
   if (!lazy || width * height <= 2 ** 15) return [{ name, width, height, data: await pixels() }];

@@ -1,7 +1,7 @@
-import { extent } from '../core/arrays.js';
 import { checkImages, commonSize, pixelsOf, type Image } from '../core/image.js';
 import { checkRoom } from '../core/memory.js';
 import { checkOptions, whole } from '../core/options.js';
+import { statsOf } from '../core/stats.js';
 import { expose } from '../render/grey.js';
 import { drawSheet } from '../render/sheet.js';
 import { formatOf, writeBytes } from './files.js';
@@ -15,7 +15,7 @@ export interface PicturedImage extends Image {
 /** Count x height x width. */
 export async function stackOf(images: readonly Image[]): Promise<NdArray> {
   const { width, height } = commonSize(images, 'An array needs one size.');
-  checkRoom('the array', images.length * width * height, 3);
+  checkRoom('the array', images.length * width * height);
   const data = new Float32Array(images.length * width * height);
   for (const [i, image] of images.entries()) data.set(await pixelsOf(image, i), i * width * height);
   return { data, shape: [images.length, height, width] };
@@ -29,9 +29,12 @@ export async function writeArray(array: NdArray, path: string): Promise<void> {
 export async function levelsOf(image: PicturedImage, index: number): Promise<Uint8ClampedArray> {
   const data = await pixelsOf(image, index);
   if (image.picture?.length === data.length) return image.picture;
-  const [least, most] = extent(data);
-  if ((least >= 0 && most > 1 && most <= 255) || least === most) return new Uint8ClampedArray(data);
-  return expose(data, { centre: (least + most) / 2, gain: 255 / (most - least) });
+  const { least, most } = await statsOf(data);
+  const grey = (least >= 0 && most > 1 && most <= 255) || least === most;
+  return expose(
+    data,
+    grey ? { centre: 127.5, gain: 1 } : { centre: (least + most) / 2, gain: 255 / (most - least) },
+  );
 }
 
 /** As a PNG file's bytes. */

@@ -1,13 +1,20 @@
 // The container that every kind of model is stored in. docs/model-files.md describes it.
 import * as z from 'zod/mini';
-import { allFinite } from '../core/arrays.js';
 import { describe, messageOf, UsageError } from '../core/errors.js';
 import { limits } from '../core/limits.js';
+import { NoRoomError } from '../core/memory.js';
+import { isAllFinite } from '../core/stats.js';
 import { readBytes } from '../io/files.js';
 import type { NdArray, ParsedArray } from '../io/npy.js';
 import { decodeNpz, encodeNpz } from '../io/npz.js';
 
 export const FORMAT_VERSION = 1;
+
+const asciiJson = (value: object): string =>
+  JSON.stringify(value).replace(
+    /[^ -~]/g,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 
 export function entriesOf(
   settings: object,
@@ -15,8 +22,8 @@ export function entriesOf(
   arrays: Record<string, NdArray>,
 ): Record<string, NdArray> {
   return {
-    settings: { data: JSON.stringify(settings), shape: [] },
-    summary: { data: JSON.stringify(summary), shape: [] },
+    settings: { data: asciiJson(settings), shape: [] },
+    summary: { data: asciiJson(summary), shape: [] },
     ...arrays,
   };
 }
@@ -34,49 +41,50 @@ export function encodeArchive(
   });
 }
 
+const damaged = (name: string, reason: string): Error =>
+  new Error(`${name} is damaged, or is not a sparse-frame model (${reason}). Restore it, or learn it again.`);
+
 /** A model file that is being read. Every value is checked before it is given out. */
 export class Archive {
-  readonly #arrays: Partial<Record<string, ParsedArray>>;
-
-  constructor(
+  private constructor(
     readonly name: string,
-    source: Uint8Array | Archive,
+    private readonly arrays: Partial<Record<string, ParsedArray>>,
     private readonly folder = '',
-  ) {
-    if (source instanceof Archive) {
-      this.#arrays = source.#arrays;
-      return;
-    }
-    try {
-      this.#arrays = decodeNpz(source);
-    } catch (error) {
-      throw this.damaged(messageOf(error).replace(/^ADM-ZIP: /, ''));
-    }
-    const [version] = this.integers('formatVersion', []);
+  ) {}
+
+  /** From a file, or from the bytes of one. */
+  static async open(source: string | Uint8Array): Promise<Archive> {
+    if (typeof source !== 'string' && !(source instanceof Uint8Array))
+      throw new UsageError(`model: expected a path or bytes, but got ${describe(source)}`);
+    const [name, bytes] =
+      typeof source === 'string'
+        ? [source, await readBytes(source, limits.modelBytes)]
+        : ['the model', source];
+    const arrays = await decodeNpz(bytes).catch((error: unknown) => {
+      throw error instanceof NoRoomError ? error : damaged(name, messageOf(error));
+    });
+    const archive = new Archive(name, arrays);
+    const [version] = archive.integers('formatVersion', []);
     if (version > FORMAT_VERSION) {
       throw new Error(
         `${name} has format version ${version}, and this release reads up to ${FORMAT_VERSION}. Upgrade sparse-frame.`,
       );
     }
-    if (version < 1) throw this.damaged(`its format version is ${version}`);
-  }
-
-  /** From a file, or from the bytes of one. */
-  static async open(source: string | Uint8Array): Promise<Archive> {
-    if (typeof source === 'string') return new Archive(source, await readBytes(source, limits.modelBytes));
-    if (source instanceof Uint8Array) return new Archive('the model', source);
-    throw new UsageError(`model: expected a path or bytes, but got ${describe(source)}`);
+    if (version < 1) throw damaged(name, `its format version is ${version}`);
+    for (const [key, array] of Object.entries(arrays)) {
+      if (array?.dtype.startsWith('f') && !(await isAllFinite(array.data as Float32Array)))
+        throw damaged(name, `${key} holds NaN or infinite values`);
+    }
+    return archive;
   }
 
   /** The entries whose names start with `folder`. */
   within(folder: string): Archive {
-    return new Archive(this.name, this, folder);
+    return new Archive(this.name, this.arrays, folder);
   }
 
   damaged(reason: string): Error {
-    return new Error(
-      `${this.name} is damaged, or is not a sparse-frame model (${reason}). Restore it, or learn it again.`,
-    );
+    return damaged(this.name, reason);
   }
 
   text(key: string): string {
@@ -95,7 +103,7 @@ export class Archive {
 
   /** A side of -1 may have any length above zero. */
   floats(key: string, shape: readonly number[]): Float32Array {
-    return this.#finite(key, new Float32Array(this.#array(key, /^f/, shape) as ArrayLike<number>));
+    return this.#array(key, /^f4/, shape) as Float32Array;
   }
 
   integers(key: string, shape: readonly number[]): number[] {
@@ -103,20 +111,15 @@ export class Archive {
   }
 
   doubles(key: string, shape: readonly number[]): Float64Array {
-    return this.#finite(key, new Float64Array(this.#array(key, /^f/, shape) as ArrayLike<number>));
+    return this.#array(key, /^f8/, shape) as Float64Array;
   }
 
   has(key: string): boolean {
-    return this.folder + key in this.#arrays;
-  }
-
-  #finite<T extends ArrayLike<number>>(key: string, values: T): T {
-    if (!allFinite(values)) throw this.damaged(`${key} holds NaN or infinite values`);
-    return values;
+    return this.folder + key in this.arrays;
   }
 
   #array(key: string, type: RegExp, shape: readonly number[]): ParsedArray['data'] {
-    const array = this.#arrays[this.folder + key];
+    const array = this.arrays[this.folder + key];
     if (!array) throw this.damaged(`it has no ${this.folder}${key}`);
     const fits = (side: number, axis: number): boolean =>
       side === shape[axis] || (shape[axis] < 0 && side > 0);

@@ -4,7 +4,7 @@ import type { Image, ImageSource } from '../core/image.js';
 import { isList, type RunOptions } from '../core/options.js';
 import { writeBytes } from '../io/files.js';
 import type { NdArray } from '../io/npy.js';
-import { encodeNpz } from '../io/npz.js';
+import { zipArrays } from '../io/npz.js';
 import type { DetectOptions, Found } from './detect.js';
 import type { Encoding } from './encoding.js';
 import type { Restoration, RestoreOptions } from './restore.js';
@@ -78,7 +78,7 @@ export abstract class BaseModel {
   }
 
   async saveArrays(path: string): Promise<void> {
-    await writeBytes(path, await encodeNpz(await this.arrays()));
+    await writeBytes(path, await zipArrays(await this.arrays()));
   }
 
   #refuse(task: string, makers: string): Promise<never> {

@@ -11,7 +11,8 @@ import { abortable } from '../core/tasks.js';
 import { levelsOf } from '../io/write-images.js';
 import { PART } from '../recognition/background.js';
 import { probabilitiesOf, type Classifier } from '../recognition/classifier.js';
-import { CHANNELS, Extractor, FEATURES, mapsOf, mirrored } from '../recognition/features.js';
+import { Extractor } from '../recognition/extractor.js';
+import { CHANNELS, FEATURES, mapsOf, mirrored } from '../recognition/features.js';
 import { pack, type Matcher } from '../recognition/matchers.js';
 import { layoutOf, pyramidsOf, REGIONS } from '../recognition/pyramid.js';
 import { mapFeatures } from '../recognition/scenes.js';
@@ -137,7 +138,7 @@ export class ClassifierModel extends BaseModel {
     const [{ labels, size }, { weights, biases, centre }] = [this.settings, this.linear];
     const parts = pack(this.parts);
     return abortable(options.signal, async () => {
-      using extractor = new Extractor(await openBackend(options), options.signal);
+      const extractor = await Extractor.on(await openBackend(options), options.signal);
       const { backend } = extractor;
       return await mapFeatures(extractor, images, size, options, async (maps, first) => {
         const pyramids = await pyramidsOf(backend, maps, parts);

@@ -8,7 +8,8 @@ import { checkOptions, warn, whole } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
 import { isConstant, medianSize, stackImages } from '../frame/stack.js';
 import { PART } from '../recognition/background.js';
-import { cellsOf, Extractor, workingSize } from '../recognition/features.js';
+import { Extractor } from '../recognition/extractor.js';
+import { cellsOf, workingSize } from '../recognition/features.js';
 import { learnParts } from '../recognition/parts.js';
 import { boxAt, crop } from '../recognition/warp.js';
 import type { Archive } from './archive.js';
@@ -50,8 +51,8 @@ export class CodebookModel extends TemplateSet {
   readonly kind = 'codebook';
 
   /** @internal */
-  static read(archive: Archive): CodebookModel {
-    return new CodebookModel(...readTemplates(archive));
+  static async read(archive: Archive): Promise<CodebookModel> {
+    return new CodebookModel(...(await readTemplates(archive)));
   }
 }
 
@@ -73,7 +74,7 @@ export async function codebook(
   };
 
   return abortable(options.signal, async () => {
-    using extractor = new Extractor(await openBackend(options), options.signal);
+    const extractor = await Extractor.on(await openBackend(options), options.signal);
     const draws = new Draws(options.seed);
     const sample = sampleForParts(images.map(named), size, draws);
     const stack = await stackImages(sample, { size, normalize: true }, options.signal);

@@ -2,7 +2,7 @@ import type { Backend, DeviceArray } from '../backend/backend.js';
 import { randomKey, type Wavelet } from '../backend/types.js';
 import { mean, rows } from '../core/arrays.js';
 import { checkRoom } from '../core/memory.js';
-import { runs } from '../core/tasks.js';
+import { breathe, inSlices, runs } from '../core/tasks.js';
 import { Round } from '../frame/anneal.js';
 import { annealPixels } from '../frame/dense.js';
 import { Dictionary } from '../frame/dictionary.js';
@@ -35,8 +35,8 @@ export class DenseModel extends ImageModel {
   }
 
   /** `filters` (channel x side x side, each centred), `weights` and `observed`. */
-  override arrays(): Promise<Record<string, NdArray>> {
-    const { bands, channels, taps } = this.dictionary;
+  override async arrays(): Promise<Record<string, NdArray>> {
+    const [{ bands, channels }, taps] = [this.dictionary, await this.dictionary.taps()];
     const reach = Math.max(...bands.map(({ half }) => half));
     const side = 2 * reach + 1;
     checkRoom('the filters', channels * side * side, 4);
@@ -44,12 +44,13 @@ export class DenseModel extends ImageModel {
     let [channel, tap] = [0, 0];
     for (const { half, channels: own } of bands) {
       for (const end = channel + own; channel < end; channel++) {
+        await breathe();
         for (let y = reach - half; y <= reach + half; y++) {
           filters.set(taps.subarray(tap, (tap += 2 * half + 1)), (channel * side + y) * side + reach - half);
         }
       }
     }
-    return Promise.resolve({ filters: { data: filters, shape: [channels, side, side] }, ...this.stored() });
+    return { filters: { data: filters, shape: [channels, side, side] }, ...this.stored() };
   }
 
   /** @internal */
@@ -102,7 +103,11 @@ export class DenseModel extends ImageModel {
     using weights = await backend.upload(this.weights);
     // Given its signs, a sample is its pull plus white noise. The pull of negative weights mostly
     // cancels that noise, so a picture would show the noise's negative.
-    const positive = options.pictures ? this.weights.map((weight) => Math.max(weight, 0)) : undefined;
+    const positive = options.pictures ? new Float32Array(this.weights.length) : undefined;
+    if (positive)
+      await inSlices(positive.length, (first, end) => {
+        for (let i = first; i < end; i++) positive[i] = Math.max(this.weights[i], 0);
+      });
     const { signal, seed = 0 } = options;
     const key = randomKey(seed, Round.sample);
     for (const [firstChain, end] of runs(

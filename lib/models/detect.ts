@@ -6,7 +6,8 @@ import { limits } from '../core/limits.js';
 import { between, checkOptions, interval, runShape, warn, whole, type RunOptions } from '../core/options.js';
 import { abortable, mapFew } from '../core/tasks.js';
 import { detectorOf, effortFor } from '../recognition/detector.js';
-import { Extractor, workingSize } from '../recognition/features.js';
+import { Extractor } from '../recognition/extractor.js';
+import { workingSize } from '../recognition/features.js';
 import { settled } from '../recognition/pattern.js';
 import { find, OVERLAP } from '../recognition/refine.js';
 import { eachScene } from '../recognition/scenes.js';
@@ -75,7 +76,7 @@ export async function detectWith(
 
   return abortable(signal, async () => {
     const backend = await openBackend(options);
-    using extractor = new Extractor(backend, signal);
+    const extractor = await Extractor.on(backend, signal);
     const queries = await mapFew(
       templates,
       async ({ pattern, settings, summary }) => {

@@ -26,7 +26,10 @@ export async function drawDetections(
       marks.push({
         box,
         size,
-        strokes: await template.strokesIn(backend, standardize(await crop(backend, scene, [box], size))),
+        strokes: await template.strokesIn(
+          backend,
+          await standardize(await crop(backend, scene, [box], size)),
+        ),
       });
     }
   }

@@ -1,8 +1,9 @@
-import { dot } from '../core/arrays.js';
+import { addTo, dot } from '../core/arrays.js';
 import { checkImages, type Image, type Size } from '../core/image.js';
+import { breathe, mapFew } from '../core/tasks.js';
 import { formatOf, writeBytes } from '../io/files.js';
-import { encodeNpz } from '../io/npz.js';
-import { stackOf, writeImages } from '../io/write-images.js';
+import { zipArrays } from '../io/npz.js';
+import { stackOf, writeImages, type PicturedImage } from '../io/write-images.js';
 import { expose, exposureOf } from '../render/grey.js';
 
 /** An image as a model rebuilds it, at the model's size and contrast. */
@@ -22,7 +23,8 @@ export function encodingOf(
   data: Float32Array,
   coefficients: Float32Array,
 ): Encoding {
-  const residual = image.map((value, i) => value - data[i]);
+  const residual = image.slice();
+  addTo(residual, data, -1);
   const energy = dot(image, image);
   return {
     name,
@@ -34,13 +36,15 @@ export function encodingOf(
   };
 }
 
-function triptych(encoding: Encoding): (Encoding & { picture: Uint8ClampedArray })[] {
-  const image = encoding.data.map((value, i) => value + encoding.residual[i]);
+async function triptych(encoding: Encoding): Promise<PicturedImage[]> {
+  await breathe();
+  const image = encoding.data.slice();
+  addTo(image, encoding.residual);
   const exposure = exposureOf(image);
   const pictures = [
-    expose(image, exposure),
-    expose(encoding.data, exposure),
-    expose(encoding.residual, { ...exposure, centre: 0 }),
+    await expose(image, exposure),
+    await expose(encoding.data, exposure),
+    await expose(encoding.residual, { ...exposure, centre: 0 }),
   ];
   return pictures.map((picture) => ({ ...encoding, picture }));
 }
@@ -54,7 +58,7 @@ export async function writeEncodings(encodings: readonly Encoding[], path: strin
   const format = formatOf(path, ['.png', '.npy', '.npz']);
   if (format === '.npy') return writeImages(encodings, path);
   if (format === '.png') {
-    return writeImages(encodings.flatMap(triptych), path, {
+    return writeImages((await mapFew(encodings, triptych, undefined, 1)).flat(), path, {
       columns: 3 * Math.ceil(Math.sqrt(encodings.length / 3)),
     });
   }
@@ -67,5 +71,5 @@ export async function writeEncodings(encodings: readonly Encoding[], path: strin
     residual: await stackOf(encodings.map((encoding) => ({ ...encoding, data: encoding.residual }))),
     coefficients: { ...coefficients, shape: [encodings.length, size] },
   };
-  return writeBytes(path, await encodeNpz(arrays));
+  return writeBytes(path, await zipArrays(arrays));
 }

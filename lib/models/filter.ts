@@ -38,7 +38,7 @@ export async function filterImages(
   checkRoom(
     `${dictionary.channels} response maps for each of ${images.length} image(s)`,
     images.length * volume,
-    3,
+    1.1,
   );
 
   return abortable(options.signal, async () => {

@@ -1,5 +1,6 @@
+import { meanRow } from '../backend/algebra.js';
 import { openBackend } from '../backend/open.js';
-import { columnMeans, joined, rows } from '../core/arrays.js';
+import { joined, rows } from '../core/arrays.js';
 import { OptionError } from '../core/errors.js';
 import { checkImages, nameOf, sameSize, type ImageSource, type Size } from '../core/image.js';
 import { limits } from '../core/limits.js';
@@ -14,7 +15,7 @@ import { checkFit, learnSparse } from '../frame/learn-sparse.js';
 import { thumbnailOf } from '../frame/polarity.js';
 import { angleOf } from '../frame/schedule.js';
 import { defaultSize, isConstant, medianSize, stackImages } from '../frame/stack.js';
-import { Extractor } from '../recognition/features.js';
+import { Extractor } from '../recognition/extractor.js';
 import { DenseModel } from './dense.js';
 import { cutOut, findPoses, learnPattern, patternShape, type PatternOptions } from './pattern.js';
 import { templateShape, type Settings, type Summary } from './settings.js';
@@ -63,6 +64,7 @@ function checkDense(
       `a dense model of ${channels} channels may have ${most} pixels, but got ${pixels}`,
     );
   checkRoom(`${chains} chains`, chains * pixels, 2);
+  checkRoom(`a dense model of ${channels} channels`, channels * pixels, 8);
 }
 
 /** Fills in the defaults, and refuses options that do not go together. */
@@ -134,7 +136,7 @@ export async function learnAs(
   const [{ size }, { signal }] = [settings, options];
   const pixels = size.width * size.height;
   const backend = await openBackend(options);
-  using extractor = new Extractor(backend, signal);
+  const extractor = await Extractor.on(backend, signal);
 
   let stack = await stackImages(images, settings, signal);
   const blank = rows(stack, pixels).findIndex(isConstant);
@@ -169,7 +171,7 @@ export async function learnAs(
     : await learnSparse(backend, stack, { ...grid, steps }, options);
   const summary = { images: images.length, ...result };
   warnIfUnconverged(summary, options);
-  const thumbnail = thumbnailOf(columnMeans(stack, pixels), size);
+  const thumbnail = thumbnailOf(await meanRow(backend, stack, pixels), size);
   const run = {
     backend: backend.name,
     seconds: { align, ...seconds, detector },

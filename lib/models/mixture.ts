@@ -9,7 +9,8 @@ import { abortable } from '../core/tasks.js';
 import type { NdArray } from '../io/npy.js';
 import { homesOf } from '../recognition/deformable.js';
 import { DIMENSIONS, WINDOW_SIZE } from '../recognition/descriptors.js';
-import { cellsOf, Extractor, workingSize } from '../recognition/features.js';
+import { Extractor } from '../recognition/extractor.js';
+import { cellsOf, workingSize } from '../recognition/features.js';
 import { assign, learnMixture, type Membership, type Mixture } from '../recognition/mixture.js';
 import { featuresOf, mapFeatures } from '../recognition/scenes.js';
 import { boxAt } from '../recognition/warp.js';
@@ -51,8 +52,8 @@ export class MixtureModel extends TemplateSet {
   }
 
   /** @internal */
-  static read(archive: Archive): MixtureModel {
-    const [templates, images] = readTemplates(archive);
+  static async read(archive: Archive): Promise<MixtureModel> {
+    const [templates, images] = await readTemplates(archive);
     return new MixtureModel(templates, images, {
       projection: archive.floats('projection', [DIMENSIONS, WINDOW_SIZE]),
       templates: archive.floats('parts', [
@@ -69,7 +70,7 @@ export class MixtureModel extends TemplateSet {
     checkOptions(runShape, options);
     checkImages(images);
     return abortable(options.signal, async () => {
-      using extractor = new Extractor(await openBackend(options), options.signal);
+      const extractor = await Extractor.on(await openBackend(options), options.signal);
       const members = await mapFeatures(extractor, images, sizeFor(this.templates), options, (maps) =>
         assign(extractor.backend, maps, this.mixture, options.signal),
       );
@@ -105,7 +106,7 @@ export async function cluster(
   const sources = images.map(named);
 
   return abortable(options.signal, async () => {
-    using extractor = new Extractor(await openBackend(options), options.signal);
+    const extractor = await Extractor.on(await openBackend(options), options.signal);
     const [{ backend }, size, draws] = [extractor, workingSize(sourceSize), new Draws(options.seed)];
     const order = draws.some(range(images.length));
     const [sample, rest] = [order.slice(0, SAMPLE), order.slice(SAMPLE)].map((some) =>

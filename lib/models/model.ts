@@ -129,13 +129,13 @@ export abstract class ImageModel extends BaseModel {
     const { count = 16, pictures = true, onProgress } = options;
     const { size } = this.settings;
     const pixels = size.width * size.height;
-    checkRoom(`${count} samples`, count * pixels, 3);
+    checkRoom(`${count} samples`, count * pixels, 2.5);
     return abortable(options.signal, async () => {
       const samples: Sample[] = [];
       for await (const drawn of this.draw(await openBackend(options), { ...options, count, pictures })) {
         const structures = drawn.structure && rows(drawn.structure, pixels);
         for (const [i, data] of rows(drawn.images, pixels).entries()) {
-          const picture = structures && { picture: this.#picture(structures[i]) };
+          const picture = structures && { picture: await this.#picture(structures[i]) };
           samples.push({
             name: `sample ${samples.length}`,
             ...size,
@@ -178,7 +178,7 @@ export abstract class ImageModel extends BaseModel {
     return encodeArchive(this.kind, this.settings, this.summary, this.entries());
   }
 
-  #picture(structure: Float32Array): Uint8ClampedArray {
+  #picture(structure: Float32Array): Promise<Uint8ClampedArray> {
     const { centre, gain } = exposureOf(structure);
     return expose(structure, {
       centre,

@@ -3,6 +3,7 @@ import { range, rows } from '../core/arrays.js';
 import { checkImages, sizeText, type ImageSource } from '../core/image.js';
 import { checkOptions, runShape, type RunOptions } from '../core/options.js';
 import { loadSharp } from '../core/sharp.js';
+import { mapFew } from '../core/tasks.js';
 import { percent } from '../core/text.js';
 import { stackImages } from '../frame/stack.js';
 import { sheetOf } from '../io/write-images.js';
@@ -65,14 +66,13 @@ export async function learnReport(
   checkImages(images);
   const { size } = model.settings;
   const some = images.slice(0, SHOWN);
-  const inputs = rows(await stackImages(some, model.settings, run.signal), size.width * size.height).map(
-    (data, i) => ({
-      name: some[i].name,
-      ...size,
-      data,
-      picture: expose(data, exposureOf(data)),
-    }),
-  );
+  const stack = rows(await stackImages(some, model.settings, run.signal), size.width * size.height);
+  const inputs = await mapFew(stack, async (data, i) => ({
+    name: some[i].name,
+    ...size,
+    data,
+    picture: await expose(data, exposureOf(data)),
+  }));
   const errors = model.run?.momentErrors ?? [];
   const known = fitFacts(model.summary).map(({ text }, i) => [FIT_HEADINGS[i], text] as const);
   return page(

@@ -16,7 +16,7 @@ import { checkRoom } from '../core/memory.js';
 import { checkOptions, runShape, whole, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
 import { formatOf, writeBytes } from '../io/files.js';
-import { encodeNpz } from '../io/npz.js';
+import { zipArrays } from '../io/npz.js';
 import { stackOf, writeImages } from '../io/write-images.js';
 import { restore, type Prior } from '../recognition/restore.js';
 
@@ -114,5 +114,5 @@ export async function writeRestoration({ mean, spread, samples }: Restoration, p
     spread: { data: spread.data, shape },
     samples: await stackOf(samples),
   };
-  return writeBytes(path, await encodeNpz(arrays));
+  return writeBytes(path, await zipArrays(arrays));
 }

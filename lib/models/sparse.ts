@@ -6,7 +6,7 @@ import { checkImages, nameOf, type ImageSource } from '../core/image.js';
 import { limits } from '../core/limits.js';
 import { checkRoom } from '../core/memory.js';
 import { checkOptions, runShape, type RunOptions } from '../core/options.js';
-import { abortable, runs } from '../core/tasks.js';
+import { abortable, breathe, runs } from '../core/tasks.js';
 import { anneal, Round } from '../frame/anneal.js';
 import { Dictionary } from '../frame/dictionary.js';
 import { meanFrom } from '../frame/polarity.js';
@@ -75,11 +75,12 @@ export class SparseModel extends ImageModel {
           rows(fitted.rebuilt, basis.pixels),
           rows(fitted.coefficients, basis.size),
         ];
-        rows(stack, basis.pixels).forEach((image, i) => {
+        for (const [i, image] of rows(stack, basis.pixels).entries()) {
+          await breathe(options.signal);
           encodings.push(
             encodingOf(nameOf(images[first + i], first + i), size, image, rebuilt[i], coefficients[i]),
           );
-        });
+        }
         options.onProgress?.({ stage: 'encode', done: end, total: images.length });
       }
       return encodings;
@@ -113,7 +114,7 @@ export class SparseModel extends ImageModel {
 
   async #basis(): Promise<Float32Array> {
     const { width, height } = this.settings.size;
-    checkRoom('the basis', this.weights.length * width * height, 4);
+    checkRoom('the basis', this.weights.length * width * height, 2);
     using basis = await basisOf(await openCpu(), this.#template);
     return await basis.draw();
   }
@@ -121,9 +122,10 @@ export class SparseModel extends ImageModel {
   /** @internal */
   async scoreStack(backend: Backend, images: DeviceArray): Promise<number[]> {
     using bank = await backend.createBank(this.dictionary, this.settings.size);
-    using basis = await basisOf(backend, this.#template);
-    const pooled = await pooledResponses(bank, images, this.#template, basis.gains);
-    return rows(pooled, basis.size).map((responses) => dot(this.weights, responses) - this.summary.logZ);
+    const pooled = await pooledResponses(bank, images, this.#template);
+    return rows(pooled, this.weights.length).map(
+      (responses) => dot(this.weights, responses) - this.summary.logZ,
+    );
   }
 
   protected get waveletCount(): number {

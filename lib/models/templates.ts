@@ -4,6 +4,7 @@ import { argmax, range } from '../core/arrays.js';
 import type { ImageSource } from '../core/image.js';
 import { limits } from '../core/limits.js';
 import { checkOptions, whole } from '../core/options.js';
+import { breathe, mapFew } from '../core/tasks.js';
 import type { NdArray } from '../io/npy.js';
 import { drawSketches } from '../render/sketch.js';
 import { encodeArchive, FORMAT_VERSION, type Archive } from './archive.js';
@@ -27,10 +28,14 @@ const inFolders = (all: readonly Record<string, NdArray>[]): Record<string, NdAr
     all.flatMap((arrays, i) => Object.entries(arrays).map(([name, array]) => [`${i}/${name}`, array])),
   );
 
-export function readTemplates(archive: Archive): [templates: SparseModel[], images: number] {
+export async function readTemplates(archive: Archive): Promise<[templates: SparseModel[], images: number]> {
   const { templates } = archive.json('settings', z.object({ templates: whole(1, limits.parts) }));
   const { images } = archive.json('summary', z.object({ images: z.number() }));
-  return [range(templates).map((i) => SparseModel.read(archive.within(`${i}/`))), images];
+  const read = async (i: number): Promise<SparseModel> => {
+    await breathe();
+    return SparseModel.read(archive.within(`${i}/`));
+  };
+  return [await mapFew(range(templates), read), images];
 }
 
 export abstract class TemplateSet extends BaseModel {

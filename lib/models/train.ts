@@ -8,7 +8,8 @@ import { checkRoom } from '../core/memory.js';
 import { checkOptions, isList, runShape, whole, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
 import { fitClassifier } from '../recognition/classifier.js';
-import { Extractor, mirrored } from '../recognition/features.js';
+import { Extractor } from '../recognition/extractor.js';
+import { mirrored } from '../recognition/features.js';
 import { pack } from '../recognition/matchers.js';
 import { learnParts } from '../recognition/parts.js';
 import { pyramidsOf, REGIONS } from '../recognition/pyramid.js';
@@ -58,7 +59,7 @@ export async function train(
   checkRoom(`${images.length} images by ${count} templates`, 2 * images.length * features, 1.5);
 
   return abortable(signal, async () => {
-    using extractor = new Extractor(await openBackend(options), signal);
+    const extractor = await Extractor.on(await openBackend(options), signal);
     const [{ backend }, draws] = [extractor, new Draws(seed)];
     const sample = await featuresOf(extractor, sampleForParts(images, size, draws), size);
     const { matchers } = await learnParts(backend, sample, count, draws, options);

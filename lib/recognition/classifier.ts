@@ -1,15 +1,18 @@
 // A linear classifier on the pyramids of parts. A fifth of the images first decides whether mirror
 // images are fair examples, which they are not for letters, and how far scores can be trusted.
+import { meanRow, rowProducts, times } from '../backend/algebra.js';
 import type { Backend } from '../backend/backend.js';
-import { addTo, argmax, columnMeans, dot, mean, range, rows } from '../core/arrays.js';
+import { addTo, argmax, dot, mean, range, rows, scale } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import type { RunOptions } from '../core/options.js';
-import { fitMargins, type Linear } from './margin.js';
+import { breathe } from '../core/tasks.js';
+import { fitMargins, type Margins } from './margin.js';
 
 const ITERATIONS = 60;
 /** The prior variance of a score. */
 const FREEDOM = 8;
 const HELD_OUT = 5;
+const GRAM_SIDE = 6000;
 
 export interface Classifier {
   /** The mean example. */
@@ -55,20 +58,46 @@ export async function fitClassifier(
   draws: Draws,
   { signal, onProgress }: RunOptions,
 ): Promise<Classifier> {
-  const features = examples.length / labels.length / 2;
-  const centre = columnMeans(examples, features);
-  for (const example of rows(examples, features)) addTo(example, centre, -1);
-  const variance = FREEDOM / (mean(rows(examples, features).map((example) => dot(example, example))) || 1);
+  const count = 2 * labels.length;
+  const features = examples.length / count;
+  const centre = await meanRow(backend, examples, features);
+  let squares = 0;
+  for (const example of rows(examples, features)) {
+    await breathe(signal);
+    addTo(example, centre, -1);
+    squares += dot(example, example);
+  }
+  const variance = (FREEDOM * count) / (squares || count);
+  const weightsOf = (shares: Float32Array): Promise<Float32Array> =>
+    times(
+      backend,
+      shares.map((share) => share * variance),
+      examples,
+      count,
+    );
+  // The examples' products with each other save two passes over them at every step.
+  const gram =
+    count <= Math.min(features, GRAM_SIDE)
+      ? await rowProducts(backend, examples, examples, features)
+      : undefined;
+  const scoresOf = async (shares: Float32Array): Promise<Float32Array> =>
+    gram
+      ? scale(await times(backend, shares, gram, count), variance)
+      : rowProducts(backend, await weightsOf(shares), examples, features);
   const members = range(classes).map((label) =>
     draws.some(range(labels.length).filter((i) => labels[i] === label)),
   );
   const heldOut = members.flatMap((own) => own.slice(0, Math.floor(own.length / HELD_OUT)));
 
   /** A classifier for each entry of `mirrors`, in the same passes. */
-  const fit = (mirrors: readonly boolean[], skipped: ReadonlySet<number>, stage: string): Promise<Linear> => {
-    const width = mirrors.length * classes;
-    const targets = new Float32Array(2 * labels.length * width).map((_, i) => {
-      const [example, output] = [Math.floor(i / width), i % width];
+  const fit = (
+    mirrors: readonly boolean[],
+    skipped: ReadonlySet<number>,
+    stage: string,
+  ): Promise<Margins> => {
+    const targets = new Float32Array(mirrors.length * classes * count).map((_, i) => {
+      const example = i % count;
+      const output = (i - example) / count;
       const [image, mirror] = [example >> 1, mirrors[Math.floor(output / classes)]];
       const share = skipped.has(image) ? 0 : mirror ? 1 : 2 - 2 * (example % 2);
       // A rare class's few examples count for more.
@@ -76,8 +105,7 @@ export async function fitClassifier(
         ? share * Math.sqrt(labels.length / members[labels[image]].length)
         : -share;
     });
-    const prior = (weights: Float32Array): Float32Array => weights.map((weight) => weight * variance);
-    return fitMargins(backend, { examples, features, targets, prior, iterations: ITERATIONS }, (done) => {
+    return fitMargins({ targets, examples: count, scoresOf, iterations: ITERATIONS }, (done) => {
       signal?.throwIfAborted();
       onProgress?.({ stage, done, total: ITERATIONS });
     });
@@ -85,10 +113,12 @@ export async function fitClassifier(
 
   let choice = { mirrored: true, gain: 4, loss: 0, validationAccuracy: null as number | null };
   if (heldOut.length > 0) {
-    const scores = rows((await fit([true, false], new Set(heldOut), 'validate')).scores, classes);
+    const scores = rows((await fit([true, false], new Set(heldOut), 'validate')).scores, count);
     const [mirror, plain] = [true, false].map((mirrored) => {
       const unseen = heldOut.map((i) =>
-        mirrored ? scores[4 * i].map((score, k) => (score + scores[4 * i + 2][k]) / 2) : scores[4 * i + 1],
+        Float32Array.from(range(classes), (k) =>
+          mirrored ? (scores[k][2 * i] + scores[k][2 * i + 1]) / 2 : scores[classes + k][2 * i],
+        ),
       );
       const truth = heldOut.map((i) => labels[i]);
       const validationAccuracy = mean(unseen.map((own, i) => Number(argmax(own) === truth[i])));
@@ -96,9 +126,9 @@ export async function fitClassifier(
     });
     choice = plain.loss < mirror.loss ? plain : mirror;
   }
-  const { weights, biases } = await fit([choice.mirrored], new Set(), 'classifier');
+  const { shares, biases } = await fit([choice.mirrored], new Set(), 'classifier');
   return {
-    weights: weights.map((weight) => weight * choice.gain),
+    weights: await weightsOf(scale(shares, choice.gain)),
     biases: biases.map((bias) => bias * choice.gain),
     centre,
     mirrored: choice.mirrored,

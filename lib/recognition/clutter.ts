@@ -4,9 +4,10 @@ import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
 import { joined } from '../core/arrays.js';
 import { Draws } from '../core/draws.js';
+import { breathe } from '../core/tasks.js';
 import { standardize } from '../frame/stack.js';
 import { Background } from './background.js';
-import { Extractor } from './features.js';
+import { Extractor } from './extractor.js';
 
 const SIDE = 256;
 const LEAVES = 1500;
@@ -17,9 +18,10 @@ const LONG = 60;
 /** Photographs favour upright and level edges. */
 const UPRIGHT = 0.4;
 
-function deadLeaves({ uniform }: Draws): Float32Array {
+async function deadLeaves({ uniform }: Draws): Promise<Float32Array> {
   const data = new Float32Array(SIDE * SIDE);
   for (let leaf = 0; leaf < LEAVES; leaf++) {
+    await breathe();
     const radius = Math.min(SMALLEST / Math.sqrt(uniform()), SIDE / 4);
     const stretch = Math.sqrt(LONG ** uniform());
     const angle = Math.PI * (uniform() < UPRIGHT ? Math.round(uniform()) / 2 : uniform());
@@ -51,9 +53,9 @@ const made = new WeakMap<Backend, Promise<Clutter>>();
 /** The same for every pattern and seed, and made once. */
 export function clutterOn({ host }: Backend): Promise<Clutter> {
   const make = async (): Promise<Clutter> => {
-    using extractor = new Extractor(host);
+    const extractor = await Extractor.on(host);
     const draws = new Draws();
-    const maps = await extractor.ofStack(joined([deadLeaves(draws), deadLeaves(draws)]), {
+    const maps = await extractor.ofStack(joined([await deadLeaves(draws), await deadLeaves(draws)]), {
       width: SIDE,
       height: SIDE,
     });

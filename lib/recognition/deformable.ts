@@ -30,8 +30,7 @@ export function partsAt(views: Maps, view: number, cells: readonly number[]): Fl
 
 export class Grids {
   readonly homes: number[];
-  readonly #terms: Int32Array;
-  readonly #starts: Int32Array;
+  readonly #origins: Int32Array;
 
   constructor(
     private readonly backend: Backend,
@@ -39,12 +38,8 @@ export class Grids {
     templates: number,
   ) {
     this.homes = homesOf(cells);
-    this.#starts = Int32Array.from(range(templates * this.homes.length + 1), (part) => part * DIMENSIONS);
-    const one = this.homes.flatMap((home) =>
-      range(DIMENSIONS).flatMap((d) => [d, Math.floor(home / cells.columns), home % cells.columns]),
-    );
-    this.#terms = new Int32Array(templates * one.length);
-    for (const t of range(templates)) this.#terms.set(one, t * one.length);
+    const one = this.homes.flatMap((home) => [Math.floor(home / cells.columns), home % cells.columns]);
+    this.#origins = Int32Array.from(range(templates).flatMap(() => one));
   }
 
   /** View x template x part: each part's best score. `weights` is template x part x dimension. */
@@ -69,7 +64,7 @@ export class Grids {
   }
 
   #scan(views: Maps, weights: Float32Array, pool: number): Promise<Float32Array> {
-    const matchers = { terms: this.#terms, starts: this.#starts, weights };
-    return this.backend.scan(views, matchers, { top: -SLIDE, left: -SLIDE, height: SIDE, width: SIDE }, pool);
+    const windows = { windowRows: 1, windowColumns: 1, origins: this.#origins, weights };
+    return this.backend.scan(views, windows, { top: -SLIDE, left: -SLIDE, height: SIDE, width: SIDE }, pool);
   }
 }

@@ -1,6 +1,6 @@
 // Windows of features in a few whitened coordinates, at unit length. A part's template is then a
 // direction, and even one example makes a fair one.
-import { rowProducts, times } from '../backend/algebra.js';
+import { orthonormal, rowProducts, times } from '../backend/algebra.js';
 import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
 import { addTo, dot, joined, range, rows, spreadOf, toUnit } from '../core/arrays.js';
@@ -13,21 +13,6 @@ const WINDOW = 7;
 export const WINDOW_SIZE = WINDOW * WINDOW * CHANNELS;
 export const DIMENSIONS = 128;
 const SAMPLES = 6000;
-
-/** Mixes the rows of `vectors` so that they are orthonormal under the inner product a . duals(b). */
-async function orthonormal(backend: Backend, vectors: Float32Array, duals = vectors): Promise<Float32Array> {
-  const { CholeskyDecomposition, inverse, Matrix } = await import('ml-matrix');
-  const gram = Matrix.from1DArray(
-    DIMENSIONS,
-    DIMENSIONS,
-    await rowProducts(backend, vectors, duals, WINDOW_SIZE),
-  );
-  const symmetric = gram.add(gram.transpose()).div(2);
-  // Products in float32 may leave it just short of positive definite.
-  symmetric.add(Matrix.eye(DIMENSIONS).mul(1e-6 * symmetric.max()));
-  const mixing = inverse(new CholeskyDecomposition(symmetric).lowerTriangularMatrix);
-  return times(backend, Float32Array.from(mixing.to1DArray()), vectors, DIMENSIONS);
-}
 
 /** Dimension x window: whitens the leading subspace of random windows, found by power iteration. */
 export async function learnProjection(backend: Backend, maps: Maps, draws: Draws): Promise<Float32Array> {
@@ -44,8 +29,9 @@ export async function learnProjection(backend: Backend, maps: Maps, draws: Draws
     return product;
   };
   let vectors = draws.normals(DIMENSIONS * WINDOW_SIZE);
-  for (let round = 0; round < 5; round++) vectors = await orthonormal(backend, await spread(vectors));
-  const projection = await orthonormal(backend, vectors, await spread(vectors));
+  for (let round = 0; round < 5; round++)
+    vectors = await orthonormal(backend, await spread(vectors), WINDOW_SIZE);
+  const projection = await orthonormal(backend, vectors, WINDOW_SIZE, await spread(vectors));
   // It is most of a mixture's file, and packs to a quarter once it is rounded.
   const step = 2 ** Math.round(Math.log2(spreadOf(projection)[1] / 16));
   return projection.map((value) => step * Math.round(value / step));

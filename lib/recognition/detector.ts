@@ -1,13 +1,13 @@
 // A whole pattern's template, in two forms. A few of its wavelets are enough to find candidates;
 // all of them judge a candidate. Both score in standard deviations of clutter.
 import type { Backend } from '../backend/backend.js';
-import { STRIDE, type Cells, type Maps, type Matchers } from '../backend/types.js';
+import { STRIDE, type Cells, type Maps, type Matchers, type Windows } from '../backend/types.js';
 import { addTo, dot, range, rows } from '../core/arrays.js';
 import type { Size } from '../core/image.js';
 import { PART } from './background.js';
 import { clutterOn } from './clutter.js';
 import { CHANNELS, joinMaps, mirrored, volumeOf, windowsAt, type Place } from './features.js';
-import { pack, packDense, type Matcher } from './matchers.js';
+import { pack, windowsOf, type Matcher } from './matchers.js';
 
 export interface Effort {
   /** About how many wavelets find candidates. */
@@ -30,7 +30,7 @@ export interface Detector extends Effort {
   size: Size;
   sparse: Matcher;
   /** The template, then its mirror image. */
-  dense: Matchers;
+  dense: Windows;
 }
 
 /** Parts at most `step` apart, evenly spread, and none over the edge. */
@@ -43,7 +43,7 @@ function partsOf({ rows: down, columns }: Cells, step: number): Place[] {
 }
 
 /** The gain that gives a matcher's scores on clutter a mean square of 1. */
-async function gainOf(backend: Backend, matcher: Matchers, box: Cells): Promise<number> {
+async function gainOf(backend: Backend, matcher: Matchers | Windows, box: Cells): Promise<number> {
   const { maps } = await clutterOn(backend);
   const anchors = {
     top: 0,
@@ -56,7 +56,7 @@ async function gainOf(backend: Backend, matcher: Matchers, box: Cells): Promise<
 }
 
 export async function standardized(backend: Backend, weights: Maps): Promise<Maps> {
-  const gain = await gainOf(backend, packDense(weights), weights);
+  const gain = await gainOf(backend, windowsOf(weights), weights);
   return { ...weights, data: weights.data.map((weight) => weight * gain) };
 }
 
@@ -92,6 +92,6 @@ export async function detectorOf(backend: Backend, weights: Maps, effort: Effort
     ...effort,
     size: { width: STRIDE * weights.columns, height: STRIDE * weights.rows },
     sparse: terms.map((term) => ({ ...term, weight: term.weight * gain })),
-    dense: packDense(joinMaps([weights, mirrored(weights)])),
+    dense: windowsOf(joinMaps([weights, mirrored(weights)])),
   };
 }

@@ -1,7 +1,7 @@
 // A template as recognition uses it: weights on the features of a few wavelets.
-import type { Cells, Maps, Matchers } from '../backend/types.js';
+import type { Cells, Maps, Matchers, Windows } from '../backend/types.js';
 import { ORIENTATIONS } from '../frame/taps.js';
-import { CHANNELS, countOf, turnedChannel, volumeOf } from './features.js';
+import { CHANNELS, countOf, turnedChannel } from './features.js';
 import { turn } from './warp.js';
 
 export interface Term {
@@ -17,16 +17,19 @@ export type Matcher = readonly Term[];
 export const TURN = 180 / ORIENTATIONS;
 
 export function pack(matchers: readonly Matcher[]): Matchers {
-  const all = matchers.flat();
-  const [terms, weights] = [new Int32Array(3 * all.length), new Float32Array(all.length)];
-  all.forEach(({ channel, row, column, weight }, i) => {
-    terms[3 * i] = channel;
-    terms[3 * i + 1] = row;
-    terms[3 * i + 2] = column;
-    weights[i] = weight;
-  });
   const starts = new Int32Array(matchers.length + 1);
   matchers.forEach(({ length }, i) => (starts[i + 1] = starts[i] + length));
+  const count = starts[matchers.length];
+  const [terms, weights] = [new Int32Array(3 * count), new Float32Array(count)];
+  let i = 0;
+  for (const matcher of matchers) {
+    for (const { channel, row, column, weight } of matcher) {
+      terms[3 * i] = channel;
+      terms[3 * i + 1] = row;
+      terms[3 * i + 2] = column;
+      weights[i++] = weight;
+    }
+  }
   return { terms, weights, starts };
 }
 
@@ -51,19 +54,10 @@ export function termAt(place: number, columns: number, weight: number): Term {
   return { channel: place % CHANNELS, row: Math.floor(cell / columns), column: cell % columns, weight };
 }
 
-/** Each of the maps as a matcher that weighs all of its wavelets. */
-export function packDense(weights: Maps): Matchers {
-  const volume = volumeOf(weights);
-  const terms = new Int32Array(3 * weights.data.length);
-  for (let i = 0; i < weights.data.length; i++) {
-    const cell = Math.floor((i % volume) / CHANNELS);
-    terms[3 * i] = i % CHANNELS;
-    terms[3 * i + 1] = Math.floor(cell / weights.columns);
-    terms[3 * i + 2] = cell % weights.columns;
-  }
-  return {
-    terms,
-    weights: weights.data,
-    starts: Int32Array.from({ length: countOf(weights) + 1 }, (_, i) => i * volume),
-  };
-}
+/** Each of the maps as a template, with its top left cell on the anchor. */
+export const windowsOf = (weights: Maps): Windows => ({
+  windowRows: weights.rows,
+  windowColumns: weights.columns,
+  weights: weights.data,
+  origins: new Int32Array(2 * countOf(weights)),
+});

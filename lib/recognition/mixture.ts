@@ -153,7 +153,7 @@ export async function learnMixture(
   const starts =
     k === 1 || k === count
       ? [range(count).map((i) => i % k)]
-      : await spectralStarts(await affinities(backend, views, signal), k, draws, signal);
+      : await spectralStarts(backend, await affinities(backend, views, signal), k, draws, signal);
   const states: State[] = [];
   for (const start of starts) {
     states.push(await improve(backend, views, start, k, signal));

@@ -1,11 +1,13 @@
 // Tunes a template's weights against the places where it is most tempted in images without the pattern.
+import { rowProducts, times } from '../backend/algebra.js';
 import type { Maps } from '../backend/types.js';
-import { dot, extent, range } from '../core/arrays.js';
+import { dot, extent, range, scale } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import type { ImageSource } from '../core/image.js';
 import type { RunOptions } from '../core/options.js';
 import { detectorOf, effortFor, QUICK, standardized, weightsFor, whitened } from './detector.js';
-import { countOf, joinMaps, mapsOf, meanOf, volumeOf, type Extractor } from './features.js';
+import type { Extractor } from './extractor.js';
+import { countOf, joinMaps, mapsOf, meanOf, volumeOf } from './features.js';
 import { fitMargins } from './margin.js';
 import { profileOf, unseenScore, type Tuned } from './pattern.js';
 import { find } from './refine.js';
@@ -63,19 +65,21 @@ export async function tune(
     const typical = mapsOf(positives, 0);
     // The prior lets a typical image's score vary by about the margin.
     const gain = 1 / (dot(typical.data, (await whitened(backend, typical)).data) || 1);
-    const fit = await fitMargins(
-      backend,
+    const { data } = examples;
+    const weightsOf = async (shares: Float32Array): Promise<Maps> => {
+      const sum = scale(await times(backend, shares, data, shares.length), gain);
+      return whitened(backend, { ...typical, data: sum });
+    };
+    const { shares } = await fitMargins(
       {
-        examples: examples.data,
-        features: volume,
         targets: Float32Array.from(range(plus + minus), (i) => (i < plus ? Math.max(1, minus / plus) : -1)),
-        prior: async (data) =>
-          (await whitened(backend, { ...weights, data })).data.map((value) => value * gain),
+        examples: plus + minus,
+        scoresOf: async (own) => rowProducts(backend, (await weightsOf(own)).data, data, volume),
         iterations: ITERATIONS,
       },
       () => signal?.throwIfAborted(),
     );
-    weights = await standardized(backend, { ...weights, data: fit.weights });
+    weights = await standardized(backend, await weightsOf(shares));
   }
 
   const query = new Query(await detectorOf(backend, weights, effortFor(countOf(positives))), poses, 2 * WEAK);

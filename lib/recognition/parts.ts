@@ -4,8 +4,9 @@ import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
 import { addTo, range, rows } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
+import type { Size } from '../core/image.js';
 import type { RunOptions } from '../core/options.js';
-import { runs } from '../core/tasks.js';
+import { breathe, mapFew, runs } from '../core/tasks.js';
 import { Background, PART, PART_SIZE, randomPlaces } from './background.js';
 import { countOf, mapsOf, windowsAt, type Place } from './features.js';
 import { pack, type Matcher } from './matchers.js';
@@ -16,7 +17,7 @@ const TERMS = 80;
 const PATCH = 4;
 const RIDGE = 1;
 /** Scores that are held at once. */
-const RUN_SCORES = 2 ** 22;
+const RUN_SCORES = 2 ** 20;
 
 export interface Match extends Place {
   score: number;
@@ -29,39 +30,48 @@ export interface Parts {
   matches: Match[][];
 }
 
+/** The anchor in a patch where a part scores best. */
+function bestIn(maps: Maps, part: Matcher, patch: Place, anchors: Size): Match {
+  const offsets = part.map(
+    ({ channel, row, column }) => (row * maps.columns + column) * maps.channels + channel,
+  );
+  let best = { ...patch, score: -Infinity };
+  for (let row = patch.row; row < Math.min(patch.row + PATCH, anchors.height); row++) {
+    for (let column = patch.column; column < Math.min(patch.column + PATCH, anchors.width); column++) {
+      const first = ((patch.image * maps.rows + row) * maps.columns + column) * maps.channels;
+      let score = 0;
+      for (let i = 0; i < part.length; i++) score += part[i].weight * maps.data[first + offsets[i]];
+      if (score > best.score) best = { image: patch.image, row, column, score };
+    }
+  }
+  return best;
+}
+
 async function assign(
   backend: Backend,
   maps: Maps,
   matchers: readonly Matcher[],
   signal?: AbortSignal,
 ): Promise<Match[][]> {
-  const [height, width] = [maps.rows - PART + 1, maps.columns - PART + 1];
-  const [size, across] = [height * width, Math.ceil(width / PATCH)];
+  const anchors = { top: 0, left: 0, height: maps.rows - PART + 1, width: maps.columns - PART + 1 };
+  const across = Math.ceil(anchors.width / PATCH);
+  const patches = across * Math.ceil(anchors.height / PATCH);
   const packed = pack(matchers);
   const matches = matchers.map((): Match[] => []);
-  for (const [first, end] of runs(countOf(maps), RUN_SCORES / size / matchers.length, signal)) {
-    const all = await backend.scan(mapsOf(maps, first, end), packed, { top: 0, left: 0, height, width });
-    for (const [i, scores] of rows(all, size * matchers.length).entries()) {
-      const [best, winners] = [scores.slice(0, size), new Int32Array(size)];
-      for (let part = 1, at = size; part < matchers.length; part++) {
-        for (let anchor = 0; anchor < size; anchor++, at++) {
-          if (scores[at] <= best[anchor]) continue;
-          best[anchor] = scores[at];
-          winners[anchor] = part;
-        }
-      }
-      const peaks = new Map<number, number>();
-      for (let anchor = 0; anchor < size; anchor++) {
-        const patch = Math.floor(anchor / width / PATCH) * across + Math.floor((anchor % width) / PATCH);
-        if (best[anchor] >= best[peaks.get(patch) ?? anchor]) peaks.set(patch, anchor);
-      }
-      for (const anchor of peaks.values()) {
-        matches[winners[anchor]].push({
+  for (const [first, end] of runs(countOf(maps), RUN_SCORES / patches / matchers.length, signal)) {
+    const all = await backend.scan(mapsOf(maps, first, end), packed, anchors, PATCH);
+    for (const [i, scores] of rows(all, patches * matchers.length).entries()) {
+      await breathe(signal);
+      for (let patch = 0; patch < patches; patch++) {
+        let winner = 0;
+        for (let part = 1; part < matchers.length; part++)
+          if (scores[part * patches + patch] > scores[winner * patches + patch]) winner = part;
+        const corner = {
           image: first + i,
-          row: Math.floor(anchor / width),
-          column: anchor % width,
-          score: best[anchor],
-        });
+          row: PATCH * Math.floor(patch / across),
+          column: PATCH * (patch % across),
+        };
+        matches[winner].push(bestIn(maps, matchers[winner], corner, anchors));
       }
     }
   }
@@ -81,14 +91,19 @@ export async function learnParts(
     // A part that won nothing starts again from one window.
     const means = new Float32Array(count * PART_SIZE);
     for (const [part, mean] of rows(means, PART_SIZE).entries()) {
+      await breathe(signal);
       const places =
         parts.matches[part].length > 0 ? parts.matches[part] : randomPlaces(maps, PART, 1, draws);
       for (const place of places) addTo(mean, windowsAt(maps, PART, [place]), 1 / places.length);
     }
-    const matchers = (await background.select(await background.weigh(means), TERMS)).map((matcher) => {
-      const gain = 1 / (Math.sqrt(background.varianceOf(matcher)) || 1);
-      return matcher.map((term) => ({ ...term, weight: Math.fround(term.weight * gain) }));
-    });
+    const matchers = await mapFew(
+      await background.select(await background.weigh(means), TERMS),
+      async (matcher) => {
+        await breathe(signal);
+        const gain = 1 / (Math.sqrt(background.varianceOf(matcher)) || 1);
+        return matcher.map((term) => ({ ...term, weight: Math.fround(term.weight * gain) }));
+      },
+    );
     parts = { matchers, matches: await assign(backend, maps, matchers, signal) };
     onProgress?.({ stage: 'parts', done: round + 1, total: ROUNDS });
   }

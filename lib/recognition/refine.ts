@@ -1,10 +1,10 @@
 // The search rounds sizes, angles and the places of turned wavelets. Here each of its candidates is
 // cut out upright, scored by the dense template, and moved to where that score peaks.
 import { STRIDE } from '../backend/types.js';
-import { argmax, bestOf, clamp, dot, range, rows } from '../core/arrays.js';
+import { argmax, bestOf, clamp, range, rows } from '../core/arrays.js';
 import type { Raster } from '../core/image.js';
 import { runs } from '../core/tasks.js';
-import { volumeOf, type Extractor } from './features.js';
+import type { Extractor } from './extractor.js';
 import { overlap, search, suppress, vertex, type Detection, type Query } from './search.js';
 import { turn, type Box } from './warp.js';
 
@@ -44,7 +44,7 @@ async function look(
   boxes: readonly Box[],
 ): Promise<Detection[]> {
   const { size, dense } = query.detector;
-  const maps = await extractor.ofBoxes([{ image, boxes }], size);
+  using maps = await extractor.hold({ image, boxes }, size);
   const all = await extractor.backend.scan(maps, dense, {
     top: -REACH - 1,
     left: -REACH - 1,
@@ -87,12 +87,9 @@ async function climb(
 ): Promise<Detection> {
   const { size, dense } = query.detector;
   const judge = async (boxes: readonly Box[]): Promise<Detection[]> => {
-    const maps = await extractor.ofBoxes([{ image, boxes }], size);
-    const weights = dense.weights.subarray(0, volumeOf(maps));
-    return rows(maps.data, weights.length).map((features, i) => ({
-      ...boxes[i],
-      score: dot(features, weights),
-    }));
+    using maps = await extractor.hold({ image, boxes }, size);
+    const scores = await extractor.backend.scan(maps, dense, { top: 0, left: 0, height: 1, width: 1 });
+    return boxes.map((box, i) => ({ ...box, score: scores[2 * i] }));
   };
   const leaps = [
     [0, -3],

@@ -1,14 +1,12 @@
 // Brings users' images to the recognisers a few at a time, so that large ones do not pile up.
 import type { Maps } from '../backend/types.js';
-import { clamp } from '../core/arrays.js';
-import { pixelsOf, type ImageSource, type Raster, type Size } from '../core/image.js';
+import { fewOf, nameOf, pixelsOf, type ImageSource, type Raster, type Size } from '../core/image.js';
+import { checkRoom } from '../core/memory.js';
 import type { RunOptions } from '../core/options.js';
 import { mapFew, runs } from '../core/tasks.js';
 import { stackImages, standardize } from '../frame/stack.js';
-import type { Extractor } from './features.js';
+import type { Extractor } from './extractor.js';
 
-/** Pixels of the scenes that are open at once. */
-const OPEN_PIXELS = 2 ** 23;
 const RUN_PIXELS = 2 ** 17;
 
 /** Works on the chosen images at their own size, standardised, a few at a time. */
@@ -18,13 +16,13 @@ export function eachScene<T>(
   signal: AbortSignal | undefined,
   work: (scene: Raster, index: number) => Promise<T> | T,
 ): Promise<T[]> {
-  const largest = chosen.reduce((most, i) => Math.max(most, images[i].width * images[i].height), 1);
   const open = async (i: number): Promise<T> => {
     const { width, height } = images[i];
     const pixels = await pixelsOf(images[i], i);
-    return work({ width, height, data: standardize(pixels.slice()) }, i);
+    checkRoom(`searching ${nameOf(images[i], i)}`, pixels.length);
+    return work({ width, height, data: await standardize(pixels, new Float32Array(pixels.length)) }, i);
   };
-  return mapFew(chosen, open, signal, clamp(OPEN_PIXELS / largest, 1, 8));
+  return mapFew(chosen, open, signal, fewOf(images));
 }
 
 /** Of images that are each stretched to `size`. `first` is the place of images[0], for naming it. */

@@ -5,9 +5,10 @@ import { clamp, range } from '../core/arrays.js';
 import type { Raster, Size } from '../core/image.js';
 import { runs } from '../core/tasks.js';
 import type { Detector } from './detector.js';
-import { cellsOf, RADIUS, type Extractor } from './features.js';
+import type { Extractor } from './extractor.js';
+import { cellsOf, RADIUS } from './features.js';
 import { pack, posed, TURN } from './matchers.js';
-import { turn, type Box } from './warp.js';
+import { boxAt, turn, type Box } from './warp.js';
 
 export interface Detection extends Box {
   score: number;
@@ -151,10 +152,15 @@ async function searchLevel(
   for (const [top, bottom] of runs(rows + 1, TILE)) {
     for (const [left, right] of runs(columns + 1, TILE)) {
       const [row, column] = [Math.max(0, top - context), Math.max(0, left - context)];
-      const maps = await extractor.ofWindow(image, x0 + column * cell, y0 + row * cell, step, {
-        rows: Math.min(rows, bottom + context) - row,
-        columns: Math.min(columns, right + context) - column,
+      const size = {
+        width: STRIDE * (Math.min(columns, right + context) - column),
+        height: STRIDE * (Math.min(rows, bottom + context) - row),
+      };
+      const tile = boxAt(x0 + column * cell, y0 + row * cell, {
+        width: size.width * step,
+        height: size.height * step,
       });
+      using maps = await extractor.hold({ image, boxes: [tile] }, size);
       for (const { query, q, down, across } of active) {
         const [y, x] = [Math.max(top, down[0]) - 1, Math.max(left, across[0]) - 1];
         const [height, width] = [Math.min(bottom, down[1]) + 1 - y, Math.min(right, across[1]) + 1 - x];

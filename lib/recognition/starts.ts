@@ -1,5 +1,6 @@
 // Where EM starts. From random groups it finds poor optima, so each image is first used as a template
 // for every other, and the graph of near neighbours is cut by spectral clustering.
+import { orthonormal, times } from '../backend/algebra.js';
 import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
 import { argmax, dot, joined, mean, range, spreadOf, toUnit } from '../core/arrays.js';
@@ -10,6 +11,7 @@ import { countOf, mapsOf } from './features.js';
 
 /** How many neighbours count, in each start. */
 const NEIGHBOURS = [5, 8, 12, 20];
+const POWER_ROUNDS = 100;
 
 /** Image x image. Views 2i and 2i + 1 are of image i. */
 export async function affinities(
@@ -43,16 +45,25 @@ export async function affinities(
   return both.map((line) => line.map((value, j) => value - popularity[j]));
 }
 
+/** Row x dimension: the leading eigenvectors, up to a rotation, of a matrix whose eigenvalues are within ±1. */
+async function embed(backend: Backend, matrix: Float32Array[], k: number, draws: Draws): Promise<number[][]> {
+  const size = matrix.length;
+  let power = joined(matrix).map((value, i) => (value + Number(i % (size + 1) === 0)) / 2) as Float32Array;
+  for (let i = 0; i < 2; i++) power = await times(backend, power, power, size);
+  let vectors = draws.normals(k * size);
+  for (let round = 0; round < POWER_ROUNDS; round++)
+    vectors = await orthonormal(backend, await times(backend, vectors, power, size), size);
+  return range(size).map((i) => [...toUnit(Float32Array.from(range(k), (j) => vectors[j * size + i]))]);
+}
+
 export async function spectralStarts(
+  backend: Backend,
   affinity: readonly Float32Array[],
   k: number,
   draws: Draws,
   signal?: AbortSignal,
 ): Promise<number[][]> {
-  const [{ EigenvalueDecomposition }, { kmeans }] = await Promise.all([
-    import('ml-matrix'),
-    import('ml-kmeans'),
-  ]);
+  const { kmeans } = await import('ml-kmeans');
   const all = range(affinity.length);
   const ranks = affinity.map((line, i) => {
     const own = new Float32Array(all.length).fill(Infinity);
@@ -69,15 +80,21 @@ export async function spectralStarts(
     const links = all.map((i) =>
       all.map((j) => Math.exp((-2 * ranks[i][j]) / reach) + Math.exp((-2 * ranks[j][i]) / reach)),
     );
-    const degrees = links.map(mean);
-    const scaled = links.map((line, i) => line.map((link, j) => link / Math.sqrt(degrees[i] * degrees[j])));
-    const { eigenvectorMatrix } = new EigenvalueDecomposition(scaled, { assumeSymmetric: true });
-    const points = all.map((i) => [...toUnit(Float32Array.from(eigenvectorMatrix.getRow(i).slice(-k)))]);
-    await breathe(signal);
-    const tries = range(10).map(() => {
-      const { clusters, centroids } = kmeans(points, k, { seed: draws.below(2 ** 31) });
-      return { clusters, tightness: mean(points.map((point, i) => dot(point, centroids[clusters[i]]))) };
-    });
+    const degrees = links.map((line) => mean(line) * line.length);
+    const scaled = links.map((line, i) =>
+      Float32Array.from(line, (link, j) => link / Math.sqrt(degrees[i] * degrees[j])),
+    );
+    const points = await embed(backend, scaled, k, draws);
+    const tries = await mapFew(
+      range(10),
+      async () => {
+        await breathe(signal);
+        const { clusters, centroids } = kmeans(points, k, { seed: draws.below(2 ** 31) });
+        return { clusters, tightness: mean(points.map((point, i) => dot(point, centroids[clusters[i]]))) };
+      },
+      signal,
+      1,
+    );
     starts.push(tries[argmax(tries.map(({ tightness }) => tightness))].clusters);
   }
   return starts;

@@ -1,5 +1,6 @@
 // From a model's units to grey levels.
 import { spreadOf } from '../core/arrays.js';
+import { inSlices } from '../core/tasks.js';
 
 /** A picture shows this many deviations on either side of its mean. */
 const SPREAD = 2.7;
@@ -14,8 +15,10 @@ export function exposureOf(image: Float32Array): Exposure {
   return { centre, gain: deviation > 0 ? 127.5 / (SPREAD * deviation) : 0 };
 }
 
-export function expose(image: Float32Array, { centre, gain }: Exposure): Uint8ClampedArray {
+export async function expose(image: Float32Array, { centre, gain }: Exposure): Promise<Uint8ClampedArray> {
   const levels = new Uint8ClampedArray(image.length);
-  for (let i = 0; i < image.length; i++) levels[i] = 127.5 + (image[i] - centre) * gain;
+  await inSlices(image.length, (first, end) => {
+    for (let i = first; i < end; i++) levels[i] = 127.5 + (image[i] - centre) * gain;
+  });
   return levels;
 }

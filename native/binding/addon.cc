@@ -212,24 +212,33 @@ Napi::Value pool(Call& call) {
   return call.runBatched(backend, &Backend::pool, std::move(job));
 }
 
+Napi::Value gains(Call& call) {
+  const Dictionary& dictionary = call.handle<Bank>("bank").dictionary;
+  std::vector<Wavelet> wavelets = waveletsOf(call, dictionary);
+  float* out = call.array<float>("gains", dictionary.weightsOf(wavelets)).data();
+  return call.run([&dictionary, out, wavelets = std::move(wavelets)]() mutable {
+    for (const Wavelet& wavelet : wavelets) {
+      for (int part = 0; part < dictionary.bandOf(wavelet.filter).parts(); ++part)
+        *out++ = static_cast<float>(dictionary.gainOf(wavelet, part));
+    }
+  });
+}
+
 Napi::Value createBasis(Call& call) {
   auto& backend = call.handle<HostBackend>("backend");
   Dictionary dictionary = dictionaryOf(call);
   std::vector<Wavelet> wavelets = waveletsOf(call, dictionary);
-  size_t size = 0;
-  for (const Wavelet& wavelet : wavelets) size += dictionary.bandOf(wavelet.filter).parts();
-  if (size > kMaxWeights) call.refuse("wavelets", "at most " + std::to_string(kMaxWeights) + " weights");
-  float* gains = call.array<float>("gains", size).data();
-  return call.create([&backend, gains, dictionary = std::move(dictionary), wavelets = std::move(wavelets)] {
-    auto basis = backend.createBasis(dictionary, wavelets);
-    std::ranges::copy(basis->gains, gains);
-    return basis;
-  });
+  if (dictionary.weightsOf(wavelets) > kMaxWeights)
+    call.refuse("wavelets", "at most " + std::to_string(kMaxWeights) + " weights");
+  return call.create(
+      [&backend, dictionary = std::move(dictionary), wavelets = std::move(wavelets)]() mutable {
+        return backend.createBasis(std::move(dictionary), wavelets);
+      });
 }
 
 Napi::Value draw(Call& call) {
   const Basis& basis = call.handle<Basis>("basis");
-  float* images = call.array<float>("images", basis.gains.size() * basis.pixels).data();
+  float* images = call.array<float>("images", basis.size * basis.pixels).data();
   return call.run([&basis, images] { basis.draw(images); });
 }
 
@@ -237,7 +246,7 @@ Napi::Value project(Call& call) {
   const Basis& basis = call.handle<Basis>("basis");
   const auto images = call.array<float>("images");
   const int count = call.itemsIn("images", images.size(), basis.pixels);
-  float* coefficients = call.array<float>("coefficients", count * basis.gains.size()).data();
+  float* coefficients = call.array<float>("coefficients", count * basis.size).data();
   float* rebuilt = call.array<float>("rebuilt", images.size()).data();
   return call.run([=, &basis] { basis.project(images.data(), count, coefficients, rebuilt); });
 }
@@ -245,7 +254,7 @@ Napi::Value project(Call& call) {
 Napi::Value synthesize(Call& call) {
   const Basis& basis = call.handle<Basis>("basis");
   const auto responses = call.array<float>("responses");
-  const int count = call.itemsIn("responses", responses.size(), basis.gains.size());
+  const int count = call.itemsIn("responses", responses.size(), basis.size);
   float* images = call.array<float>("images", count * basis.pixels).data();
   const bool noisy = call.has("key");
   const RandomKey key = noisy ? keyOf(call) : RandomKey{};
@@ -255,7 +264,7 @@ Napi::Value synthesize(Call& call) {
 
 Napi::Value precondition(Call& call) {
   const Basis& basis = call.handle<Basis>("basis");
-  const size_t size = basis.gains.size();
+  const size_t size = basis.size;
   const auto responses = call.array<float>("responses");
   const int count = call.itemsIn("responses", responses.size(), size);
   const float *damping = call.array<float>("damping", size).data(),
@@ -317,6 +326,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   SF_EXPORT(survey);
   SF_EXPORT(sweep);
   SF_EXPORT(pool);
+  SF_EXPORT(gains);
   SF_EXPORT(createBasis);
   SF_EXPORT(draw);
   SF_EXPORT(project);

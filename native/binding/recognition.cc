@@ -11,21 +11,60 @@ namespace {
 constexpr int kMostCells = 1 << 13;  // on a side
 constexpr size_t kMostPlaneFloats = size_t{1} << 30;
 
+int sideOf(Call& call, const char* name) { return call.integer(name, 1, kMostCells); }
+
+// `bands` holds, for each in turn, its samples, its half size, and that many spans.
+size_t readBands(Call& call, Extraction& job) {
+  const std::vector<int32_t> shapes = call.copied<int32_t>("bands");
+  size_t at = 0;
+  const auto next = [&](int most) {
+    if (at == shapes.size() || shapes[at] < 1 || shapes[at] > most)
+      call.refuse("bands", "1 or 2 samples, and filters that stay within the inset");
+    return shapes[at++];
+  };
+  size_t taps = 0;
+  for (const float floor : call.copied<float>("floors")) {
+    FeatureBand band{.half = 0, .samples = next(2), .floor = floor, .firstTap = taps, .spans = {}};
+    band.half = next(lesser(kMostHalf, job.grid.inset + band.corner(0)));
+    for (int row = 0; row < band.half; ++row) taps += size_t{kFolded} * (band.spans[row] = next(band.half));
+    job.bands.push_back(band);
+  }
+  if (job.bands.empty() || job.bands.size() > 16) call.refuse("floors", "1 to 16 values");
+  return taps;
+}
+
 Napi::Value extract(Call& call) {
   auto& backend = call.handle<Backend>("backend");
   Extraction job{};
-  job.bank = &call.handle<Bank>("bank");
-  const Dictionary& dictionary = job.bank->dictionary;
-  if (dictionary.channels != 2 * dictionary.filters) call.refuse("bank", "a bank of Gabors alone");
+  job.grid = {sideOf(call, "rows"), sideOf(call, "columns"), call.integer("inset", 0, 64),
+              call.integer("radius", 0, 64)};
+  job.taps = call.resident("taps", readBands(call, job));
   job.images = call.floats("images");
-  const size_t count = call.itemsIn("images", job.images.size, dictionary.pixels());
-  job.grid.inset = call.integer("inset", 0, std::min(dictionary.width, dictionary.height));
-  job.grid.rows = call.integer("rows", 1, (dictionary.height - job.grid.inset) / kStride);
-  job.grid.columns = call.integer("columns", 1, (dictionary.width - job.grid.inset) / kStride);
-  job.grid.radius = call.integer("radius", 0, 64);
-  job.floors = call.copied<float>("floors", dictionary.bands.size());
-  job.maps = call.floats("maps", count * job.grid.cells() * dictionary.filters);
+  const size_t count = call.itemsIn("images", job.images.size, job.grid.pixels());
+  job.maps = call.floats("maps", count * job.grid.cells() * job.bands.size() * kOrientations);
   return call.run([&backend, job = std::move(job)] { backend.extract(job); });
+}
+
+ScanShape shapeOf(Call& call) {
+  ScanShape shape{};
+  shape.rows = sideOf(call, "rows");
+  shape.columns = sideOf(call, "columns");
+  shape.channels = sideOf(call, "channels");
+  shape.height = sideOf(call, "height");
+  shape.width = sideOf(call, "width");
+  shape.pool = sideOf(call, "pool");
+  return shape;
+}
+
+// Reads the maps, and the array that their scores go to.
+template <class Job>
+void readMaps(Call& call, Job& job) {
+  job.maps = call.floats("maps");
+  const size_t count = call.itemsIn("maps", job.maps.size, job.shape.mapSize());
+  const auto scores = call.array<float>("scores");
+  if (call.itemsIn("scores", scores.size(), count * job.shape.outSize()) != job.templates())
+    call.refuse("scores", "a map for each image and template");
+  job.scores = scores.data();
 }
 
 // Sizes the planes to hold every term at every anchor, and finds each term's place in them.
@@ -60,29 +99,33 @@ void placeTerms(Call& call, Scan& job) {
 Napi::Value scan(Call& call) {
   auto& backend = call.handle<Backend>("backend");
   Scan job{};
-  const auto side = [&](const char* name) { return call.integer(name, 1, kMostCells); };
-  ScanShape& shape = job.shape;
-  shape.rows = side("rows");
-  shape.columns = side("columns");
-  shape.channels = side("channels");
-  shape.height = side("height");
-  shape.width = side("width");
-  shape.pool = side("pool");
+  job.shape = shapeOf(call);
   placeTerms(call, job);
   job.starts = call.copied<int32_t>("starts");
   if (job.starts.size() < 2 || job.starts.front() != 0 || !std::ranges::is_sorted(job.starts) ||
       static_cast<size_t>(job.starts.back()) != job.terms.size()) {
     call.refuse("starts", "a list that rises from 0 to the number of terms");
   }
-  job.maps = call.floats("maps");
-  const size_t count = call.itemsIn("maps", job.maps.size, shape.mapSize());
-  const auto scores = call.array<float>("scores");
-  if (static_cast<size_t>(call.itemsIn("scores", scores.size(), count * shape.outSize())) !=
-      job.starts.size() - 1) {
-    call.refuse("scores", "a map for each image and template");
-  }
-  job.scores = scores.data();
+  readMaps(call, job);
   return call.run([&backend, job = std::move(job)] { backend.scan(job); });
+}
+
+Napi::Value correlate(Call& call) {
+  auto& backend = call.handle<Backend>("backend");
+  Correlation job{};
+  job.shape = shapeOf(call);
+  job.rows = sideOf(call, "windowRows");
+  job.columns = sideOf(call, "windowColumns");
+  const int top = call.integer("top", -kMostCells, kMostCells),
+            left = call.integer("left", -kMostCells, kMostCells);
+  const std::vector<int32_t> origins = call.copied<int32_t>("origins");
+  if (!std::ranges::all_of(origins, [](int cell) { return cell >= -kMostCells && cell <= kMostCells; }))
+    call.refuse("origins", "offsets within " + std::to_string(kMostCells));
+  for (size_t i = 0, count = call.itemsIn("origins", origins.size(), 2); i < count; ++i)
+    job.origins.push_back({top + origins[2 * i], left + origins[2 * i + 1]});
+  job.weights = call.floats("weights", job.origins.size() * job.volume());
+  readMaps(call, job);
+  return call.run([&backend, job = std::move(job)] { backend.correlate(job); });
 }
 
 Napi::Value warp(Call& call) {
@@ -121,7 +164,8 @@ Napi::Value multiply(Call& call) {
 Napi::Value solve(Call& call) {
   auto& backend = call.handle<HostBackend>("backend");
   Systems job{};
-  job.size = call.integer("size", 1, kMostCells);
+  job.size = sideOf(call, "size");
+  job.half = call.integer("half", 0, 1) == 1;
   const size_t size = job.size;
   const auto matrices = call.array<float>("matrices"), values = call.array<float>("values");
   job.count = call.itemsIn("matrices", matrices.size(), size * size);
@@ -136,6 +180,7 @@ Napi::Value solve(Call& call) {
 void exportRecognition(Napi::Env env, Napi::Object exports) {
   SF_EXPORT(extract);
   SF_EXPORT(scan);
+  SF_EXPORT(correlate);
   SF_EXPORT(warp);
   SF_EXPORT(multiply);
   SF_EXPORT(solve);

@@ -69,8 +69,7 @@ struct Basis : Resource {
   virtual void precondition(const float* responses, int count, const float* damping, const float* gradient,
                             float* step) const = 0;
 
-  size_t pixels = 0;
-  std::vector<float> gains;  // the scaling of each wavelet
+  size_t pixels = 0, size = 0;
   std::shared_ptr<const Coupling> coupling;
 };
 
@@ -150,12 +149,12 @@ struct Ascent {
 // Writes image x row x column x filter: each cell's mean energy, over the mean of its band's
 // energies around it plus that band's floor, through featureOf.
 struct Extraction {
-  const Bank* bank;
-  Floats images, maps;
+  Floats images, taps, maps;
   FeatureGrid grid;
-  std::vector<float> floors;
+  std::vector<FeatureBand> bands;
 };
 
+// Sparse templates, each a run of terms.
 struct Scan {
   int templates() const { return static_cast<int>(starts.size()) - 1; }
 
@@ -163,6 +162,18 @@ struct Scan {
   Floats maps;
   std::vector<Term> terms;
   std::vector<int32_t> starts;  // of each template's terms, and the end of the last
+  float* scores;                // image x template x row x column
+};
+
+// Dense templates, each a window of weights. Beyond the maps, features are zero.
+struct Correlation {
+  int templates() const { return static_cast<int>(origins.size()); }
+  size_t volume() const { return static_cast<size_t>(rows) * columns * shape.channels; }
+
+  ScanShape shape;
+  Floats maps, weights;  // the weights are template x row x column x channel
+  int rows, columns;
+  std::vector<Offset> origins;  // each window's top left cell, at the first anchor
   float* scores;                // image x template x row x column
 };
 
@@ -189,11 +200,12 @@ struct Matrix {
   size_t down, across;  // strides
 };
 
-// Positive definite matrices, each with `sides` right-hand sides, which their solutions replace.
+// Positive definite matrices L L', each with size x sides values, which the solution replaces.
 struct Systems {
   const float* matrices;
   float* values;
   int count, size, sides;
+  bool half;  // divide by L alone
 };
 
 // Calls that take a span are batched over jobs, and a job's result never depends on the others.
@@ -225,14 +237,14 @@ struct Backend : Resource {
 
   virtual void extract(const Extraction& job) = 0;
   virtual void scan(const Scan& job) = 0;
+  virtual void correlate(const Correlation& job) = 0;
 
   virtual std::shared_ptr<Sampler> createSampler(std::shared_ptr<const Coupling> coupling) = 0;
   virtual void anneal(std::span<const Anneal> jobs) = 0;
 };
 
 struct HostBackend : Backend {
-  virtual std::shared_ptr<Basis> createBasis(const Dictionary& dictionary,
-                                             const std::vector<Wavelet>& wavelets) = 0;
+  virtual std::shared_ptr<Basis> createBasis(Dictionary dictionary, const std::vector<Wavelet>& wavelets) = 0;
   virtual void warp(const Warp& job) = 0;
   virtual void multiply(const Matrix& a, const Matrix& b, float* out) = 0;
   virtual void solve(const Systems& job) = 0;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -58,6 +59,25 @@ void Dictionary::check(const std::vector<Wavelet>& wavelets) const {
       throw std::invalid_argument("a wavelet's centre lies outside the image");
     }
   }
+}
+
+size_t Dictionary::weightsOf(const std::vector<Wavelet>& wavelets) const {
+  size_t count = 0;
+  for (const Wavelet& wavelet : wavelets) count += bandOf(wavelet.filter).parts();
+  return count;
+}
+
+double Dictionary::gainOf(const Wavelet& wavelet, int part) const {
+  const Band& band = bandOf(wavelet.filter);
+  const Window window(band, wavelet.y, wavelet.x, height, width);
+  const float* row = &taps[band.tapsOf(wavelet.filter, part) + window.firstTap];
+  std::vector<double> squares(window.columns);
+  for (int y = 0; y < window.rows; ++y, row += band.side()) {
+    for (int x = 0; x < window.columns; ++x) squares[x] += double{row[x]} * row[x];
+  }
+  const double gain = 1 / std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0));
+  if (!std::isfinite(gain)) throw std::invalid_argument("a wavelet is zero everywhere on the image");
+  return gain;
 }
 
 }  // namespace sf

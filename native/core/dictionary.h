@@ -96,6 +96,9 @@ class Dictionary {
   const Band& bandOf(int filter) const;
   Slides slides(int filter, int shift) const;
   void check(const std::vector<Wavelet>& wavelets) const;
+  size_t weightsOf(const std::vector<Wavelet>& wavelets) const;
+  // What gives a cos, a sin or a round filter unit norm, once it is cut to the image.
+  double gainOf(const Wavelet& wavelet, int part) const;
   size_t pixels() const { return static_cast<size_t>(width) * height; }
   size_t volume() const { return channels * pixels(); }
 

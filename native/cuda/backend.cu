@@ -94,10 +94,13 @@ class CudaBackend : public Backend {
   }
 
   void extract(const Extraction& job) override {
-    device_.run([&] { cuda::extract(job); });
+    device_.run([&] { cuda::extract(device_, job); });
   }
   void scan(const Scan& job) override {
     device_.run([&] { cuda::scan(device_, job); });
+  }
+  void correlate(const Correlation& job) override {
+    device_.run([&] { cuda::correlate(device_, job); });
   }
 
   std::shared_ptr<Sampler> createSampler(std::shared_ptr<const Coupling> coupling) override {

@@ -18,8 +18,9 @@ void survey(const Survey& job);
 void sweep(Device& device, std::span<const Sweep> jobs);
 void pool(const Pooling& job);
 
-void extract(const Extraction& job);
+void extract(Device& device, const Extraction& job);
 void scan(Device& device, const Scan& job);
+void correlate(Device& device, const Correlation& job);
 
 std::shared_ptr<Sampler> createSampler(Device& device, const Coupling& coupling);
 void anneal(Device& device, std::span<const Anneal> jobs);

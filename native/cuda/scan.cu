@@ -1,6 +1,6 @@
-// Templates' scores on feature maps: one thread an image, template and anchor, with neighbouring
-// threads on neighbouring anchors, so that a warp's load of a term is one run of a plane. Those
-// loads come from L1 and L2, and bound the speed.
+// Templates' scores on feature maps. A sparse one has a thread for each image and anchor, so that a
+// warp's load of a term is one run of a plane. A dense one has a warp, which runs along the window's
+// rows. Loads from L1 and L2 bound both.
 #include "cuda/kernels.cuh"
 
 namespace sf::cuda {
@@ -32,6 +32,28 @@ __global__ void scoreKernel(ScanShape shape, int templates, size_t size, const f
   scores[threadInGrid()] = total;
 }
 
+// `window` is the rows and columns of each template's weights.
+__global__ void windowKernel(ScanShape shape, Offset window, int templates, size_t size,
+                             const float* __restrict__ maps, const float* __restrict__ weights,
+                             const Offset* __restrict__ origins, float* __restrict__ scores) {
+  const size_t item = threadInGrid() / kWarp, anchors = static_cast<size_t>(shape.height) * shape.width;
+  if (item >= size) return;
+  const size_t which = item / anchors % templates;
+  const int anchor = static_cast<int>(item % anchors), lane = threadInBlock() % kWarp;
+  const int top = origins[which].dy + anchor / shape.width, left = origins[which].dx + anchor % shape.width;
+  const int from = greater(left, 0),
+            length = (lesser(left + window.dx, shape.columns) - from) * shape.channels;
+  maps += item / anchors / templates * shape.mapSize();
+  float total = 0;
+  for (int y = greater(top, 0); y < lesser(top + window.dy, shape.rows); ++y) {
+    const size_t cell = (static_cast<size_t>(y) * shape.columns + from) * shape.channels;
+    const size_t weight = ((which * window.dy + y - top) * window.dx + from - left) * shape.channels;
+    for (int i = lane; i < length; i += kWarp) total += weights[weight + i] * maps[cell + i];
+  }
+  total = warpSum(total);
+  if (lane == 0) scores[item] = total;
+}
+
 __global__ void bestKernel(ScanShape shape, size_t size, const float* __restrict__ scores,
                            float* __restrict__ out) {
   if (threadInGrid() >= size) return;
@@ -46,25 +68,45 @@ __global__ void bestKernel(ScanShape shape, size_t size, const float* __restrict
   out[threadInGrid()] = best;
 }
 
-}  // namespace
-
-void scan(Device& device, const Scan& job) {
+// Calls score(maps, images, size, scores) for runs of images, which each need `scratch` floats more, and
+// pools.
+template <class Job, class Score>
+void scoreAndPool(Device& device, const Job& job, size_t scratch, Score score) {
   const ScanShape& shape = job.shape;
-  const size_t volume = shape.channels * shape.planeSize(), templates = job.templates();
+  const size_t templates = job.templates();
   const size_t all = templates * shape.height * shape.width, kept = templates * shape.outSize();
-  const Buffer<Term> terms(device, job.terms);
-  const Buffer<int32_t> starts(device, job.starts);
-  device.inRuns(job.maps.size / shape.mapSize(), volume + all + kept, [&](size_t first, int count) {
+  device.inRuns(job.maps.size / shape.mapSize(), scratch + all + kept, [&](size_t first, int count) {
     const Mirror maps(device, job.maps, first * shape.mapSize(), count * shape.mapSize());
-    const Buffer<float> planes(device, count * volume), scores(device, count * all),
-        best(device, count * kept);
-    device.launch(spreadKernel, blocksFor(count * volume), kThreads, 0, shape, count * volume, maps.fetch(),
-                  planes.get());
-    device.launch(scoreKernel, blocksFor(count * all), kThreads, 0, shape, job.templates(), count * all,
-                  planes.get(), terms.get(), starts.get(), scores.get());
+    const Buffer<float> scores(device, count * all), best(device, count * kept);
+    score(maps.fetch(), count, count * all, scores.get());
     device.launch(bestKernel, blocksFor(count * kept), kThreads, 0, shape, count * kept, scores.get(),
                   best.get());
     best.download(job.scores + first * kept, count * kept);
+  });
+}
+
+}  // namespace
+
+void scan(Device& device, const Scan& job) {
+  const size_t volume = job.shape.channels * job.shape.planeSize();
+  const Buffer<Term> terms(device, job.terms);
+  const Buffer<int32_t> starts(device, job.starts);
+  scoreAndPool(device, job, volume, [&](const float* maps, int count, size_t size, float* scores) {
+    const Buffer<float> planes(device, count * volume);
+    device.launch(spreadKernel, blocksFor(count * volume), kThreads, 0, job.shape, count * volume, maps,
+                  planes.get());
+    device.launch(scoreKernel, blocksFor(size), kThreads, 0, job.shape, job.templates(), size, planes.get(),
+                  terms.get(), starts.get(), scores);
+  });
+}
+
+void correlate(Device& device, const Correlation& job) {
+  const Buffer<Offset> origins(device, job.origins);
+  const Mirror mirror(device, job.weights, 0, job.weights.size);
+  const float* weights = mirror.fetch();
+  scoreAndPool(device, job, 0, [&](const float* maps, int /*count*/, size_t size, float* scores) {
+    device.launch(windowKernel, blocksFor(size * kWarp), kThreads, 0, job.shape,
+                  Offset{job.rows, job.columns}, job.templates(), size, maps, weights, origins.get(), scores);
   });
 }
 

@@ -7,6 +7,7 @@ import { anneal } from '../../dist/frame/anneal.js';
 import { Dictionary } from '../../dist/frame/dictionary.js';
 import { pursue } from '../../dist/frame/pursuit.js';
 import { doctor, learn } from '../../dist/index.js';
+import { Extractor } from '../../dist/recognition/extractor.js';
 import { shapes } from '../support/images.js';
 import { seeded } from '../support/numbers.js';
 import { counting, readPanel, setPanel } from '../support/panel.js';
@@ -214,6 +215,8 @@ test.serial('a dense fit leaves its maps on the device, and learning leaks nothi
   const backend = await openCuda(0);
   const images = shapes('ring', 2, size);
   const options = { size, scales: [0.3], backend: 'cuda', chains: 2, leapfrogSteps: 1, onWarning() {} };
+  // The features' filters stay on the device for good.
+  await Extractor.on(backend);
   await settle(backend);
   const live = readPanel().liveBytes;
   const [short, long] = [

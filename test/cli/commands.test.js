@@ -36,7 +36,7 @@ test('learn writes what the API would, and the other commands use it', async (t)
     formatVersion: 1,
     seed: 3,
   });
-  t.deepEqual(decodeNpz(await readFile(path('a.npz'))).basis.shape, [model.weights.length, 20, 24]);
+  t.deepEqual((await decodeNpz(await readFile(path('a.npz')))).basis.shape, [model.weights.length, 20, 24]);
   t.true((await readImages(path('k.png')))[0].data.some((level) => level < 100));
 
   const scores = await model.score(await readImages(path('rings')));
@@ -46,10 +46,10 @@ test('learn writes what the API would, and the other commands use it', async (t)
   );
   for (const output of ['e.png', 'e.npy', 'e.npz'])
     t.like(await json(`encode m.npz rings -o ${output}`), [{ file: 'rings/0.png' }]);
-  t.deepEqual(decodeNpz(await readFile(path('e.npz'))).coefficients.shape, [4, model.weights.length]);
+  t.deepEqual((await decodeNpz(await readFile(path('e.npz')))).coefficients.shape, [4, model.weights.length]);
 
   await json('filter rings rings/1.png --scales 1 --dog 9 -o r.npy');
-  t.deepEqual(decodeNpy(await readFile(path('r.npy'))).shape, [5, 33, 20, 24]);
+  t.deepEqual((await decodeNpy(await readFile(path('r.npy')))).shape, [5, 33, 20, 24]);
 });
 
 test('a dense model goes through the same commands, and score takes a folder of models', async (t) => {

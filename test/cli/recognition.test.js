@@ -105,7 +105,7 @@ test('restore writes the mean, the spread and samples', async (t) => {
     path('mask.png'),
   );
   await json('restore model.npz rings/0.png --mask mask.png -n 3 -o all.npz');
-  const { mean, spread, samples } = decodeNpz(await readFile(path('all.npz')));
+  const { mean, spread, samples } = await decodeNpz(await readFile(path('all.npz')));
   t.deepEqual(
     [mean.shape, spread.shape, samples.shape],
     [

@@ -3,9 +3,10 @@ import { chooseSpec, Dictionary } from '../../dist/frame/dictionary.js';
 import { filtersOf } from '../reference/filters.js';
 import { close, joined } from '../support/numbers.js';
 
-test('the taps follow their definitions, with zero mean and unit norm', (t) => {
+test('the taps follow their definitions, with zero mean and unit norm', async (t) => {
   const spec = { scales: [0.25, 0.7, 1.4, 4], dog: [3, 12, 39] };
-  const { taps, channels } = new Dictionary(spec);
+  const dictionary = new Dictionary(spec);
+  const [taps, { channels }] = [await dictionary.taps(), dictionary];
   const parts = filtersOf(spec).flat();
   t.is(channels, parts.length);
   close(t, taps, joined(parts.map((part) => part.taps)), 1e-7);
@@ -17,8 +18,8 @@ test('the taps follow their definitions, with zero mean and unit norm', (t) => {
   }
 });
 
-test('scale 0.7 has the published values', (t) => {
-  const { taps } = new Dictionary({ scales: [0.7], dog: [] });
+test('scale 0.7 has the published values', async (t) => {
+  const taps = await new Dictionary({ scales: [0.7], dog: [] }).taps();
   close(t, [taps[8 * 17 + 8], taps[17 * 17 + 9 * 17 + 8]], [0.229716, 0.211449], 3e-6);
 });
 

@@ -11,8 +11,8 @@ const bytes = await fixture('sparse-v1.npz');
 const recognised = JSON.parse(await fixture('recognised.json'));
 const cpu = { backend: 'cpu' };
 
-function edited(changes) {
-  const arrays = Object.entries(decodeNpz(bytes)).map(([name, { data, shape }]) => [
+async function edited(changes) {
+  const arrays = Object.entries(await decodeNpz(bytes)).map(([name, { data, shape }]) => [
     name,
     { shape, data: Array.isArray(data) ? data[0] : data },
   ]);

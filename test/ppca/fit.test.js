@@ -52,10 +52,9 @@ test('a stored model fills new steps as it always has, and a damaged one is refu
   });
   await t.throwsAsync(model.posterior({ ...field, units: 'degC' }), { message: /units are K/ });
   await t.throwsAsync(PpcaModel.load(fixture('sparse-v1.npz')), { message: /kind 'sparse'/ });
-  const arrays = Object.entries(decodeNpz(await model.toBytes())).map(([key, { shape, dtype, data }]) => [
-    key,
-    { shape, data: dtype.startsWith('U') ? data[0] : data },
-  ]);
+  const arrays = Object.entries(await decodeNpz(await model.toBytes())).map(
+    ([key, { shape, dtype, data }]) => [key, { shape, data: dtype.startsWith('U') ? data[0] : data }],
+  );
   for (const key of ['cells', 'local', 'x']) {
     const spoiled = arrays.map(([name, array]) => [
       name,

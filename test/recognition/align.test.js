@@ -92,15 +92,15 @@ test('boxes give exact crops, from a table as people save it', async (t) => {
   }
 });
 
-test('local contrast evens out an unevenly lit texture', (t) => {
+test('local contrast evens out an unevenly lit texture', async (t) => {
   const lit = seeded(1)
     .floats(96 * 40)
     .map((value, i) => value * (i % 96 < 48 ? 1 : 10));
   const energy = (image, left) =>
     image.reduce((total, value, i) => total + (i % 96 >= left && i % 96 < left + 24 ? value ** 2 : 0), 0);
-  const even = evenContrast(lit, { width: 96, height: 40 });
+  const even = await evenContrast(lit, { width: 96, height: 40 });
   close(t, [energy(even, 0)], [energy(even, 72)], 0.3);
-  t.deepEqual(evenContrast(blank(20, 20).data, { width: 20, height: 20 }), blank(20, 20).data);
+  t.deepEqual(await evenContrast(blank(20, 20).data, { width: 20, height: 20 }), blank(20, 20).data);
 });
 
 test('with local contrast, wavelets go to the dim side too', async (t) => {

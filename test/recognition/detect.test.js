@@ -118,10 +118,10 @@ test('negatives teach it what to reject, and leave its samples alone', async (t)
     pasted(clutter(20 + i, 60, 50), decoy, { x: 30, y: 25, width: 40 }),
   );
   const tuned = await loadModel(
-    await (await learn(seen, { ...quick, negatives: decoys.slice(1) })).toBytes(),
+    await (await learn(seen, { ...quick, negatives: decoys.slice(0, 8) })).toBytes(),
   );
-  t.is((await found(decoys[0])).length, 1);
-  t.deepEqual(await found(decoys[0], {}, tuned), []);
+  t.is((await found(decoys[8])).length, 1);
+  t.deepEqual(await found(decoys[8], {}, tuned), []);
   t.is((await found(pasted(clutter(1), unseen, { x: 50, y: 40, width: 40 }), {}, tuned)).length, 1);
   t.deepEqual(tuned.weights, model.weights);
 

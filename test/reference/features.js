@@ -1,32 +1,40 @@
 // Feature maps, scans and products, in plain float64.
-import { respond } from './convolve.js';
+import { gabor } from './filters.js';
 
-/** Row x column x filter, for one image and Gabors alone. */
-export function extract(image, size, filters, { rows, columns, inset, radius, floors }) {
-  const responses = respond(image, filters.flat(), size);
-  const pixels = size.width * size.height;
-  const channels = responses.length / pixels / 2;
-  const energy = (filter, row, column) => {
-    let total = 0;
-    for (let i = 0; i < 16; i++) {
-      const at =
-        2 * filter * pixels + (inset + 4 * row + (i >> 2)) * size.width + inset + 4 * column + (i % 4);
-      total += responses[at] ** 2 + responses[at + pixels] ** 2;
-    }
-    return total / 16;
-  };
+/** Row x column x filter, for one image. */
+export function extract(image, bands, { rows, columns, inset, radius }) {
+  const width = 4 * columns + 2 * inset;
+  const energies = bands.flatMap(({ scale, reach, samples }) =>
+    Array.from({ length: 16 }, (_, k) => {
+      const parts = gabor(scale, k, reach - 0.5);
+      const corners = samples === 1 ? [2] : [1, 3];
+      return Float64Array.from({ length: rows * columns }, (_, cell) => {
+        let energy = 0;
+        for (const y of corners) {
+          for (const x of corners) {
+            const top = inset + 4 * Math.floor(cell / columns) + y - reach;
+            const left = inset + 4 * (cell % columns) + x - reach;
+            const pixel = (i) =>
+              image[(top + Math.floor(i / (2 * reach))) * width + left + (i % (2 * reach))];
+            for (const { taps } of parts)
+              energy += taps.reduce((sum, tap, i) => sum + tap * pixel(i), 0) ** 2;
+          }
+        }
+        return energy / samples ** 2;
+      });
+    }),
+  );
   const near = (centre, count) => [...Array(count).keys()].filter((i) => Math.abs(i - centre) <= radius);
-  return Float64Array.from({ length: rows * columns * channels }, (_, i) => {
-    const [filter, cell] = [i % channels, Math.floor(i / channels)];
-    const [row, column] = [Math.floor(cell / columns), cell % columns];
-    const around = near(row, rows).flatMap((y) =>
-      near(column, columns).flatMap((x) =>
-        Array.from({ length: 16 }, (_, k) => energy((filter & ~15) + k, y, x)),
-      ),
-    );
-    const local = around.reduce((a, b) => a + b) / around.length + floors[filter >> 4];
-    return (energy(filter, row, column) / local) ** 0.25 - 0.75;
-  });
+  return Array.from({ length: rows * columns }, (_, cell) =>
+    bands.flatMap(({ scale }, b) => {
+      const own = energies.slice(16 * b, 16 * b + 16);
+      const around = near(Math.floor(cell / columns), rows).flatMap((y) =>
+        near(cell % columns, columns).flatMap((x) => own.map((map) => map[y * columns + x])),
+      );
+      const local = around.reduce((a, b) => a + b) / around.length + 0.1 * scale ** 2;
+      return own.map((map) => (map[cell] / local) ** 0.25 - 0.75);
+    }),
+  ).flat();
 }
 
 export function scan({ rows, columns, channels, data }, { terms, weights, starts }, anchors, pool) {

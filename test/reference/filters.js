@@ -5,7 +5,7 @@ function tabulate(half, envelopeAt, waveAt) {
   const wave = [];
   for (let row = -half; row <= half; row++) {
     for (let column = -half; column <= half; column++) {
-      envelope.push(Math.hypot(row, column) <= half + 1e-9 ? envelopeAt(row, column) : 0);
+      envelope.push(row ** 2 + column ** 2 <= half ** 2 + (half % 1) ? envelopeAt(row, column) : 0);
       wave.push(waveAt(row, column));
     }
   }
@@ -17,14 +17,12 @@ function tabulate(half, envelopeAt, waveAt) {
 
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 
-function gabor(scale, k) {
+export function gabor(scale, k, half = Math.floor(12 * scale + 0.5)) {
   const angle = (Math.PI * k) / 16;
   const u = (row, column) => (row * Math.cos(angle) + column * Math.sin(angle)) / scale;
   const v = (row, column) => (column * Math.cos(angle) - row * Math.sin(angle)) / scale;
   const envelope = (row, column) => Math.exp(-(4 * u(row, column) ** 2 + v(row, column) ** 2) / 100);
-  return [Math.cos, Math.sin].map((wave) =>
-    tabulate(Math.floor(12 * scale + 0.5), envelope, (y, x) => wave(u(y, x))),
-  );
+  return [Math.cos, Math.sin].map((wave) => tabulate(half, envelope, (y, x) => wave(u(y, x))));
 }
 
 function dog(width) {

@@ -81,15 +81,15 @@ class CpuBackend : public HostBackend {
 
   void extract(const Extraction& job) override { SF_ISA::extract(job, threads_); }
   void scan(const Scan& job) override { SF_ISA::scan(job, threads_); }
+  void correlate(const Correlation& job) override { SF_ISA::correlate(job, threads_); }
   void warp(const Warp& job) override { SF_ISA::warp(job, threads_); }
   void multiply(const Matrix& a, const Matrix& b, float* out) override {
     SF_ISA::multiply(a, b, out, threads_);
   }
   void solve(const Systems& job) override { SF_ISA::solve(job, threads_); }
 
-  std::shared_ptr<Basis> createBasis(const Dictionary& dictionary,
-                                     const std::vector<Wavelet>& wavelets) override {
-    return SF_ISA::createBasis(dictionary, wavelets, threads_);
+  std::shared_ptr<Basis> createBasis(Dictionary dictionary, const std::vector<Wavelet>& wavelets) override {
+    return SF_ISA::createBasis(std::move(dictionary), wavelets, threads_);
   }
   std::shared_ptr<Sampler> createSampler(std::shared_ptr<const Coupling> coupling) override {
     return std::make_shared<HostSampler>(std::move(coupling));

@@ -38,10 +38,8 @@ std::vector<Atom> atomsOf(const Dictionary& dictionary, const std::vector<Wavele
     const Band& band = dictionary.bandOf(wavelet.filter);
     const Window window(band, wavelet.y, wavelet.x, dictionary.height, dictionary.width);
     for (int part = 0; part < band.parts(); ++part) {
-      Atom atom{window, &dictionary.taps[band.tapsOf(wavelet.filter, part)], band.side(), 1};
-      atom.gain = 1 / std::sqrt(overlap(atom, atom));
-      if (!std::isfinite(atom.gain)) throw std::invalid_argument("a wavelet is zero everywhere on the image");
-      atoms.push_back(atom);
+      atoms.push_back({window, &dictionary.taps[band.tapsOf(wavelet.filter, part)], band.side(),
+                       dictionary.gainOf(wavelet, part)});
     }
   }
   return atoms;
@@ -106,7 +104,6 @@ class FactoredBasis : public Basis {
       : dictionary_(std::move(dictionary)),
         atoms_(atomsOf(dictionary_, wavelets)),
         factor_(gramOf(atoms_, threads)),
-        size_(atoms_.size()),
         threads_(threads) {
     auto packed = std::make_shared<Coupling>();
     packed->size = factor_.size();
@@ -115,14 +112,14 @@ class FactoredBasis : public Basis {
     factor_.factor(kRidge / 2);
     packPanels(factor_, *packed);
     pixels = dictionary_.pixels();
-    for (const Atom& atom : atoms_) gains.push_back(static_cast<float>(atom.gain));
+    size = atoms_.size();
     hostBytes = factor_.bytes() + (packed->blocks.size() + packed->panels.size()) * sizeof(float);
     coupling = std::move(packed);
   }
 
   void draw(float* out) const override {
-    std::fill_n(out, size_ * pixels, 0.0f);
-    for (size_t i = 0; i < size_; ++i) {
+    std::fill_n(out, size * pixels, 0.0f);
+    for (size_t i = 0; i < size; ++i) {
       forEachRow(atoms_[i], [&](const float* taps, int pixel, int count) {
         for (int x = 0; x < count; ++x)
           out[i * pixels + pixel + x] = static_cast<float>(taps[x] * atoms_[i].gain);
@@ -138,7 +135,7 @@ class FactoredBasis : public Basis {
       factor_.solve(solved);
       std::fill_n(image, pixels, Vd{});
       addWavelets(solved, image);
-      readLanes(solved, size_, lanes, coefficients + first * size_);
+      readLanes(solved, size, lanes, coefficients + first * size);
       readLanes(image, pixels, lanes, rebuilt + first * pixels);
     });
   }
@@ -147,15 +144,15 @@ class FactoredBasis : public Basis {
   void synthesize(const float* responses, int count, bool noisy, RandomKey key, uint32_t firstChain,
                   float* images) const override {
     inLanes(count, [&](size_t first, int lanes, Vd* image, Vd* missing) {
-      std::vector<float> noise(noisy ? roundUp<size_t>(std::max(pixels, size_), kNormalGroup) : 0);
+      std::vector<float> noise(noisy ? roundUp<size_t>(std::max(pixels, size), kNormalGroup) : 0);
       for (int lane = 0; lane < lanes; ++lane) {
-        addToLane(responses + (first + lane) * size_, size_, 1, missing, lane);
+        addToLane(responses + (first + lane) * size, size, 1, missing, lane);
         if (!noisy) continue;
         const auto chain = static_cast<uint32_t>(firstChain + first + lane);
         fillNormals({key, chain, 0, Purpose::kImage}, static_cast<int>(pixels), noise.data());
         addToLane(noise.data(), pixels, 1, image, lane);
-        fillNormals({key, chain, 0, Purpose::kRidge}, static_cast<int>(size_), noise.data());
-        addToLane(noise.data(), size_, std::sqrt(kRidge), missing, lane);
+        fillNormals({key, chain, 0, Purpose::kRidge}, static_cast<int>(size), noise.data());
+        addToLane(noise.data(), size, std::sqrt(kRidge), missing, lane);
       }
       if (noisy) addResponses(image, -1, missing);
       factor_.solve(missing);
@@ -175,19 +172,19 @@ class FactoredBasis : public Basis {
   void inLanes(int count, Work work) const {
     parallelFor(threads_, ceilDiv(count, kDoubleLanes), [&](int task) {
       static thread_local Aligned<Vd> buffer;
-      Vd* image = reserve(buffer, pixels + size_);
-      std::fill_n(image, pixels + size_, Vd{});
+      Vd* image = reserve(buffer, pixels + size);
+      std::fill_n(image, pixels + size, Vd{});
       work(task * kDoubleLanes, std::min(kDoubleLanes, count - task * kDoubleLanes), image, image + pixels);
     });
   }
 
-  static void addToLane(const float* from, size_t size, double scale, Vd* to, int lane) {
-    for (size_t i = 0; i < size; ++i) to[i][lane] += scale * from[i];
+  static void addToLane(const float* from, size_t count, double scale, Vd* to, int lane) {
+    for (size_t i = 0; i < count; ++i) to[i][lane] += scale * from[i];
   }
 
-  static void readLanes(const Vd* from, size_t size, int lanes, float* to) {
-    for (size_t i = 0; i < size; ++i) {
-      for (int lane = 0; lane < lanes; ++lane) to[lane * size + i] = static_cast<float>(from[i][lane]);
+  static void readLanes(const Vd* from, size_t count, int lanes, float* to) {
+    for (size_t i = 0; i < count; ++i) {
+      for (int lane = 0; lane < lanes; ++lane) to[lane * count + i] = static_cast<float>(from[i][lane]);
     }
   }
 
@@ -200,7 +197,7 @@ class FactoredBasis : public Basis {
 
   // responses += sign B'image.
   void addResponses(const Vd* image, double sign, Vd* responses) const {
-    for (size_t i = 0; i < size_; ++i) {
+    for (size_t i = 0; i < size; ++i) {
       Vd sums[4] = {};
       forEachRow(atoms_[i], [&](const float* taps, int pixel, int count) {
         int x = 0;
@@ -215,7 +212,7 @@ class FactoredBasis : public Basis {
 
   // image += B coefficients.
   void addWavelets(const Vd* coefficients, Vd* image) const {
-    for (size_t i = 0; i < size_; ++i) {
+    for (size_t i = 0; i < size; ++i) {
       const Vd amount = coefficients[i] * atoms_[i].gain;
       forEachRow(atoms_[i], [&](const float* taps, int pixel, int count) {
         for (int x = 0; x < count; ++x) image[pixel + x] += double{taps[x]} * amount;
@@ -226,15 +223,13 @@ class FactoredBasis : public Basis {
   Dictionary dictionary_;
   std::vector<Atom> atoms_;
   Envelope factor_;
-  size_t size_;
   int threads_;
 };
 
 }  // namespace
 
-std::shared_ptr<Basis> createBasis(const Dictionary& dictionary, const std::vector<Wavelet>& wavelets,
-                                   int threads) {
-  return std::make_shared<FactoredBasis>(dictionary, wavelets, threads);
+std::shared_ptr<Basis> createBasis(Dictionary dictionary, const std::vector<Wavelet>& wavelets, int threads) {
+  return std::make_shared<FactoredBasis>(std::move(dictionary), wavelets, threads);
 }
 
 }  // namespace sf::cpu::SF_ISA

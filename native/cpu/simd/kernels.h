@@ -22,14 +22,16 @@ void pool(const Pooling& job, int threads);
 
 void extract(const Extraction& job, int threads);
 void scan(const Scan& job, int threads);
+// Pools a map of anchors' scores, which it overwrites, and may read a vector past.
+void keepBest(const ScanShape& shape, int pitch, float* scores, float* out);
+void correlate(const Correlation& job, int threads);
 void warp(const Warp& job, int threads);
 void multiply(const Matrix& a, const Matrix& b, float* out, int threads);
 void solve(const Systems& job, int threads);
 
 void anneal(const Coupling& coupling, const Anneal& job, int threads);
 
-std::shared_ptr<Basis> createBasis(const Dictionary& dictionary, const std::vector<Wavelet>& wavelets,
-                                   int threads);
+std::shared_ptr<Basis> createBasis(Dictionary dictionary, const std::vector<Wavelet>& wavelets, int threads);
 void precondition(const Coupling& coupling, const float* responses, int count, const float* damping,
                   const float* gradient, float* step);
 

@@ -17,11 +17,19 @@ void spreadRow(const ScanShape& shape, const float* maps, int row, float* planes
   const bool onMap = y >= 0 && y < shape.rows;
   const int first = greater(shape.planeLeft, 0),
             end = onMap ? lesser(shape.planeLeft + shape.pitch, shape.columns) : 0;
-  for (int c = 0; c < shape.channels; ++c) {
-    float* to = planes + c * shape.planeSize() + static_cast<size_t>(row) * shape.pitch;
-    std::fill_n(to, shape.pitch, 0.0f);
-    for (int x = first; x < end; ++x)
-      to[x - shape.planeLeft] = maps[(static_cast<size_t>(y) * shape.columns + x) * shape.channels + c];
+  planes += static_cast<size_t>(row) * shape.pitch;
+  for (int c = 0; c < shape.channels; ++c) std::fill_n(planes + c * shape.planeSize(), shape.pitch, 0.0f);
+  for (int x = first; x < end; x += kLanes) {
+    const float* cells = maps + (static_cast<size_t>(y) * shape.columns + x) * shape.channels;
+    for (int c = 0; c < shape.channels; c += kLanes) {
+      Vf square[kLanes];
+      SF_UNROLL
+      for (int i = 0; i < kLanes; ++i)
+        square[i] = loadFirst(cells + lesser(i, end - x - 1) * shape.channels + c, shape.channels - c);
+      transpose(square);
+      for (int i = 0; i < lesser(kLanes, shape.channels - c); ++i)
+        storeFirst(planes + (c + i) * shape.planeSize() + x - shape.planeLeft, square[i], end - x);
+    }
   }
 }
 
@@ -35,13 +43,14 @@ SF_INLINE void addTerms(const Term* term, const Term* end, const float* planes, 
   for (int v = 0; v < kVectors; ++v) store(scores + v * kLanes, sums[v]);
 }
 
-// Overwrites `scores`.
-void keepBest(const ScanShape& shape, float* scores, float* out) {
+}  // namespace
+
+void keepBest(const ScanShape& shape, int pitch, float* scores, float* out) {
   for (int top = 0; top < shape.height; top += shape.pool) {
-    float* best = scores + static_cast<size_t>(top) * shape.pitch;
+    float* best = scores + static_cast<size_t>(top) * pitch;
     for (int y = 1; y < lesser(shape.pool, shape.height - top); ++y) {
       for (int x = 0; x < shape.width; x += kLanes)
-        storeFirst(best + x, maximum(load(best + x), load(best + y * shape.pitch + x)), shape.width - x);
+        storeFirst(best + x, maximum(load(best + x), load(best + y * pitch + x)), shape.width - x);
     }
     if (shape.pool == 1) {
       out = std::copy_n(best, shape.width, out);
@@ -55,8 +64,6 @@ void keepBest(const ScanShape& shape, float* scores, float* out) {
     }
   }
 }
-
-}  // namespace
 
 void scan(const Scan& job, int threads) {
   const ScanShape& shape = job.shape;
@@ -88,7 +95,7 @@ void scan(const Scan& job, int threads) {
         }
       }
       for (int t = 0; t < size; ++t) {
-        keepBest(shape, scores + static_cast<size_t>(t) * anchors,
+        keepBest(shape, shape.pitch, scores + static_cast<size_t>(t) * anchors,
                  job.scores + (static_cast<size_t>(first + image) * templates + from + t) * shape.outSize());
       }
     });
