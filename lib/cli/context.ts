@@ -1,11 +1,12 @@
-// What a command's action is given, and how its result is printed.
+// What a command's action is given, and how its result is printed. An action imports the calls that it
+// makes only when it runs, so that no command pays for another's libraries.
 import type { Command } from 'commander';
+import type { ImageSource } from '../core/image.js';
 import type { Progress, RunOptions } from '../core/options.js';
-import type * as Api from '../index.js';
+import { mapFew } from '../core/tasks.js';
+import { checkOutputs } from '../io/files.js';
 
 export interface Context<Flags> {
-  /** Loaded only now, so that --help is quick. */
-  api: typeof Api;
   args: string[];
   /** The command's own flags. */
   flags: Flags;
@@ -18,7 +19,7 @@ export interface Context<Flags> {
     boxes?: string;
     inputs?: string[];
     outputs?: (string | undefined)[];
-  }) => Promise<Api.ImageSource[]>;
+  }) => Promise<ImageSource[]>;
 }
 
 export interface Output {
@@ -52,12 +53,7 @@ export function action<Flags>(
   run: (context: Context<Flags>) => Promise<Output>,
 ): (this: Command) => Promise<void> {
   return async function () {
-    const [api, { checkOptions, runShape }, { checkOutputs }, { listImages }] = await Promise.all([
-      import('../index.js'),
-      import('../core/options.js'),
-      import('../io/files.js'),
-      import('../io/read-images.js'),
-    ]);
+    const { checkOptions, runShape } = await import('../core/options.js');
     const { json, seed, backend, devices, threads, ...flags } = this.opts<RunOptions & { json?: true }>();
     const bar = process.stderr.isTTY ? await progressBar() : undefined;
     const warnings: string[] = [];
@@ -70,15 +66,14 @@ export function action<Flags>(
     checkOptions(runShape, options);
 
     const prepare: Context<Flags>['prepare'] = async ({ images = [], boxes, inputs = [], outputs = [] }) => {
-      const files: string[][] = [];
-      for (const path of images) files.push(await listImages(path, { onWarning }));
-      await checkOutputs(outputs, [...inputs, boxes, ...files.flat()]);
-      const opened = files.length > 0 ? await api.openImages(files.flat()) : [];
-      return boxes === undefined ? opened : api.readBoxes(boxes, opened);
+      if (images.length === 0) return checkOutputs(outputs, inputs).then(() => []);
+      const { listImages, openImages } = await import('../io/read-images.js');
+      const files = (await mapFew(images, (path) => listImages(path, { onWarning }))).flat();
+      await checkOutputs(outputs, [...inputs, boxes, ...files]);
+      const opened = await openImages(files);
+      return boxes === undefined ? opened : (await import('../io/boxes.js')).readBoxes(boxes, opened);
     };
-    const output = await run({ api, args: this.args, flags: flags as Flags, options, prepare }).finally(
-      bar?.hide,
-    );
+    const output = await run({ args: this.args, flags: flags as Flags, options, prepare }).finally(bar?.hide);
     const value = Array.isArray(output.json) ? output.json : { ...output.json, warnings };
     process.stdout.write(`${json ? JSON.stringify(value) : output.text}\n`);
   };
@@ -87,8 +82,6 @@ export function action<Flags>(
 /** File names come from outside, so they may not move the cursor or break a line. */
 export const printable = (text: string): string =>
   /\p{Cc}/u.test(text) ? JSON.stringify(text).replace(/\p{Cc}/gu, '?') : text;
-
-export { percent } from '../core/text.js';
 
 /** A line of cells. */
 export const line = (...cells: (string | undefined)[]): string =>

@@ -2,23 +2,23 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf, OptionError, UsageError } from '../core/errors.js';
-import { batch } from './commands/batch.js';
-import { classify } from './commands/classify.js';
-import { cluster } from './commands/cluster.js';
-import { codebook } from './commands/codebook.js';
-import { demo } from './commands/demo.js';
-import { detect } from './commands/detect.js';
-import { doctor } from './commands/doctor.js';
-import { encode } from './commands/encode.js';
-import { fill } from './commands/fill.js';
-import { filter } from './commands/filter.js';
-import { inspect } from './commands/inspect.js';
-import { learn } from './commands/learn.js';
-import { restore } from './commands/restore.js';
-import { sample } from './commands/sample.js';
-import { score } from './commands/score.js';
-import { train } from './commands/train.js';
-import { worker } from './commands/worker.js';
+import { batchCommand } from './commands/batch.js';
+import { classifyCommand } from './commands/classify.js';
+import { clusterCommand } from './commands/cluster.js';
+import { codebookCommand } from './commands/codebook.js';
+import { demoCommand } from './commands/demo.js';
+import { detectCommand } from './commands/detect.js';
+import { doctorCommand } from './commands/doctor.js';
+import { encodeCommand } from './commands/encode.js';
+import { fillCommand } from './commands/fill.js';
+import { filterCommand } from './commands/filter.js';
+import { inspectCommand } from './commands/inspect.js';
+import { learnCommand } from './commands/learn.js';
+import { restoreCommand } from './commands/restore.js';
+import { sampleCommand } from './commands/sample.js';
+import { scoreCommand } from './commands/score.js';
+import { trainCommand } from './commands/train.js';
+import { workerCommand } from './commands/worker.js';
 import { handleSignals, Stopped } from './stopping.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<
@@ -33,8 +33,26 @@ const program = new Command('sparse-frame')
   .version(version)
   .exitOverride()
   .configureOutput({ writeErr: (text) => process.stderr.write(withoutPasswords(text)) });
-const patterns = [demo, learn, sample, inspect, filter, encode, score, detect, restore];
-for (const command of [...patterns, cluster, codebook, train, classify, fill, batch, worker, doctor]) {
+const commands = [
+  demoCommand,
+  learnCommand,
+  sampleCommand,
+  inspectCommand,
+  filterCommand,
+  encodeCommand,
+  scoreCommand,
+  detectCommand,
+  restoreCommand,
+  clusterCommand,
+  codebookCommand,
+  trainCommand,
+  classifyCommand,
+  fillCommand,
+  batchCommand,
+  workerCommand,
+  doctorCommand,
+];
+for (const command of commands) {
   program.addCommand(command.copyInheritedSettings(program));
 }
 

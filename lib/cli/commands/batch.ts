@@ -3,7 +3,7 @@ import { action, printable } from '../context.js';
 import { command, concurrency, withLearning } from '../flags.js';
 import { stopSignal } from '../stopping.js';
 
-export const batch = withLearning(
+export const batchCommand = withLearning(
   command('batch', 'learn a model for each folder or line; run it again to go on', 'classes/ -o models/')
     .argument('<jobs>', 'a folder of folders of images, or a JSON Lines file')
     .requiredOption('-o, --output <folder>', 'where the models, results.jsonl and report.html go')
@@ -12,8 +12,9 @@ export const batch = withLearning(
     .option('--report <file.html>', 'another place for the report')
     .option('--no-report', 'save the time of its pictures'),
 ).action(
-  action<BatchOptions & { output: string }>(async ({ api, args, flags: { output, ...flags }, options }) => {
-    const json = await api.batch(args[0], output, { ...flags, ...options, signal: stopSignal() });
+  action<BatchOptions & { output: string }>(async ({ args, flags: { output, ...flags }, options }) => {
+    const { batch } = await import('../../batch/batch.js');
+    const json = await batch(args[0], output, { ...flags, ...options, signal: stopSignal() });
     const { done, skipped, failed, seconds } = json;
     for (const { name, error } of failed) console.error(`error: ${printable(name)}: ${printable(error)}`);
     if (failed.length > 0) process.exitCode = 1;

@@ -10,7 +10,7 @@ const shown = (json: { file: string; label: string; score: number }[]): Output =
   text: json.map(({ file, label, score }) => line(label, score.toFixed(2), file)).join('\n'),
 });
 
-export const classify = command('classify', 'label images', 'animals.npz photos/ --draw why/')
+export const classifyCommand = command('classify', 'label images', 'animals.npz photos/ --draw why/')
   .argument('<model.npz>', 'a classifier, or a mixture')
   .argument('<images...>', IMAGES)
   .option(
@@ -21,8 +21,9 @@ export const classify = command('classify', 'label images', 'animals.npz photos/
   .option('--draw <folder>', 'draw each image with those templates')
   .action(
     action<ClassifyOptions & { draw?: string }>(
-      async ({ api, args: [path, ...paths], flags: { draw, ...flags }, options, prepare }) => {
-        const model = await api.loadModel(path);
+      async ({ args: [path, ...paths], flags: { draw, ...flags }, options, prepare }) => {
+        const { loadModel } = await import('../../models/load.js');
+        const model = await loadModel(path);
         const images = await prepare({ images: paths });
         if (draw === undefined) return shown(await model.classify(images, { ...flags, ...options }));
         if (model.kind !== 'classifier')

@@ -2,7 +2,7 @@ import type { ClusterOptions } from '../../index.js';
 import { action, line } from '../context.js';
 import { command, IMAGES, number, size, TEMPLATE_SIZE, withTemplate } from '../flags.js';
 
-export const cluster = withTemplate(
+export const clusterCommand = withTemplate(
   command('cluster', 'sort images into groups, and learn a template of each', 'animals/ -k 3 -o groups.npz')
     .argument('<images...>', IMAGES)
     .requiredOption('-k <n>', 'the number of clusters', number)
@@ -12,8 +12,9 @@ export const cluster = withTemplate(
   '400, or fewer for a small template',
 ).action(
   action<ClusterOptions & { output: string; boxes?: string }>(
-    async ({ api, args, flags: { output, boxes, ...flags }, options, prepare }) => {
-      const model = await api.cluster(await prepare({ images: args, boxes, outputs: [output] }), {
+    async ({ args, flags: { output, boxes, ...flags }, options, prepare }) => {
+      const { cluster } = await import('../../models/mixture.js');
+      const model = await cluster(await prepare({ images: args, boxes, outputs: [output] }), {
         ...flags,
         ...options,
       });

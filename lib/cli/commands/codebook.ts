@@ -2,7 +2,7 @@ import type { CodebookOptions } from '../../index.js';
 import { action } from '../context.js';
 import { command, IMAGES, number, SCENE_SIZE, size, withTemplate } from '../flags.js';
 
-export const codebook = withTemplate(
+export const codebookCommand = withTemplate(
   command(
     'codebook',
     'learn templates of the parts that recur in unaligned images',
@@ -15,8 +15,9 @@ export const codebook = withTemplate(
   '40',
 ).action(
   action<CodebookOptions & { output: string; boxes?: string }>(
-    async ({ api, args, flags: { output, boxes, ...flags }, options, prepare }) => {
-      const model = await api.codebook(await prepare({ images: args, boxes, outputs: [output] }), {
+    async ({ args, flags: { output, boxes, ...flags }, options, prepare }) => {
+      const { codebook } = await import('../../models/codebook.js');
+      const model = await codebook(await prepare({ images: args, boxes, outputs: [output] }), {
         ...flags,
         ...options,
       });

@@ -8,7 +8,7 @@ import { picturePaths } from '../pictures.js';
 const place = ({ x, y, width, height, angle, flipped }: Detection): string =>
   `${width.toFixed(0)}x${height.toFixed(0)} at ${x.toFixed(1)},${y.toFixed(1)}, ${Math.round(angle)}°${flipped ? ', flipped' : ''}`;
 
-export const detect = command('detect', 'find a pattern in scenes', 'car.npz streets/ --draw found/')
+export const detectCommand = command('detect', 'find a pattern in scenes', 'car.npz streets/ --draw found/')
   .argument('<model.npz>', 'a model, or a folder of models')
   .argument('<images...>', IMAGES)
   .option('--threshold <score>', "the lowest score that counts (default: the model's)", number)
@@ -23,14 +23,18 @@ export const detect = command('detect', 'find a pattern in scenes', 'car.npz str
   .option('--draw <folder>', 'draw each image with its boxes and their sketches')
   .action(
     action<DetectOptions & { draw?: string }>(
-      async ({ api, args: [path, ...paths], flags: { draw, ...flags }, options, prepare }) => {
-        const { models, names } = await loadModels(api, path);
+      async ({ args: [path, ...paths], flags: { draw, ...flags }, options, prepare }) => {
+        const { detectWith } = await import('../../models/detect.js');
+        const { models, names } = await loadModels(path);
         const images = await prepare({ images: paths });
         const pictures = draw === undefined ? [] : await picturePaths(draw, images, paths);
-        const found = await api.detectWith(models, images, { ...flags, ...options });
+        const found = await detectWith(models, images, { ...flags, ...options });
         for (const [i, picture] of pictures.entries()) {
           const all = models.map((model, m) => ({ model, detections: found[m][i].detections }));
-          await writeBytes(picture, await api.drawDetections(images[i], all, options));
+          await writeBytes(
+            picture,
+            await (await import('../../models/draw.js')).drawDetections(images[i], all, options),
+          );
         }
         const json = images.flatMap((_, i) => names.map((model, m) => ({ model, ...found[m][i] })));
         const lines = json.flatMap(({ file, model, detections }) =>

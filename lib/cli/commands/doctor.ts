@@ -33,13 +33,14 @@ function lines(report: BackendReport): string[] {
   ];
 }
 
-export const doctor = command(
+export const doctorCommand = command(
   'doctor',
   'show what was built and found, and check each back end',
   '--backend cuda',
 ).action(
-  action(async ({ api, options }) => {
-    const json = await api.doctor(options);
+  action(async ({ options }) => {
+    const { doctor } = await import('../../backend/doctor.js');
+    const json = await doctor(options);
     const needed = options.backend === 'cuda' ? 'cuda' : 'cpu';
     if (!json.backends.some(({ name, usable }) => name === needed && usable)) process.exitCode = 1;
     return {

@@ -1,8 +1,9 @@
 import { formatOf } from '../../io/files.js';
-import { action, percent, printable } from '../context.js';
+import { percent } from '../../core/text.js';
+import { action, printable } from '../context.js';
 import { command, IMAGES } from '../flags.js';
 
-export const encode = command(
+export const encodeCommand = command(
   'encode',
   "rebuild images from a model's wavelets",
   'cat.npz cats/ -o rebuilt.png',
@@ -14,20 +15,20 @@ export const encode = command(
     '.png: image, rebuilt and residual; .npy: rebuilt; .npz: also residual and coefficients',
   )
   .action(
-    action<{ output: string }>(
-      async ({ api, args: [path, ...paths], flags: { output }, options, prepare }) => {
-        formatOf(output, ['.png', '.npy', '.npz']);
-        const model = await api.loadModel(path);
-        const encodings = await model.encode(
-          await prepare({ images: paths, inputs: [path], outputs: [output] }),
-          options,
-        );
-        await api.writeEncodings(encodings, output);
-        const json = encodings.map(({ name, explained }) => ({ file: name, explained }));
-        return {
-          json,
-          text: json.map(({ file, explained }) => `${percent(explained)}\t${printable(file)}`).join('\n'),
-        };
-      },
-    ),
+    action<{ output: string }>(async ({ args: [path, ...paths], flags: { output }, options, prepare }) => {
+      const { loadModel } = await import('../../models/load.js');
+      const { writeEncodings } = await import('../../models/encoding.js');
+      formatOf(output, ['.png', '.npy', '.npz']);
+      const model = await loadModel(path);
+      const encodings = await model.encode(
+        await prepare({ images: paths, inputs: [path], outputs: [output] }),
+        options,
+      );
+      await writeEncodings(encodings, output);
+      const json = encodings.map(({ name, explained }) => ({ file: name, explained }));
+      return {
+        json,
+        text: json.map(({ file, explained }) => `${percent(explained)}\t${printable(file)}`).join('\n'),
+      };
+    }),
   );

@@ -1,10 +1,11 @@
 import type { FillOptions } from '../../index.js';
-import { action, percent, printable } from '../context.js';
+import { percent } from '../../core/text.js';
+import { action, printable } from '../context.js';
 import { command, number, numbers } from '../flags.js';
 
 const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
 
-export const fill = command(
+export const fillCommand = command(
   'fill',
   'fill the gaps in a field, or map point measurements, with standard errors',
   'sst.nc -o filled.nc --report sst.html',
@@ -38,9 +39,10 @@ export const fill = command(
   .option('--residual <form>', 'spatial, diagonal or isotropic (default: spatial)')
   .option('--iterations <n>', 'the most iterations of the last run of EM', number)
   .action(
-    action<FillOptions>(async ({ api, args, flags, options }) => {
+    action<FillOptions>(async ({ args, flags, options }) => {
+      const { fill } = await import('../../models/fill.js');
       const { output, save, report } = flags;
-      const { model, ...json } = await api.fill(args, { ...flags, ...options });
+      const { model, ...json } = await fill(args, { ...flags, ...options });
       const { variables, cells, explained, log } = model.describe();
       const units = log ? 'in the logarithm' : (model.variables[0].units ?? '');
       const lines = [

@@ -10,21 +10,20 @@ function show(value: Size | (number | string)[] | number | string | boolean | nu
   return String(typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(6)) : value);
 }
 
-export const inspect = command('inspect', 'describe a model', 'cat.npz --sketch sketch.png')
+export const inspectCommand = command('inspect', 'describe a model', 'cat.npz --sketch sketch.png')
   .argument('<model.npz>')
   .option('--sketch <file.png>', 'draw the wavelets')
   .option('--arrays <file.npz>', 'write the wavelets as images, with their weights and observed responses')
   .action(
-    action<{ sketch?: string; arrays?: string }>(
-      async ({ api, args, flags: { sketch, arrays }, prepare }) => {
-        if (sketch !== undefined) formatOf(sketch, ['.png']);
-        await prepare({ inputs: args, outputs: [sketch, arrays] });
-        const model = await api.loadModel(args[0]);
-        if (arrays !== undefined) await model.saveArrays(arrays);
-        if (sketch !== undefined) await model.saveSketch(sketch);
-        const json = model.describe();
-        const lines = Object.entries(json).map(([name, value]) => `${name.padEnd(22)}${show(value as Size)}`);
-        return { json, text: lines.join('\n') };
-      },
-    ),
+    action<{ sketch?: string; arrays?: string }>(async ({ args, flags: { sketch, arrays }, prepare }) => {
+      const { loadModel } = await import('../../models/load.js');
+      if (sketch !== undefined) formatOf(sketch, ['.png']);
+      await prepare({ inputs: args, outputs: [sketch, arrays] });
+      const model = await loadModel(args[0]);
+      if (arrays !== undefined) await model.saveArrays(arrays);
+      if (sketch !== undefined) await model.saveSketch(sketch);
+      const json = model.describe();
+      const lines = Object.entries(json).map(([name, value]) => `${name.padEnd(22)}${show(value as Size)}`);
+      return { json, text: lines.join('\n') };
+    }),
   );

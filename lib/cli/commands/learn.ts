@@ -1,6 +1,7 @@
 import type { DenseModel, LearnOptions, SparseModel } from '../../index.js';
 import { formatOf, writeBytes } from '../../io/files.js';
-import { action, percent, type Output } from '../context.js';
+import { percent } from '../../core/text.js';
+import { action, type Output } from '../context.js';
 import { command, IMAGES, withLearning } from '../flags.js';
 
 export function learned(model: SparseModel | DenseModel, written: string): Output {
@@ -15,7 +16,7 @@ export function learned(model: SparseModel | DenseModel, written: string): Outpu
   return { json: { wavelets, threshold, ...model.summary, ...model.run }, text: lines.join('\n') };
 }
 
-export const learn = withLearning(
+export const learnCommand = withLearning(
   command('learn', 'select wavelets for a set of images, then fit their weights', 'cats/ -o cat.npz')
     .argument('<images...>', IMAGES)
     .requiredOption('-o, --output <model.npz>', 'where the model goes')
@@ -28,15 +29,21 @@ export const learn = withLearning(
       boxes?: string;
       negatives?: string[];
     }
-  >(async ({ api, args, flags: { output, report, boxes, ...flags }, options, prepare }) => {
+  >(async ({ args, flags: { output, report, boxes, ...flags }, options, prepare }) => {
+    const { learn } = await import('../../models/learn.js');
     if (report !== undefined) formatOf(report, ['.html', '.htm']);
     const images = await prepare({ images: args, boxes, outputs: [output, report] });
     const negatives =
       flags.negatives && (await prepare({ images: flags.negatives, outputs: [output, report] }));
-    const model = await api.learn(images, { ...flags, ...options, negatives });
+    const model = await learn(images, { ...flags, ...options, negatives });
     await model.save(output);
     if (report !== undefined)
-      await writeBytes(report, await api.learnReport(model, images, { ...options, title: output }));
+      await writeBytes(
+        report,
+        await (
+          await import('../../models/report.js')
+        ).learnReport(model, images, { ...options, title: output }),
+      );
     return learned(model, [output, report ?? []].flat().join(' and '));
   }),
 );

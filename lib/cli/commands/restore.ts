@@ -4,7 +4,7 @@ import { formatOf } from '../../io/files.js';
 import { action } from '../context.js';
 import { command, number } from '../flags.js';
 
-export const restore = command(
+export const restoreCommand = command(
   'restore',
   'fill the hidden pixels of an image',
   'cat.npz torn.png --mask tear.png -o mended.png',
@@ -17,7 +17,10 @@ export const restore = command(
   .option('-n, --count <n>', 'conditional samples (default: 32)', number)
   .action(
     action<RestoreOptions & { mask: string; output: string; spread?: string }>(
-      async ({ api, args, flags: { mask, output, spread, ...flags }, options, prepare }) => {
+      async ({ args, flags: { mask, output, spread, ...flags }, options, prepare }) => {
+        const { loadModel } = await import('../../models/load.js');
+        const { writeRestoration } = await import('../../models/restore.js');
+        const { writeImages } = await import('../../io/write-images.js');
         formatOf(output, ['.png', '.npy', '.npz']);
         if (spread !== undefined) formatOf(spread, ['.png', '.npy']);
         const one = async (path: string): Promise<ImageSource> => {
@@ -25,10 +28,10 @@ export const restore = command(
           if (images.length > 1) throw new UsageError(`${path} holds ${images.length} images. Name one.`);
           return images[0];
         };
-        const model = await api.loadModel(args[0]);
+        const model = await loadModel(args[0]);
         const restored = await model.restore(await one(args[1]), await one(mask), { ...flags, ...options });
-        await api.writeRestoration(restored, output);
-        if (spread !== undefined) await api.writeImages([restored.spread], spread);
+        await writeRestoration(restored, output);
+        if (spread !== undefined) await writeImages([restored.spread], spread);
         return {
           json: { file: restored.mean.name, samples: restored.samples.length },
           text: `Wrote ${output}`,

@@ -2,25 +2,28 @@ import { mean } from '../../core/arrays.js';
 import { stopwatch } from '../../core/tasks.js';
 import { formatOf } from '../../io/files.js';
 import { layOut } from '../../render/sheet.js';
-import { action, percent } from '../context.js';
+import { percent } from '../../core/text.js';
+import { action } from '../context.js';
 import { command, number } from '../flags.js';
 
-export const sample = command('sample', 'draw new images from a model', 'cat.npz -n 16 -o cats.png')
+export const sampleCommand = command('sample', 'draw new images from a model', 'cat.npz -n 16 -o cats.png')
   .argument('<model.npz>')
   .requiredOption('-o, --output <file>', '.png: a sheet without the white noise; .npy: the exact samples')
   .option('-n, --count <n>', 'how many', number, 16)
   .action(
     action<{ output: string; count: number }>(
-      async ({ api, args, flags: { output, count }, options, prepare }) => {
+      async ({ args, flags: { output, count }, options, prepare }) => {
+        const { loadModel } = await import('../../models/load.js');
+        const { writeImages } = await import('../../io/write-images.js');
         const pictures = formatOf(output, ['.png', '.npy']) === '.png';
         await prepare({ inputs: args, outputs: [output] });
-        const model = await api.loadModel(args[0]);
+        const model = await loadModel(args[0]);
         if (pictures && Number.isInteger(count) && count > 0 && 'weights' in model)
           layOut(count, model.settings.size);
         const lap = stopwatch();
         const samples = await model.sample({ count, pictures, ...options });
         const json = { count, seconds: lap(), acceptance: mean(samples.map(({ acceptance }) => acceptance)) };
-        await api.writeImages(samples, output);
+        await writeImages(samples, output);
         const text = `Drew ${count} samples in ${json.seconds.toFixed(2)} s (acceptance ${percent(json.acceptance)}).\nWrote ${output}`;
         return { json, text };
       },

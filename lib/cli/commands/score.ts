@@ -2,14 +2,15 @@ import { action, line } from '../context.js';
 import { command, IMAGES } from '../flags.js';
 import { loadModels } from '../models.js';
 
-export const score = command('score', 'say how well each image matches a model', 'cat.npz photos/')
+export const scoreCommand = command('score', 'say how well each image matches a model', 'cat.npz photos/')
   .argument('<model.npz>', 'a model, or a folder of models')
   .argument('<images...>', IMAGES)
   .action(
-    action(async ({ api, args: [path, ...paths], options, prepare }) => {
-      const { models, names } = await loadModels(api, path);
+    action(async ({ args: [path, ...paths], options, prepare }) => {
+      const { scoreWith } = await import('../../models/score.js');
+      const { models, names } = await loadModels(path);
       const images = await prepare({ images: paths });
-      const scores = await api.scoreWith(models, images, options);
+      const scores = await scoreWith(models, images, options);
       const json = images.flatMap(({ name: file }, i) =>
         names.map((model, m) => ({ file, model, score: scores[m][i] })),
       );

@@ -1,21 +1,24 @@
 import type { TrainOptions } from '../../index.js';
-import { action, percent } from '../context.js';
+import { percent } from '../../core/text.js';
+import { action } from '../context.js';
 import { command, number, SCENE_SIZE, size } from '../flags.js';
 
-export const train = command('train', 'learn a classifier', 'animals/ -o animals.npz')
+export const trainCommand = command('train', 'learn a classifier', 'animals/ -o animals.npz')
   .argument('<folder>', 'it holds one folder of images for each class')
   .requiredOption('-o, --output <model.npz>', 'where the model goes')
   .option('--templates <n>', 'parts in the codebook (default: 1000, or fewer for few images)', number)
   .option('--size <WxH>', SCENE_SIZE, size)
   .action(
     action<TrainOptions & { output: string }>(
-      async ({ api, args, flags: { output, ...flags }, options, prepare }) => {
-        const classes = await api.openClasses(args[0], { onWarning: options.onWarning });
+      async ({ args, flags: { output, ...flags }, options, prepare }) => {
+        const { openClasses } = await import('../../io/read-images.js');
+        const { train } = await import('../../models/train.js');
+        const classes = await openClasses(args[0], { onWarning: options.onWarning });
         await prepare({
           inputs: Object.values(classes).flatMap((images) => images.map(({ name }) => name)),
           outputs: [output],
         });
-        const model = await api.train(classes, { ...flags, ...options });
+        const model = await train(classes, { ...flags, ...options });
         await model.save(output);
         const json = model.describe();
         const lines = [

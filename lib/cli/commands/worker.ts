@@ -3,7 +3,7 @@ import { action, printable } from '../context.js';
 import { command, concurrency } from '../flags.js';
 import { stopSignal } from '../stopping.js';
 
-export const worker = command(
+export const workerCommand = command(
   'worker',
   'take jobs from a queue, until stopped',
   '--queue redis://head:6379 --root /data',
@@ -12,10 +12,11 @@ export const worker = command(
   .option('--root <folders...>', 'jobs may read and write only under these (default: the current folder)')
   .addOption(concurrency())
   .action(
-    action<WorkerOptions & { root?: string[] }>(async ({ api, flags: { root, ...flags }, options }) => {
+    action<WorkerOptions & { root?: string[] }>(async ({ flags: { root, ...flags }, options }) => {
+      const { work } = await import('../../batch/worker.js');
       const { backend, devices, threads, onWarning } = options;
       const json = { done: 0, failed: 0 };
-      await api.work({
+      await work({
         ...{ ...flags, backend, devices, threads, onWarning, roots: root, signal: stopSignal() },
         onReady() {
           console.error('Waiting for jobs.');
