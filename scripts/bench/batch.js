@@ -3,7 +3,7 @@ import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { range } from '../../dist/core/arrays.js';
 import { learn, learnMany, readImages } from '../../dist/index.js';
-import { best, duration, runCommand } from './measure.js';
+import { best, duration, memory, runCommand } from './measure.js';
 
 /** The baseline's settings, on 12 images. */
 const USUAL = { wavelets: 300, scales: [0.7, 1, 1.4], shift: 3 };
@@ -27,7 +27,7 @@ export async function* batches(train, scratch, backend) {
     work,
     duration(seconds),
     (count / seconds).toPrecision(3),
-    megabytes ? `${megabytes.toFixed(0)} MB` : '',
+    megabytes ? memory(megabytes) : '',
   ];
   /** @param {string[][]} jobs @param {object} options @param {string[]} flags */
   const command = (jobs, options, ...flags) => {

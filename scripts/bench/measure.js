@@ -1,58 +1,120 @@
-// Timing, for this package and for the baseline.
+// Timing, for this package and for the baselines. Each case runs in a process of its own.
 import { execFileSync } from 'node:child_process';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-const main = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+/**
+ * @typedef {object} Setup
+ * @property {string} scratch
+ * @property {'cpu' | 'cuda'} backend
+ * @property {string} [data] Without it, images are made from the bundled ones.
+ * @property {{ python: string, folder: string, device: string }} [peers]
+ */
+
+const beside = (/** @type {string} */ path) => fileURLToPath(new URL(path, import.meta.url));
+export const main = beside('../../dist/cli/main.js');
 const reportMemory = `data:text/javascript,process.on('exit',()=>console.log(process.resourceUsage().maxRSS))`;
 
-/**
- * The least of several times, in seconds, as the baseline takes it.
- * @param {() => Promise<unknown>} work
- */
-export async function best(work, repeats = 5) {
-  let least = Infinity;
-  for (let i = 0; i < repeats; i++) {
-    const start = performance.now();
-    await work();
-    least = Math.min(least, (performance.now() - start) / 1000);
-  }
-  return least;
-}
+/** Runs are repeated until they have taken this many seconds. */
+const ENOUGH = 1.5;
 
 /**
- * Runs the command line, start-up and files included.
- * @param {string[]} args
+ * The run that took least, of up to `repeats`.
+ * @template {{ seconds: number }} T @param {() => T | Promise<T>} run
  */
-export function runCommand(args) {
+export async function fastest(run, repeats = 5) {
+  const runs = [await run()];
+  while (runs.length < repeats && runs.reduce((sum, { seconds }) => sum + seconds, 0) < ENOUGH)
+    runs.push(await run());
+  return runs.sort((a, b) => a.seconds - b.seconds)[0];
+}
+
+/** @param {() => unknown} work */
+export async function timed(work) {
   const start = performance.now();
-  const output = execFileSync(process.execPath, ['--import', reportMemory, main, ...args, '--json'], {
+  await work();
+  return { seconds: (performance.now() - start) / 1000 };
+}
+
+/** The least of several times, in seconds. @param {() => unknown} work */
+export const best = async (work, repeats = 5) => (await fastest(() => timed(work), repeats)).seconds;
+
+/** Runs Node, and gives what it printed. @param {string[]} args @param {Record<string, string>} [env] */
+export function runNode(args, env) {
+  const start = performance.now();
+  const lines = execFileSync(process.execPath, ['--import', reportMemory, ...args], {
     encoding: 'utf8',
     maxBuffer: Infinity,
-  });
-  const seconds = (performance.now() - start) / 1000;
-  const [json, kilobytes] = output.split('\n');
-  return { seconds, megabytes: Number(kilobytes) / 1024, json: JSON.parse(json) };
+    env: { ...process.env, ...env },
+    stdio: 'pipe',
+  }).split('\n');
+  return {
+    seconds: (performance.now() - start) / 1000,
+    megabytes: Number(lines.at(-2)) / 1024,
+    text: lines[0],
+  };
+}
+
+/** Runs the command line, start-up and files included. @param {string[]} args */
+export function runCommand(args) {
+  const { text, ...cost } = runNode([main, ...args, '--json']);
+  return { ...cost, json: JSON.parse(text) };
 }
 
 /**
- * @param {{ python: string, script: string, device: string }} peer
- * @param {(string | number)[]} args
- * @returns {Record<string, number>}
+ * Times an API call of features.js.
+ * @param {import('./call.js').Request} request @param {Record<string, string>} [env]
+ * @returns {{ seconds: number, megabytes: number, stall: number, floor?: number }}
  */
-export function runPeer({ python, script, device }, args) {
-  return JSON.parse(
-    execFileSync(python, [script, ...args.map(String), '--device', device], { encoding: 'utf8' }),
-  );
+export function runCall(request, env) {
+  const { text, megabytes } = runNode([beside('call.js'), JSON.stringify(request)], env);
+  return { ...JSON.parse(text), megabytes };
 }
 
-/** @param {string[][]} rows the first is the heading */
-export function markdown([heading, ...rows]) {
-  return [heading, heading.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+/** @type {Map<string, Record<string, number>>} */
+const answers = new Map();
+
+/** Each call is made once. @param {Setup} setup @param {'frame' | 'vision'} peer @param {(string | number)[]} args */
+export function runPeer({ peers }, peer, ...args) {
+  if (!peers) return undefined;
+  const line = [join(peers.folder, `${peer}_peer.py`), ...args.map(String)];
+  if (peer === 'frame') line.push('--device', peers.device);
+  if (!answers.has(line.join()))
+    answers.set(line.join(), JSON.parse(execFileSync(peers.python, line, { encoding: 'utf8' })));
+  return answers.get(line.join());
 }
 
-/** @param {number} seconds */
-export const duration = (seconds) =>
-  seconds < 1 ? `${Number((1000 * seconds).toPrecision(3))} ms` : `${seconds.toPrecision(3)} s`;
+/** Of all the cores together, a second. @param {string} scratch @returns {import('./work.js').Rates} */
+export function machineRates(scratch) {
+  const program = join(scratch, 'rates');
+  const flags = ['-std=c++20', '-O2', '-march=native', '-ffp-contract=fast', '-pthread'];
+  execFileSync(process.env.CXX ?? 'c++', [...flags, beside('rates.cc'), '-o', program]);
+  return JSON.parse(execFileSync(program, [String(availableParallelism())], { encoding: 'utf8' }));
+}
 
-/** @param {number} share */
-export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+/** @param {string[]} cells */
+export const tableRow = (cells) => `| ${cells.join(' | ')} |`;
+
+/** Prints each row as it comes. The first is the heading. @param {AsyncIterable<string[]> | Iterable<string[]>} rows */
+export async function printTable(rows) {
+  let first = true;
+  for await (const cells of rows) {
+    console.log(tableRow(cells));
+    if (first) console.log(tableRow(cells.map(() => '---')));
+    first = false;
+  }
+  console.log();
+}
+
+/** @param {number | undefined} seconds */
+export function duration(seconds) {
+  if (!seconds) return '';
+  return seconds < 0.9995 ? `${Number((1000 * seconds).toPrecision(3))} ms` : `${seconds.toPrecision(3)} s`;
+}
+
+/** @param {number} megabytes */
+export const memory = (megabytes) => `${megabytes.toFixed(0)} MB`;
+
+/** @param {number | undefined} a @param {number} b */
+export const ratio = (a, b) => (a ? `${Number((a / b).toPrecision(a / b < 1 ? 2 : 3))}x` : '');

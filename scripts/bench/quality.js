@@ -2,8 +2,9 @@
 // images of a model's class outscore those of the others.
 import { join } from 'node:path';
 import { mean } from '../../dist/core/arrays.js';
+import { percent } from '../../dist/core/text.js';
 import { learn, readImages, writeImages } from '../../dist/index.js';
-import { duration, percent } from './measure.js';
+import { duration } from './measure.js';
 
 /** @param {string} data @param {string} name */
 async function halves(data, name) {
@@ -18,7 +19,7 @@ async function halves(data, name) {
  * @param {string} data @param {string[]} names @param {'cpu' | 'cuda'} backend @param {string} folder for the pictures
  * @returns {AsyncGenerator<string[]>}
  */
-export async function* classes(data, names, backend, folder) {
+async function* classes(data, names, backend, folder) {
   const sets = await Promise.all(names.map((name) => halves(data, name)));
   for (const [i, { seen }] of sets.entries()) {
     const model = await learn(seen, { backend });
@@ -39,4 +40,14 @@ export async function* classes(data, names, backend, folder) {
       ...ranking,
     ];
   }
+}
+
+/** @param {string} data @param {'cpu' | 'cuda'} backend @param {string} folder */
+export async function* quality(data, backend, folder) {
+  yield ['Class', 'Images', 'Time', 'Explained', 'Moment error', 'Outscores the others', 'At worst'];
+  const faces = ['cat', 'tiger', 'panda', 'human', 'deer', 'eagle'].map(
+    (name) => `animal-faces/train/${name}`,
+  );
+  for (const names of [['aligned-faces/cat', 'aligned-faces/tiger', 'clocks', 'cars/pos'], faces])
+    yield* classes(data, names, backend, folder);
 }

@@ -1,11 +1,10 @@
 // Classification, detection and clustering through the command line, beside the HOG baselines.
-import { execFileSync } from 'node:child_process';
-import { readdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { mean } from '../../dist/core/arrays.js';
-import { duration, percent, runCommand } from './measure.js';
-
-/** @typedef {{ data: string, scratch: string, backend: string, python: string, script: string }} Setup */
+import { percent } from '../../dist/core/text.js';
+import { within } from './inputs.js';
+import { duration, memory, runCommand, runPeer } from './measure.js';
 
 const TASKS = [
   'cat wolf',
@@ -18,12 +17,6 @@ const TASKS = [
 /** @param {string} file */
 const classOf = (file) => basename(dirname(file));
 
-/** @param {string} folder */
-const within = (folder) =>
-  readdirSync(folder)
-    .sort()
-    .map((name) => join(folder, name));
-
 /** @param {{ file: string, cluster: number }[]} assignments */
 function purityOf(assignments) {
   const majorities = [...new Set(assignments.map(({ cluster }) => cluster))].map((cluster) => {
@@ -33,13 +26,13 @@ function purityOf(assignments) {
   return majorities.reduce((a, b) => a + b) / assignments.length;
 }
 
-/** @param {Setup} setup @returns {Generator<string[]>} */
-export function* recognition({ data, scratch, backend, python, script }) {
+/** @param {string} data @param {import('./measure.js').Setup} setup @returns {Generator<string[]>} */
+export function* recognition(data, setup) {
+  const { scratch, backend } = setup;
   const run = (/** @type {string[]} */ ...args) => runCommand([...args, '--backend', backend]);
-  const peer = (/** @type {string[]} */ ...args) =>
-    JSON.parse(execFileSync(python, [script, ...args], { encoding: 'utf8' }));
+  const peer = (/** @type {string[]} */ ...args) => runPeer(setup, 'vision', ...args) ?? {};
   const cost = (/** @type {ReturnType<typeof run>} */ { seconds, megabytes }) =>
-    `${duration(seconds)}, ${megabytes.toFixed(0)} MB`;
+    `${duration(seconds)}, ${memory(megabytes)}`;
   const [train, test, cars] = ['animal-faces/train', 'animal-faces/test', 'cars'].map((name) =>
     join(data, 'images', name),
   );

@@ -2,11 +2,12 @@
 import { join } from 'node:path';
 import { columnMeans, dot, joined, mean, median, range, spreadOf } from '../../dist/core/arrays.js';
 import { Draws } from '../../dist/core/draws.js';
+import { percent } from '../../dist/core/text.js';
 import { stackImages } from '../../dist/frame/stack.js';
 import { learn, readImages } from '../../dist/index.js';
 import { Membrane } from '../../dist/recognition/membrane.js';
 import { isNear, pasted } from '../../test/support/scenes.js';
-import { duration, percent } from './measure.js';
+import { duration } from './measure.js';
 
 /** @typedef {import('../../dist/index.js').Image} Image @typedef {'cpu' | 'cuda'} Backend */
 

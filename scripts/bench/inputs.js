@@ -1,0 +1,57 @@
+// Writes the files that a benchmark works on, at their working size, since each side resizes in its own way.
+import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { range } from '../../dist/core/arrays.js';
+import { Draws } from '../../dist/core/draws.js';
+import { resize } from '../../dist/core/resize.js';
+import { readImages, writeImages } from '../../dist/index.js';
+
+/**
+ * @typedef {object} Shape
+ * @property {number} count
+ * @property {number} side
+ * @property {number} wavelets
+ * @property {string[]} [classes] Of the animal faces. They take turns.
+ * @typedef {Shape & { folder: string, images: string }} Input `folder` also holds classes/ and mask.png.
+ */
+
+const CLASSES = ['sheep', 'monkey', 'rabbit'];
+
+/** @param {string} folder */
+export const within = (folder) =>
+  readdirSync(folder)
+    .sort()
+    .map((name) => join(folder, name));
+
+/** @param {Shape} shape @param {import('./measure.js').Setup} setup @returns {Promise<Input>} */
+export async function writeInput(shape, { data, scratch }) {
+  const { count, side, classes = CLASSES } = shape;
+  const folder = join(scratch, `${classes[0]}-${count}-${side}`);
+  const input = { ...shape, folder, images: join(folder, 'images') };
+  if (existsSync(input.images)) return input;
+
+  const bundled = fileURLToPath(new URL('../../assets/demo.npy', import.meta.url));
+  const sources = await Promise.all(
+    classes.map((name) => readImages(data ? join(data, 'images/animal-faces/train', name) : bundled)),
+  );
+  const [size, draws] = [{ width: side, height: side }, new Draws()];
+  for (const i of range(count)) {
+    const [label, turn] = [classes[i % classes.length], Math.floor(i / classes.length)];
+    const own = sources[i % classes.length];
+    const source = own[(data ? turn : i) % own.length];
+    // An image that comes round again gets noise, to make it another.
+    const noise = draws.normals(side * side).map((value) => (turn < own.length ? 0 : 8 * value));
+    const pixels = await resize(source.data, source, size);
+    const picture = Uint8ClampedArray.from(pixels, (value, pixel) => value + noise[pixel]);
+    const name = `${String(i).padStart(5, '0')}.png`;
+    for (const place of [input.images, join(folder, 'classes', label)]) {
+      mkdirSync(place, { recursive: true });
+      await writeImages([{ name, ...size, data: pixels, picture }], join(place, name));
+    }
+  }
+  const middle = (/** @type {number} */ at) => Number(Math.abs(at - side / 2) < side / 4);
+  const mask = new Float32Array(side * side).map((_, i) => middle(i % side) * middle(i / side));
+  await writeImages([{ name: 'mask', ...size, data: mask }], join(folder, 'mask.png'));
+  return input;
+}

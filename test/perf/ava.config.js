@@ -1,0 +1,1 @@
+export default { files: ['test/perf/*.bench.js'], workerThreads: false, timeout: '30m' };
