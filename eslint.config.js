@@ -2,7 +2,7 @@ import js from '@eslint/js';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
-// Imports point one way: each folder of lib/ may use only those after it.
+// Imports point one way: each folder of lib/ may use only those after it, and only backend touches the addon.
 const layers = ['cli', 'batch', 'models', 'io', 'render', 'recognition', 'ppca', 'frame', 'backend', 'core'];
 
 export default ts.config(
@@ -22,13 +22,15 @@ export default ts.config(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
     },
   },
-  layers.slice(1).map((layer, i) => ({
-    files: [`lib/${layer}/**`],
-    rules: {
-      'no-restricted-imports': [
-        'error',
-        { patterns: ['../index.js', ...layers.slice(0, i + 1).map((above) => `../${above}/*`)] },
-      ],
-    },
-  })),
+  layers.map((layer, i) => {
+    const above = layers.slice(0, i).map((name) => `${name}/`);
+    const banned = [...above, ...(layer === 'cli' ? [] : ['index.js']), ...(layer === 'backend' ? [] : ['backend/addon.js', 'backend/handle.js'])];
+    // A selector's pattern cannot hold a slash.
+    const path = `/^(\\W\\W\\W)+(${banned.join('|').replaceAll('/', '\\W')})/`;
+    const selector = `:matches(ImportDeclaration, ImportExpression, ExportNamedDeclaration)[source.value=${path}]`;
+    return {
+      files: [`lib/${layer}/**`],
+      rules: { 'no-restricted-syntax': ['error', { selector, message: `lib/${layer} may not import this.` }] },
+    };
+  }),
 );

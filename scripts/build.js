@@ -38,11 +38,13 @@ function fail(message) {
   process.exit(1);
 }
 
-if (spawnSync('cmake', ['--version']).error) {
-  fail(
-    'CMake was not found. Install CMake 3.20 or later and a C++20 compiler (Debian: apt install cmake g++).',
-  );
-}
+// To install from git, npm first packs a temporary clone, whose build would be thrown away.
+if (process.env._PACOTE_NO_PREPARE_ && !root.includes('node_modules')) process.exit(0);
+
+const isMissing = (/** @type {string} */ program) => spawnSync(program, ['--version']).error !== undefined;
+if (isMissing('cmake')) fail('CMake was not found. Install 3.20 or later (Debian: apt install cmake), then try again.');
+if (!process.env.CXX && ['c++', 'g++', 'clang++'].every(isMissing))
+  fail('no C++ compiler was found. Install GCC 11 or later (Debian: apt install g++ make), or name one in CXX.');
 
 const nvcc = findNvcc();
 const folder = join(root, 'build', flags.sanitize ? 'sanitize' : 'cmake');
@@ -63,7 +65,7 @@ for (const step of steps) {
   if (spawnSync(process.execPath, [cmakeJs, ...step, ...common], { stdio: ['ignore', 2, 2] }).status !== 0) {
     const cuda = nvcc ? `, or set SPARSE_FRAME_CUDA=0 to build without ${nvcc}` : '';
     fail(
-      `the native build failed; see above. Check that a C++20 compiler is installed (GCC 11 or later)${cuda}.`,
+      `the native build failed; see above. Check that make and a C++20 compiler are installed (GCC 11 or later)${cuda}.`,
     );
   }
 }

@@ -1,0 +1,1 @@
+export default { files: ['test/install/*.check.js'], workerThreads: false, timeout: '15m' };
