@@ -1,5 +1,7 @@
 // Tables as spreadsheets save them, on papaparse. Columns are found by their headings.
+import { stat } from 'node:fs/promises';
 import { describe } from '../core/errors.js';
+import { checkMemory } from '../core/memory.js';
 import { readLines } from './files.js';
 
 export interface Column {
@@ -13,13 +15,19 @@ export interface Column {
 const DELIMITERS = [',', ';', '\t', '|'];
 /** How far down the headings may be, under a title or notes. */
 const TITLE_ROWS = 100;
+const LONGEST_HEADING = 200;
+/** What a cell takes as a string, in its row and in the lists that are made of its column. */
+const CELL_BYTES = 120;
 
 const BLANK = /^(|na|n\/a|#n\/a|nan|null|none|-|–|—)$/i;
-const PLAIN = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+const PLAIN = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 const GROUPED = /^[+-]?[1-9]\d{0,2},\d{3}$/;
 
 export const headingKey = (heading: string): string =>
-  heading.toLowerCase().replace(/\(.*\)|\[.*\]|[^\p{L}\p{N}]/gu, '');
+  heading
+    .slice(0, LONGEST_HEADING)
+    .toLowerCase()
+    .replace(/\(.*\)|\[.*\]|[^\p{L}\p{N}]/gu, '');
 
 export class Table<Key extends string> {
   constructor(
@@ -55,7 +63,8 @@ export class Table<Key extends string> {
   /** With `blanks`, an empty cell or one such as NA is NaN. Otherwise it is an error. */
   numbers(column: Key | number, { blanks = false } = {}): Float64Array {
     const texts = this.texts(column);
-    return Float64Array.from(texts, (text, row) => {
+    return new Float64Array(texts.length).map((_, row) => {
+      const text = texts[row];
       if (blanks && BLANK.test(text)) return NaN;
       const plain = PLAIN.test(text) ? text : text.replace('−', '-').replace(',', '.');
       if (!PLAIN.test(plain) || !Number.isFinite(Number(plain)))
@@ -92,30 +101,45 @@ function matches(headings: readonly string[], { names }: Column): number[] {
   return keys.flatMap((key, place) => (key === name ? [place] : []));
 }
 
+/** A line that may hold the headings, and the columns that it lacks. */
+interface Candidate {
+  line: number;
+  delimiter: string;
+  headings: string[];
+  absent: Column[];
+}
+
 /** Reads a CSV file whose headings include the columns that are not optional. */
 export async function readTable<Key extends string>(
   path: string,
   columns: Record<Key, Column>,
 ): Promise<Table<Key>> {
+  // The bytes, the text and its lines.
+  checkMemory(
+    `reading ${path}`,
+    6 * ((await stat(path).catch(() => undefined))?.size ?? 0),
+    'Split the table',
+  );
   const [lines, { default: Papa }] = await Promise.all([readLines(path), import('papaparse')]);
   const split = (text: string, delimiter: string): Papa.ParseResult<string[]> =>
     Papa.parse<string[]>(text, { delimiter, newline: '\n' });
   const wanted = Object.entries<Column>(columns) as [Key, Column][];
 
-  const candidates = lines.slice(0, TITLE_ROWS).flatMap((text, line) =>
-    DELIMITERS.map((delimiter) => {
-      const headings = (split(text, delimiter).data.at(0) ?? []).map((heading) => heading.trim());
-      const absent = wanted.filter(
-        ([, column]) => !column.optional && matches(headings, column).length === 0,
-      );
-      return { line, delimiter, headings, absent };
-    }),
-  );
-  const { line, delimiter, headings, absent } = candidates.reduce((best, next) =>
-    next.absent.length < best.absent.length ? next : best,
-  );
+  const candidateAt = (line: number, delimiter: string): Candidate => {
+    const headings = (split(lines[line], delimiter).data.at(0) ?? []).map((heading) => heading.trim());
+    const absent = Object.values<Column>(columns).filter(
+      (column) => !column.optional && matches(headings, column).length === 0,
+    );
+    return { line, delimiter, headings, absent };
+  };
+  let best = candidateAt(0, DELIMITERS[0]);
+  for (let line = 0; line < Math.min(lines.length, TITLE_ROWS) && best.absent.length > 0; line++) {
+    for (const next of DELIMITERS.map((delimiter) => candidateAt(line, delimiter)))
+      if (next.absent.length < best.absent.length) best = next;
+  }
+  const { line, delimiter, headings, absent } = best;
   if (absent.length > 0) {
-    const names = absent.map(([, column]) => column.names.slice(0, 3).join(' or ')).join('; ');
+    const names = absent.map((column) => column.names.slice(0, 3).join(' or ')).join('; ');
     throw new Error(`${path} has no column headed ${names}. Line ${line + 1} holds ${describe(headings)}.`);
   }
   while (headings.at(-1) === '') headings.pop();
@@ -129,6 +153,7 @@ export async function readTable<Key extends string>(
     places[key] = found.at(0);
   }
 
+  checkMemory(`reading ${path}`, lines.length * (headings.length + 1) * CELL_BYTES, 'Split the table');
   const { data, errors } = split(lines.slice(line + 1).join('\n'), delimiter);
   const rows: string[][] = [];
   const numbers: number[] = [];

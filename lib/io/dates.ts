@@ -1,6 +1,6 @@
 // A table's column of dates, as people and spreadsheets write them.
 import { describe } from '../core/errors.js';
-import { gregorianDay, shareOfDay } from '../ppca/calendar.js';
+import { gregorianDay, LONGEST_DATE, shareOfDay } from '../ppca/calendar.js';
 
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
 /** Three parts, or a year and a month, then a time of day. */
@@ -12,9 +12,11 @@ function dayOf(year: string, month: string, day: string): number {
   const number = /\d/.test(month) ? Number(month) : MONTHS.indexOf(month.slice(0, 3)) + 1;
   const days = gregorianDay(Number(year), number, Number(day));
   const real =
-    year.length === 4 &&
+    /^\d{4}$/.test(year) &&
+    !/\d{3}/.test(month) &&
     number >= 1 &&
     number <= 12 &&
+    day.length <= 2 &&
     Number(day) >= 1 &&
     days < gregorianDay(Number(year), number + 1, 1);
   return real ? days : NaN;
@@ -22,6 +24,7 @@ function dayOf(year: string, month: string, day: string): number {
 
 /** The readings with the day first and with the month first. They agree unless the text leaves it open. */
 function readingsOf(text: string): [number, number] {
+  if (text.length > LONGEST_DATE) return [NaN, NaN];
   const lower = text
     .toLowerCase()
     .replace(COMPACT, (_, y, m, d, h = '0', min = '0', s = '0') => `${y}-${m}-${d} ${h}:${min}:${s}`);
@@ -42,12 +45,14 @@ export function parseDates(
   for (const text of texts) if (!known.has(text)) known.set(text, [NaN, NaN]);
   const distinct = [...known.keys()];
   if (
-    distinct.every((text) => /^[+-]?\d*[.,]?\d+(e[+-]?\d+)?$/i.test(text)) &&
+    distinct.every((text) => /^[+-]?(\d*[.,])?\d+(e[+-]?\d+)?$/i.test(text)) &&
     !distinct.every((text) => COMPACT.test(text))
   )
     return undefined;
   for (const text of distinct) known.set(text, readingsOf(text));
-  const readings = [0, 1].map((order) => Float64Array.from(texts, (text) => known.get(text)?.[order] ?? NaN));
+  const readings = [0, 1].map((order) =>
+    new Float64Array(texts.length).map((_, row) => known.get(texts[row])?.[order] ?? NaN),
+  );
   const wrong = readings.map((days) => days.findIndex(Number.isNaN));
   if (wrong.every((row) => row >= 0)) {
     const row = Math.max(...wrong);

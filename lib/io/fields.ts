@@ -1,19 +1,19 @@
 // Fields to and from NetCDF files.
-import { once } from 'node:events';
 import { stat } from 'node:fs/promises';
-import { Worker } from 'node:worker_threads';
 import * as z from 'zod/mini';
 import { describe, OptionError, UsageError } from '../core/errors.js';
-import { checkOptions, runShape, warn, type RunOptions } from '../core/options.js';
+import { checkMemory } from '../core/memory.js';
+import { checkOptions, isList, runShape, warn, type RunOptions } from '../core/options.js';
+import { inSlices } from '../core/tasks.js';
 import { clockOf } from '../ppca/calendar.js';
-import type { Region } from '../ppca/grid.js';
-import type { Posterior } from '../ppca/posterior.js';
-import { fieldLimits } from '../ppca/source.js';
+import { cellCount, type Region } from '../ppca/grid.js';
+import { fieldLimits, TAKE_LESS } from '../ppca/limits.js';
+import type { Filled, Posterior } from '../ppca/posterior.js';
 import type { Field } from '../ppca/types.js';
+import { buffersIn, inFileThread } from './file-thread.js';
 import { listFolder, writeBytes } from './files.js';
 import type { Test } from './netcdf/read.js';
 import type { Metadata, NetcdfField } from './netcdf/types.js';
-import type { Job, Reply } from './netcdf/worker.js';
 import type { Frame } from './netcdf/write.js';
 
 export interface FieldOptions extends RunOptions {
@@ -69,27 +69,11 @@ function testOf(written: string): Test {
   return { name, signs, value: Number(value) };
 }
 
-async function inWorker(job: Job, options: RunOptions, transferList: ArrayBuffer[] = []): Promise<unknown> {
-  const worker = new Worker(new URL('netcdf/worker.js', import.meta.url), {
-    workerData: job,
-    transferList,
-    execArgv: [],
-  });
-  try {
-    const [{ result, warnings, failure }] = (await once(worker, 'message', { signal: options.signal })) as [
-      Reply,
-    ];
-    for (const message of warnings) warn(options, message);
-    if (!failure) return result;
-    const { option, message, usage } = failure;
-    throw option ? new OptionError(option, message) : usage ? new UsageError(message) : new Error(message);
-  } catch (error) {
-    options.signal?.throwIfAborted();
-    throw error;
-  } finally {
-    void worker.terminate();
-  }
-}
+/** @internal */
+export const threadOptions = (options: RunOptions): RunOptions => ({
+  signal: options.signal,
+  onWarning: warn.bind(null, options),
+});
 
 /** The files that the paths name. A folder stands for its NetCDF files. */
 export async function listFields(paths: string | readonly string[]): Promise<string[]> {
@@ -122,7 +106,7 @@ export async function readFields(
     mask !== undefined && (/\.nc4?$/i.test(mask) || (await stat(mask).catch(() => undefined))?.isFile());
   const where = mask === undefined ? undefined : isFile ? { path: mask } : { name: mask };
   const read = { paths: await listFields(paths), variables, errorVariables, tests, region, mask: where };
-  return (await inWorker({ read }, options)) as NetcdfField[];
+  return inFileThread('readNetcdf', read, threadOptions(options));
 }
 
 export async function readField(
@@ -135,6 +119,31 @@ export async function readField(
 /** A field whose values need not be at hand. */
 export type Like = Omit<Field, 'data'> & { metadata?: Metadata };
 
+/** @internal Loads the NetCDF writer beside other work. If that fails, so will the real job, and it will say why. */
+export function prepareEncoding(): void {
+  inFileThread('encodeNetcdf', { frames: [], filled: [] }).catch(() => undefined);
+}
+
+/** @internal The library holds a value's nine bytes in its heap, in a file that grows by copying, and in the result. */
+export const encodingBytes = (values: number): number => 2 ** 26 + 32 * values;
+
+async function copyOf({ name, mean, standardError, flags }: Filled, signal?: AbortSignal): Promise<Filled> {
+  const { length } = mean;
+  const copy = {
+    name,
+    mean: new Float32Array(length),
+    standardError: new Float32Array(length),
+    flags: new Int8Array(length),
+  };
+  const copySlice = (first: number, end: number): void => {
+    copy.mean.set(mean.subarray(first, end), first);
+    copy.standardError.set(standardError.subarray(first, end), first);
+    copy.flags.set(flags.subarray(first, end), first);
+  };
+  await inSlices(length, copySlice, { signal });
+  return copy;
+}
+
 /** @internal With `consume`, the posterior's arrays are moved and not copied. */
 export async function encodeFields(
   posterior: Posterior,
@@ -142,7 +151,6 @@ export async function encodeFields(
   options: RunOptions,
   consume = false,
 ): Promise<Uint8Array> {
-  const filled = posterior.variables;
   const frames = like.map(({ name, units, grid, timeUnits, calendar, metadata, times }): Frame => {
     const clock = clockOf(timeUnits, calendar) ?? { origin: 0, unit: 1 };
     return {
@@ -155,19 +163,14 @@ export async function encodeFields(
       times: times ?? posterior.times.map((day) => (day - clock.origin) / clock.unit),
     };
   });
-  if (
-    frames.length !== filled.length ||
-    frames.some(
-      ({ times, grid }, v) => times.length * grid.x.length * grid.y.length !== filled[v].mean.length,
-    )
-  )
+  const sizes = frames.map(({ times, grid }) => times.length * cellCount(grid));
+  if (sizes.join() !== posterior.variables.map(({ mean }) => mean.length).join())
     throw new UsageError('the posterior is not of these fields');
-  const arrays = filled.flatMap(({ mean, standardError, flags }) => [mean, standardError, flags]);
-  return (await inWorker(
-    { frames, filled },
-    options,
-    consume ? arrays.map(({ buffer }) => buffer as ArrayBuffer) : [],
-  )) as Uint8Array;
+  const values = sizes.reduce((a, b) => a + b, 0);
+  checkMemory('writing the fields', encodingBytes(values) + (consume ? 0 : 9 * values), TAKE_LESS);
+  const filled: Filled[] = [];
+  for (const one of posterior.variables) filled.push(consume ? one : await copyOf(one, options.signal));
+  return inFileThread('encodeNetcdf', { frames, filled }, threadOptions(options), buffersIn(filled));
 }
 
 /** Writes a posterior as NetCDF-4, with the coordinates and attributes of the fields that it came from. */
@@ -178,5 +181,7 @@ export async function writeField(
   options: RunOptions = {},
 ): Promise<void> {
   checkOptions(runShape, options);
+  if (!isList((posterior as Partial<Posterior> | undefined)?.variables))
+    throw new UsageError(`posterior: expected what posterior() returns, but got ${describe(posterior)}`);
   await writeBytes(path, await encodeFields(posterior, [like].flat(), options));
 }

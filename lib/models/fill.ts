@@ -8,13 +8,15 @@ import {
   encodeFields,
   fieldShape,
   listFields,
+  prepareEncoding,
   readFields,
   text,
   type FieldOptions,
   type Like,
 } from '../io/fields.js';
 import { checkOutputs, formatOf, writeBytes } from '../io/files.js';
-import { readMeasurements, readPlaces, type Listed } from '../io/points.js';
+import type { Listed } from '../io/point-tables.js';
+import { readMeasurements, readPlaces } from '../io/points.js';
 import { clockOf } from '../ppca/calendar.js';
 import { gridOver } from '../ppca/grid.js';
 import type { Posterior } from '../ppca/posterior.js';
@@ -165,13 +167,14 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
       options.points === undefined
         ? table
         : onClock(await readMeasurements(options.points, run, fields[0].name), options.points, first);
-    const places = at === undefined ? undefined : onClock(await readPlaces(at), at, first);
+    const places = at === undefined ? undefined : onClock(await readPlaces(at, run), at, first);
     const grid =
       table && !saved
         ? gridOver(places ? [table, places] : [table], options.grid, options.region)
         : undefined;
     const data = { fields, points, grid };
 
+    if (!places) prepareEncoding();
     const lap = stopwatch();
     const model = saved ?? (await fitPpca(data, only(ppcaShape, options)));
     const prediction = places && (await model.predict(data, places, run));

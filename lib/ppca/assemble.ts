@@ -3,7 +3,8 @@ import { UsageError } from '../core/errors.js';
 import { breathe } from '../core/tasks.js';
 import { cellCount, signedDegrees } from './grid.js';
 import { placeKey, type Observations, type Operator } from './observations.js';
-import { fieldLimits, stepsOf, type Source } from './source.js';
+import { checkCells, checkSteps } from './limits.js';
+import { stepsOf, type Source } from './source.js';
 import { Space, type ResidualKind, type Variable } from './space.js';
 import type { Timeline } from './timeline.js';
 import type { Field, Grid, Points } from './types.js';
@@ -58,13 +59,6 @@ function stationsOf({ lat, lon, values }: Points): Float64Array {
   return Float64Array.from(
     2 * fixed < values.length ? [] : stations.sort((a, b) => a[1] - b[1] || a[0] - b[0]).flat(),
   );
-}
-
-export function checkCells(cells: number): void {
-  if (cells > fieldLimits.cells)
-    throw new RangeError(
-      `there are ${cells} cells to fill, past the limit of ${fieldLimits.cells}. Take a smaller region or a coarser grid.`,
-    );
 }
 
 export async function spaceOf(
@@ -145,10 +139,7 @@ export async function observationsOf(
   const { variables, firsts, grid } = operator.space;
   const { times, ownSteps } = timeline;
   if (log && linear.length > 0) throw new UsageError('linear observations cannot be used with the logarithm');
-  if (times.length > fieldLimits.steps)
-    throw new RangeError(
-      `there are ${times.length} steps, past the limit of ${fieldLimits.steps}. Take a shorter period or a longer time step.`,
-    );
+  checkSteps(times.length);
   const scattered = scatteredOf(source, operator, timeline, warn);
   // Pages that are never written take no memory.
   const most = scattered.reduce(

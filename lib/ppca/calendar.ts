@@ -1,6 +1,8 @@
 // CF's times, as days since 1970-01-01 in their own calendar.
 
 export const DAY_MS = 86_400_000;
+/** Longer text is no date, and could keep the patterns busy for minutes. */
+export const LONGEST_DATE = 100;
 
 const DAYS_IN: [RegExp, number][] = [
   [/^(milliseconds?|msecs?|ms)$/, 1 / DAY_MS],
@@ -46,7 +48,9 @@ export function shareOfDay(clock: string): number {
   const [, hours = 0, minutes = 0, seconds = 0, half, sign = '+', zoneHours = 0, zoneMinutes = 0] = match as (
     string | undefined
   )[];
-  if (Number(hours) > 24 || Number(minutes) > 59 || Number(seconds) >= 61) return NaN;
+  const late = Number(hours) + Number(minutes) / 60 + Number(seconds) / 3600 > 24.001;
+  if (late || Number(seconds) >= 61 || Number(zoneHours) > 14) return NaN;
+  if (Number(minutes) > 59 || Number(zoneMinutes) > 59) return NaN;
   const hour = half ? (Number(hours) % 12) + (half.toLowerCase() === 'p' ? 12 : 0) : Number(hours);
   const zone = Number(`${sign}1`) * (60 * Number(zoneHours) + Number(zoneMinutes));
   return (60 * (60 * hour + Number(minutes) - zone) + Number(seconds)) / 86_400;
@@ -54,14 +58,18 @@ export function shareOfDay(clock: string): number {
 
 /** A time in these units is the day `origin + time * unit`. Undefined unless they read "UNIT since DATE". */
 export function clockOf(units = '', calendar = 'standard'): { origin: number; unit: number } | undefined {
-  const match = /^\s*(\w+)\s+since\s+(-?\d+)(?:-(\d+)(?:-(\d+))?)?[t\s]*(.*?)\s*$/.exec(units.toLowerCase());
+  const match =
+    units.length <= LONGEST_DATE &&
+    /^(\w+)\s+since\s+(-?\d{1,4})(?!\d)(?:[-/](\d+)(?:[-/](\d+))?)?[t\s]*(.*)$/.exec(
+      units.trim().toLowerCase(),
+    );
   if (!match) return undefined;
   const [, name = '', year, month = 1, day = 1, clock = ''] = match as (string | undefined)[];
+  if (Number(month) < 1 || Number(month) > 12 || Number(day) < 1 || Number(day) > 31) return undefined;
+  const kind = calendar.toLowerCase();
   const unit =
-    calendar === '360_day' && name.startsWith('month')
-      ? 30
-      : DAYS_IN.find(([names]) => names.test(name))?.[1];
-  const origin = dayOf(Number(year), Number(month), Number(day), calendar.toLowerCase()) + shareOfDay(clock);
+    kind === '360_day' && /^months?$/.test(name) ? 30 : DAYS_IN.find(([names]) => names.test(name))?.[1];
+  const origin = dayOf(Number(year), Number(month), Number(day), kind) + shareOfDay(clock);
   return unit && Number.isFinite(origin) ? { origin, unit } : undefined;
 }
 

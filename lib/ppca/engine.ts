@@ -11,7 +11,7 @@ import {
 import { clamp } from '../core/arrays.js';
 import { breathe, runs } from '../core/tasks.js';
 import type { Observations } from './observations.js';
-import { fieldLimits } from './source.js';
+import { fieldLimits } from './limits.js';
 import type { Residual, Space } from './space.js';
 import { carriesOf } from './timescales.js';
 

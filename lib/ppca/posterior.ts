@@ -3,9 +3,10 @@ import { warn, type RunOptions } from '../core/options.js';
 import { breathe } from '../core/tasks.js';
 import { modelled } from './assemble.js';
 import { cellCount } from './grid.js';
+import { checkValues } from './limits.js';
 import { between, everyNode } from './observations.js';
 import { bare, infer, predict, type Inferred, type Model } from './predict.js';
-import { checkValues, type Source } from './source.js';
+import type { Source } from './source.js';
 import { openSession, presenter, type Gaussian, type State } from './state.js';
 import type { Places } from './types.js';
 

@@ -41,11 +41,6 @@ export const cholesky = (matrix: Matrix): Library.CholeskyDecomposition =>
 
 export const inverse = (matrix: Matrix): Matrix => cholesky(matrix).solve(matrices().Matrix.eye(matrix.rows));
 
-export const logDet = (matrix: Matrix): number =>
-  cholesky(matrix)
-    .lowerTriangularMatrix.diag()
-    .reduce((sum, root) => sum + 2 * Math.log(root), 0);
-
 /** B' A B. */
 export const congruent = (a: Matrix, b: Matrix): Matrix => b.transpose().mmul(a).mmul(b);
 

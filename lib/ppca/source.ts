@@ -2,20 +2,10 @@
 import { describe, UsageError } from '../core/errors.js';
 import { isList } from '../core/options.js';
 import { axesOf, cellCount, sameGrid } from './grid.js';
+import { checkValues, fieldLimits } from './limits.js';
 import type { Dataset, Field, Grid, LinearObservation, Places, Points, PpcaData, Rows } from './types.js';
 
-/** Input past these is refused before any work starts. docs/gap-filling.md lists them. */
-export const fieldLimits = {
-  /** Over all variables: those that are modelled. */
-  cells: 2 ** 20,
-  steps: 2 ** 17,
-  /** Variables x steps x rows x columns. */
-  values: 2 ** 27,
-  variables: 32,
-  rank: 255,
-  /** The cells that one linear observation may span. */
-  span: 2 ** 12,
-} as const;
+export { fieldLimits };
 
 export interface Source extends Dataset {
   fields: readonly Field[];
@@ -154,11 +144,4 @@ export function sourceOf(data: PpcaData): Source {
   linear.forEach(checkLinear);
   checkValues(fields.reduce((sum, { data: values }) => sum + values.length, 0));
   return { fields, linear, points, grid: fields.at(0)?.grid ?? grid, plain };
-}
-
-export function checkValues(count: number): void {
-  if (count > fieldLimits.values)
-    throw new RangeError(
-      `the fields would hold ${count} values, past the limit of ${fieldLimits.values}. Take a smaller region or a shorter period.`,
-    );
 }

@@ -1,7 +1,15 @@
 // NetCDF-3: the classic, 64-bit offset and CDF-5 formats. netcdfjs is not used, because it misreads
 // signed bytes and odd-sized records, needs the whole file in memory, and refuses CDF-5.
 import { readSync } from 'node:fs';
-import { product, stridesOf, type Attributes, type Numbers, type OpenFile, type Variable } from './types.js';
+import {
+  CUT_SHORT,
+  product,
+  stridesOf,
+  type Attributes,
+  type Numbers,
+  type OpenFile,
+  type Variable,
+} from './types.js';
 
 /** By the format's type numbers. The second is text. */
 const TYPES = [
@@ -9,7 +17,9 @@ const TYPES = [
   ...[Uint8Array, Uint16Array, Uint32Array, BigInt64Array, BigUint64Array],
 ];
 const TEXT = 2;
-export const CUT_SHORT = 'it is cut short or damaged. Copy or download it again';
+const MOST_DIMENSIONS = 32;
+/** Far more than a list in a header has. A damaged count would otherwise walk the whole file. */
+const MOST_ITEMS = 2 ** 16;
 
 const padded = (bytes: number): number => 4 * Math.ceil(bytes / 4);
 
@@ -36,7 +46,7 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
   };
   let position = 0;
   const bytes = (length: number): Buffer<ArrayBuffer> => {
-    if (length > size) throw new Error(CUT_SHORT);
+    if (position + length > size) throw new Error(CUT_SHORT);
     const out = Buffer.alloc(length);
     fetch(out, 0, length, position);
     position += padded(length);
@@ -46,11 +56,11 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
   const word = (): number => bytes(4).readUInt32BE();
   const long = (): number => Number(bytes(8).readBigUInt64BE());
   const count = version === 5 ? long : word;
-  const text = (length = count()): string => bytes(length).toString().replace(/\0+$/, '');
+  const text = (length = count()): string => bytes(length).toString().split('\0', 1)[0];
   const repeat = <T>(item: () => T): T[] => {
-    const items: T[] = [];
-    for (let left = count(); left > 0; left--) items.push(item());
-    return items;
+    const length = count();
+    if (length > MOST_ITEMS) throw new Error(CUT_SHORT);
+    return Array.from({ length }, item);
   };
   const list = <T>(item: () => T): T[] => {
     word();
@@ -74,7 +84,7 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
     const [name, ids, own, type] = [text(), repeat(count), attributesOf(), word()];
     count();
     const begin = version === 1 ? word() : long();
-    if (ids.some((id) => id >= dimensions.length)) throw new Error(CUT_SHORT);
+    if (ids.length > MOST_DIMENSIONS || ids.some((id) => id >= dimensions.length)) throw new Error(CUT_SHORT);
     const axes = ids.map((id) => dimensions[id]);
     const record = axes.at(0)?.length === 0;
     const slab =
@@ -95,7 +105,7 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
     const strides = stridesOf(shape).map((stride, axis) =>
       record && axis === 0 ? recordBytes : stride * unit,
     );
-    const read: Variable['read'] = (ranges = shape.map((length) => [0, length])) => {
+    const read: Variable['read'] = (ranges) => {
       const lengths = ranges.map(([start, end]) => end - start);
       const out = Buffer.alloc(product(lengths) * unit);
       let at = 0;
@@ -110,7 +120,7 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
           at += length;
         }
       };
-      walk(0, begin);
+      if (out.length > 0) walk(0, begin);
       return decode(type, out);
     };
     variables.set(name, { name, dimensions: axes.map((axis) => axis.name), shape, attributes: own, read });

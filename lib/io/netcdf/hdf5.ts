@@ -1,14 +1,7 @@
 // NetCDF-4, on h5wasm.
 import type * as H5 from 'h5wasm';
 import { range } from '../../core/arrays.js';
-import {
-  product,
-  type Attributes,
-  type Numbers,
-  type OpenFile,
-  type Stored,
-  type Variable,
-} from './types.js';
+import { type Attributes, type Numbers, type OpenFile, type Stored, type Variable } from './types.js';
 
 /** How NetCDF-4 names a dimension that has no coordinates. */
 const BARE_DIMENSION = 'This is a netCDF dimension but not a netCDF variable.';
@@ -85,7 +78,11 @@ export async function openHdf5(path: string): Promise<OpenFile> {
           );
         return numbersOf(
           entry.dtype,
-          product(shape) === 0 ? [] : ranges?.length ? entry.slice(ranges) : entry.value,
+          ranges.some(([start, end]) => start === end)
+            ? []
+            : ranges.length > 0
+              ? entry.slice(ranges)
+              : entry.value,
         );
       };
       const name = variables.has(key) ? prefix + key : key;
@@ -132,5 +129,8 @@ export async function encodeHdf5(globals: Attributes, variables: readonly Stored
       for (const axis of range(dimensions.length)) datasets[i].attach_scale(axis, `/${dimensions[axis]}`);
   });
   file.close();
-  return (await h5.ready).FS.readFile('out.nc');
+  const { FS } = await h5.ready;
+  const bytes = FS.readFile('out.nc');
+  FS.unlink('out.nc');
+  return bytes;
 }

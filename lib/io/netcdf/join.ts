@@ -1,9 +1,19 @@
 // Joins the steps of several files in order of time.
 import { range } from '../../core/arrays.js';
+import { checkMemory } from '../../core/memory.js';
 import { clockOf } from '../../ppca/calendar.js';
 import { cellCount, sameGrid } from '../../ppca/grid.js';
+import { TAKE_LESS } from '../../ppca/limits.js';
 import type { Grid } from '../../ppca/types.js';
-import { alike, textOf, type Metadata, type NetcdfField, type Numbers, type Stored } from './types.js';
+import {
+  alike,
+  product,
+  textOf,
+  type Metadata,
+  type NetcdfField,
+  type Numbers,
+  type Stored,
+} from './types.js';
 import { take } from './window.js';
 
 /** One variable of one file. */
@@ -70,7 +80,9 @@ export function joinParts(name: string, parts: Part[]): NetcdfField {
   const inOrder = parts.length === 1 && steps.every(({ step }, i) => step === i);
   const join = <T extends Numbers>(arrays: T[], size: number): T => {
     if (inOrder) return arrays[0];
-    const out = alike(arrays[0], steps.length * size) as T;
+    checkMemory(`joining the steps of ${name}`, steps.length * size * arrays[0].BYTES_PER_ELEMENT, TAKE_LESS);
+    const widest = arrays.reduce((a, b) => (b.BYTES_PER_ELEMENT > a.BYTES_PER_ELEMENT ? b : a));
+    const out = alike(widest, steps.length * size) as T;
     steps.forEach(({ index, step }, i) => {
       out.set(arrays[index].subarray(step * size, (step + 1) * size), i * size);
     });
@@ -86,6 +98,7 @@ export function joinParts(name: string, parts: Part[]): NetcdfField {
       own.companions.filter(
         (one) =>
           one.name === companion.name &&
+          one.shape.slice(1).join() === companion.shape.slice(1).join() &&
           unitsOf(one) === unitsOf(companion) &&
           unitsOf(time) === unitsOf(first.time),
       ),
@@ -93,7 +106,7 @@ export function joinParts(name: string, parts: Part[]): NetcdfField {
     if (same.length < parts.length || companion.dimensions[0] !== dimension) return [];
     const data = join(
       same.map((one) => one.data),
-      companion.data.length / companion.shape[0],
+      product(companion.shape.slice(1)),
     );
     return [{ ...companion, data, shape: [steps.length, ...companion.shape.slice(1)] }];
   });

@@ -54,7 +54,7 @@ function findRoles(file: OpenFile, { dimensions, shape }: Header): Partial<Roles
 export function rolesOf(file: OpenFile, variable: Header): Omit<Roles, 'time'> & Partial<Roles> {
   const { x, y, time } = findRoles(file, variable);
   const { name, dimensions, shape } = variable;
-  if (x === undefined || y === undefined)
+  if (x === undefined || y === undefined || new Set(dimensions).size < dimensions.length)
     throw new Error(
       `${name} has the dimensions (${dimensions.join(', ')}), and a grid needs rows and columns. Give stations as CSV`,
     );

@@ -1,16 +1,24 @@
-// Reads fields from one file or many. This blocks, so it runs in a worker thread.
-import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+// Reads fields from one file or many. This blocks, so it runs in the file thread.
+import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { range } from '../../core/arrays.js';
 import { messageOf, OptionError, UsageError } from '../../core/errors.js';
 import { clockOf } from '../../ppca/calendar.js';
 import { cellCount, sameGrid, type Region } from '../../ppca/grid.js';
-import { checkValues } from '../../ppca/source.js';
+import { checkSteps, checkValues } from '../../ppca/limits.js';
 import { fileError } from '../files.js';
-import { CUT_SHORT, openClassic } from './classic.js';
+import { openClassic } from './classic.js';
 import { openHdf5 } from './hdf5.js';
 import { joinParts, type Part } from './join.js';
 import { absent, candidatesOf, coordinateOf, isQuality, loneTimeOf, rolesOf } from './layout.js';
-import { textOf, type NetcdfField, type OpenFile, type Stored, type Variable } from './types.js';
+import {
+  CUT_SHORT,
+  readWhole,
+  textOf,
+  type NetcdfField,
+  type OpenFile,
+  type Stored,
+  type Variable,
+} from './types.js';
 import { PACKING, unpack } from './unpack.js';
 import { Window } from './window.js';
 
@@ -32,22 +40,28 @@ export interface Request {
 }
 
 async function open(path: string, descriptor: number): Promise<OpenFile> {
+  const status = fstatSync(descriptor);
+  if (!status.isFile()) throw new Error('it is a folder, a pipe or a device. Name a file');
   const magic = Buffer.alloc(4);
   readSync(descriptor, magic, 0, 4, 0);
   if (magic.toString('latin1', 1) === 'HDF') return openHdf5(path);
   if (magic.toString('latin1', 0, 3) !== 'CDF' || ![1, 2, 5].includes(magic[3]))
     throw new Error('it is not a NetCDF file. If it is compressed, unpack it first');
-  return { ...openClassic(descriptor, fstatSync(descriptor).size), [Symbol.dispose]: () => undefined };
+  return { ...openClassic(descriptor, status.size), [Symbol.dispose]: () => undefined };
 }
 
 async function withFile<T>(path: string, work: (file: OpenFile) => T): Promise<T> {
   let descriptor: number | undefined;
   try {
-    using file = await open(path, (descriptor = openSync(path, 'r')));
+    // Opening a pipe would otherwise wait for its writer.
+    descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    using file = await open(path, descriptor);
     return work(file);
   } catch (cause) {
     if (cause instanceof UsageError) throw cause;
-    const reason = messageOf(cause).startsWith('HDF5-DIAG') ? CUT_SHORT : messageOf(cause).replace(/\.$/, '');
+    const damaged =
+      messageOf(cause).startsWith('HDF5-DIAG') || !(cause instanceof Error) || cause.name === 'RuntimeError';
+    const reason = damaged ? CUT_SHORT : messageOf(cause).replace(/\.$/, '');
     throw fileError('read', path, (cause as NodeJS.ErrnoException).syscall ? cause : new Error(reason));
   } finally {
     if (descriptor !== undefined) closeSync(descriptor);
@@ -60,11 +74,11 @@ function timeOf(file: OpenFile, dimension: string | undefined): Stored | undefin
   const dimensions = [dimension ?? 'time'];
   if (found) {
     const { scale_factor, add_offset, _FillValue } = found.attributes;
-    const data = unpack(Float64Array.from(found.read()), { scale_factor, add_offset, _FillValue });
+    const data = unpack(Float64Array.from(readWhole(found)), { scale_factor, add_offset, _FillValue });
     const attributes = Object.fromEntries(
       Object.entries(found.attributes).filter(([key]) => ![...PACKING, 'actual_range'].includes(key)),
     );
-    if (data.some(Number.isNaN)) throw new Error(`${found.name} has missing values`);
+    if (!data.every(Number.isFinite)) throw new Error(`${found.name} has missing values`);
     return {
       name: dimension === undefined ? 'time' : found.name,
       dimensions,
@@ -112,6 +126,7 @@ export async function readNetcdf(request: Request, warn: (message: string) => vo
         const window = new Window(file, variable, roles, region);
         const { grid, steps } = window;
         checkValues((values += steps * cellCount(grid)));
+        checkSteps(steps);
         const data = window.read(variable);
         for (const { name: tested, signs, value } of tests) {
           const levels = window.read(needed('keep', tested));
@@ -129,6 +144,8 @@ export async function readNetcdf(request: Request, warn: (message: string) => vo
             `${path} has ${quality.name}, which is not used. To trust only good values, give a test such as --keep '${quality.name}>=4'`,
           );
         const time = timeOf(file, roles.time);
+        if (time && time.data.length !== steps)
+          throw new Error(`${name} has ${steps} steps and ${time.data.length} times. Make the file again`);
         const part: Part = {
           path,
           grid,
@@ -148,7 +165,8 @@ export async function readNetcdf(request: Request, warn: (message: string) => vo
               ),
           },
         };
-        parts.set(name, [...(parts.get(name) ?? []), part]);
+        if (first) parts.set(name, []);
+        parts.get(name)?.push(part);
       }
     });
   }

@@ -1,4 +1,6 @@
 // What the two NetCDF formats have in common.
+import { checkMemory } from '../../core/memory.js';
+import { checkValues, fieldLimits, TAKE_LESS } from '../../ppca/limits.js';
 import type { Field } from '../../ppca/types.js';
 
 /** 64-bit integers are held as doubles. */
@@ -16,8 +18,16 @@ export interface Header {
 
 /** A numeric variable in an open file. */
 export interface Variable extends Header {
-  /** The stored values from `start` up to `end` along each dimension. Default: all. */
-  read: (ranges?: [start: number, end: number][]) => Numbers;
+  /** The stored values from `start` up to `end` along each dimension. */
+  read: (ranges: [start: number, end: number][]) => Numbers;
+}
+
+/** Doubles, in the library's heap and in two copies. */
+export const READ_BYTES = 24;
+
+export function readWhole({ name, shape, read }: Variable): Numbers {
+  checkShape(name, shape, READ_BYTES);
+  return read(shape.map((length) => [0, length]));
 }
 
 export interface OpenFile extends Disposable {
@@ -56,6 +66,18 @@ export const namesIn = (attributes: Attributes, name: string): string[] =>
   textOf(attributes, name)?.split(/:?\s+/) ?? [];
 
 export const product = (shape: readonly number[]): number => shape.reduce((a, b) => a * b, 1);
+
+export const CUT_SHORT = 'it is cut short or damaged. Copy or download it again';
+
+/** A small file can claim any shape, so this comes before anything of that shape is made. */
+export function checkShape(name: string, shape: readonly number[], bytesEach: number): void {
+  if (shape.some((length) => length > fieldLimits.cells))
+    throw new RangeError(
+      `${name} is ${shape.join(' x ')}, past the limit of ${fieldLimits.cells} along a side`,
+    );
+  checkValues(product(shape));
+  checkMemory(name, bytesEach * product(shape), TAKE_LESS);
+}
 
 /** How far apart the neighbours along each dimension are. */
 export const stridesOf = (shape: readonly number[]): number[] =>

@@ -26,7 +26,19 @@ export const PACKING = [
 const isFloat = (values: unknown): boolean =>
   values instanceof Float32Array || values instanceof Float64Array;
 
-/** With NaN in the gaps. The result is in double precision if the values or their scaling are. */
+/** Double precision, if the values or their scaling have it. */
+export function unpackedType(
+  stored: Numbers,
+  attributes: Attributes,
+): Float32ArrayConstructor | Float64ArrayConstructor {
+  const double =
+    stored.BYTES_PER_ELEMENT > 2
+      ? !(stored instanceof Float32Array)
+      : attributes.scale_factor instanceof Float64Array;
+  return double ? Float64Array : Float32Array;
+}
+
+/** With NaN in the gaps. */
 export function unpack(stored: Numbers, attributes: Attributes): Float32Array | Float64Array {
   const list = (name: string): number[] => {
     const value = attributes[name] ?? [];
@@ -65,11 +77,7 @@ export function unpack(stored: Numbers, attributes: Attributes): Float32Array | 
     [least, most] = [packed[0] - 0.01, packed[1] + 0.01];
   else [least, most] = [least, most].map((bound) => (Number.isFinite(bound) ? asStored(bound) : bound));
 
-  const double =
-    stored.BYTES_PER_ELEMENT > 2
-      ? !(stored instanceof Float32Array)
-      : attributes.scale_factor instanceof Float64Array;
-  const out = double ? new Float64Array(stored.length) : new Float32Array(stored.length);
+  const out = new (unpackedType(stored, attributes))(stored.length);
   for (let i = 0; i < stored.length; i++) {
     const value = unsigned && stored[i] < 0 ? stored[i] + span : stored[i];
     let valid = value >= least && value <= most;

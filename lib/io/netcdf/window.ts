@@ -1,11 +1,29 @@
 // The part of a file's grid that is read, and the variables that describe it.
-import { range } from '../../core/arrays.js';
+import { extent, range } from '../../core/arrays.js';
 import { OptionError } from '../../core/errors.js';
-import type { Region } from '../../ppca/grid.js';
+import { checkMemory } from '../../core/memory.js';
+import { runs } from '../../core/tasks.js';
+import { axesOf, cellCount, type Region } from '../../ppca/grid.js';
+import { checkValues, TAKE_LESS } from '../../ppca/limits.js';
 import type { Grid } from '../../ppca/types.js';
 import { coordinateOf, isLatitude, isLongitude } from './layout.js';
-import { namesIn, pick, stridesOf, type OpenFile, type Roles, type Stored, type Variable } from './types.js';
-import { unpack } from './unpack.js';
+import {
+  checkShape,
+  namesIn,
+  pick,
+  product,
+  READ_BYTES,
+  readWhole,
+  stridesOf,
+  type OpenFile,
+  type Roles,
+  type Stored,
+  type Variable,
+} from './types.js';
+import { PACKING, unpack, unpackedType } from './unpack.js';
+
+/** How many stored values are read at once. */
+const SLAB = 2 ** 23;
 
 /** Takes the listed indices along some dimensions. */
 export function take(stored: Stored, chosen: ReadonlyMap<string, number[]>): Stored {
@@ -35,9 +53,14 @@ export class Window {
     const coordinates = [roles.x, roles.y].map((dimension) => coordinateOf(file, dimension));
     const [x, y] = [roles.x, roles.y].map((dimension, i) => {
       const coordinate = coordinates[i];
-      const length = variable.shape[variable.dimensions.indexOf(dimension)];
-      const { scale_factor, add_offset } = coordinate?.attributes ?? {};
-      return coordinate ? Array.from(unpack(coordinate.read(), { scale_factor, add_offset })) : range(length);
+      const length = this.#lengthOf(dimension) ?? 0;
+      checkShape(dimension, [length], 0);
+      if (length === 0) throw new Error(`${variable.name} has no cells along ${dimension}`);
+      if (!coordinate) return range(length);
+      if (coordinate.shape[0] !== length)
+        throw new Error(`${variable.name} and ${coordinate.name} differ in length. Make the file again`);
+      const { scale_factor, add_offset } = coordinate.attributes;
+      return Array.from(unpack(readWhole(coordinate), { scale_factor, add_offset }));
     });
     const geographic = Boolean(
       coordinates[0] && coordinates[1] && isLongitude(coordinates[0]) && isLatitude(coordinates[1]),
@@ -72,12 +95,19 @@ export class Window {
       y: Float64Array.from(rows, (i) => y[i]),
       geographic,
     };
+    const disordered = axesOf(this.grid).findIndex((axis) => !axis.ordered);
+    if (disordered >= 0)
+      throw new Error(
+        `${[roles.x, roles.y][disordered]} must rise or fall, without gaps or repeats. Regrid it first`,
+      );
   }
 
   get steps(): number {
-    return this.roles.time === undefined
-      ? 1
-      : this.variable.shape[this.variable.dimensions.indexOf(this.roles.time)];
+    return this.#lengthOf(this.roles.time) ?? 1;
+  }
+
+  #lengthOf(dimension = ''): number | undefined {
+    return this.variable.shape[this.variable.dimensions.indexOf(dimension)];
   }
 
   /** Steps x rows x columns, unpacked. A variable that does not change is repeated, unless `steps` is 1. */
@@ -85,23 +115,33 @@ export class Window {
     const { name, dimensions, shape, attributes } = variable;
     const { time, y, x } = this.roles;
     const fits = (dimension: string, axis: number): boolean =>
-      shape[axis] === (this.variable.shape[this.variable.dimensions.indexOf(dimension)] ?? 1);
+      shape[axis] === (this.#lengthOf(dimension) ?? 1);
     if (!dimensions.includes(x) || !dimensions.includes(y) || !dimensions.every(fits))
       throw new Error(`${name} is not on the grid of ${this.variable.name}`);
-    const ranges = dimensions.map((dimension, axis): [number, number] => {
-      const list = this.#chosen.get(dimension);
-      return list
-        ? [list.reduce((a, b) => Math.min(a, b)), 1 + list.reduce((a, b) => Math.max(a, b))]
-        : [0, dimension === time ? steps : shape[axis]];
+    const spans = dimensions.map((dimension): [number, number] => {
+      const [least, most] = extent(this.#chosen.get(dimension) ?? [0]);
+      return [least, most + 1];
     });
-    const strides = stridesOf(ranges.map(([start, end]) => end - start));
-    const offsets = [time, y, x].map((dimension) => {
-      const axis = dimensions.indexOf(dimension ?? '');
-      return (this.#chosen.get(dimension ?? '') ?? range(steps)).map((index) =>
-        axis < 0 ? 0 : (index - ranges[axis][0]) * strides[axis],
+    const [size, span] = [cellCount(this.grid), product(spans.map(([start, end]) => end - start))];
+    checkValues(span);
+    const Values = unpackedType(variable.read(dimensions.map(() => [0, 0])), attributes);
+    const slab = span * Math.min(steps, Math.ceil(SLAB / span));
+    checkMemory(name, steps * size * Values.BYTES_PER_ELEMENT + slab * READ_BYTES, TAKE_LESS);
+    const out = new Values(steps * size);
+    for (const [first, end] of runs(steps, SLAB / span)) {
+      const ranges = spans.map((own, axis): [number, number] =>
+        dimensions[axis] === time ? [first, end] : own,
       );
-    });
-    return unpack(pick(variable.read(ranges), offsets), attributes);
+      const strides = stridesOf(ranges.map(([from, to]) => to - from));
+      const offsets = [time, y, x].map((dimension = '') => {
+        const axis = dimensions.indexOf(dimension);
+        return (this.#chosen.get(dimension) ?? range(end - first).map((step) => first + step)).map((index) =>
+          axis < 0 ? 0 : (index - ranges[axis][0]) * strides[axis],
+        );
+      });
+      out.set(unpack(pick(variable.read(ranges), offsets), attributes), first * size);
+    }
+    return out;
   }
 
   /** The coordinates of the variable, their bounds and its grid mapping. */
@@ -119,13 +159,21 @@ export class Window {
       if (!found || found === variable) continue;
       for (const key of ['bounds', 'climatology'])
         for (const bounds of namesIn(found.attributes, key)) names.add(bounds);
-      const { read, ...header } = found;
-      const stored = take({ ...header, data: read() }, this.#chosen);
+      const { name: own, dimensions, shape } = found;
+      if (!dimensions.every((dimension, axis) => shape[axis] === (this.#lengthOf(dimension) ?? shape[axis])))
+        continue;
+      const stored = take(
+        { name: own, dimensions, shape, attributes: found.attributes, data: readWhole(found) },
+        this.#chosen,
+      );
       const { actual_range: _range, ...attributes } = stored.attributes;
       if (longitudes.includes(found.name) && this.#shifts.some(Boolean)) {
         const each = stored.data.length / this.#shifts.length;
-        stored.data = (stored.data as Float64Array).map((lon, i) => lon + this.#shifts[Math.floor(i / each)]);
-        attributes.valid_min = attributes.valid_max = attributes.valid_range = undefined;
+        const { scale_factor, add_offset } = attributes;
+        stored.data = unpack(stored.data, { scale_factor, add_offset }).map(
+          (lon, i) => lon + this.#shifts[Math.floor(i / each)],
+        );
+        for (const key of PACKING) attributes[key] = undefined;
       }
       kept.push({ ...stored, attributes });
     }

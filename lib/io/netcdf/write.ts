@@ -1,7 +1,9 @@
 // Filled fields as the variables of a CF-conforming file.
 import { range } from '../../core/arrays.js';
+import { UsageError } from '../../core/errors.js';
 import type { Filled } from '../../ppca/posterior.js';
 import type { Field } from '../../ppca/types.js';
+import { encodeHdf5 } from './hdf5.js';
 import {
   namesIn,
   pick,
@@ -58,7 +60,7 @@ function madeUp({ grid, times, timeUnits, calendar, units }: Frame): Metadata {
   return { dimensions: Object.values(roles), roles, attributes: { units }, globals: {}, companions };
 }
 
-export function variablesOf(
+function variablesOf(
   frames: readonly Frame[],
   filled: readonly Filled[],
 ): { globals: Attributes; variables: Stored[] } {
@@ -102,6 +104,8 @@ export function variablesOf(
           );
     const name = given.replace(/[/\p{Cc}]|^[^\p{L}\p{N}_]/gu, '_');
     const add = (suffix: string, data: Numbers, attributes: Attributes): void => {
+      if (variables.some((other) => other.name === name + suffix))
+        throw new UsageError(`two variables of the output would be named ${name + suffix}. Rename one.`);
       variables.push({ name: name + suffix, dimensions, shape, attributes, data: asRead(data) });
     };
     const single = (data: Numbers): Float32Array =>
@@ -130,10 +134,15 @@ export function variablesOf(
   });
 
   const globals = Object.fromEntries(
-    Object.entries(all[0].globals).filter(([key]) => !STALE_GLOBALS.test(key)),
+    Object.entries(all.at(0)?.globals ?? {}).filter(([key]) => !STALE_GLOBALS.test(key)),
   );
   const history = [textOf(globals, 'history'), 'Gaps filled by sparse-frame, with probabilistic PCA']
     .filter(Boolean)
     .join('\n');
   return { globals: { ...globals, Conventions: 'CF-1.8', history }, variables };
+}
+
+export function encodeNetcdf({ frames, filled }: { frames: Frame[]; filled: Filled[] }): Promise<Uint8Array> {
+  const { globals, variables } = variablesOf(frames, filled);
+  return encodeHdf5(globals, variables);
 }
