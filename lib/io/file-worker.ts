@@ -37,10 +37,11 @@ const jobs = {
 };
 export type Jobs = typeof jobs;
 
-async function answer({ name, request }: { name: keyof Jobs; request: never }): Promise<void> {
+async function answer({ name, request }: { name: keyof Jobs; request: unknown }): Promise<void> {
   const reply: Reply = { warnings: [] };
   try {
-    reply.result = await jobs[name](request, (message) => reply.warnings.push(message));
+    const job = jobs[name] as (request: unknown, warn: Warn) => Promise<unknown>;
+    reply.result = await job(request, (message) => reply.warnings.push(message));
   } catch (error) {
     reply.error = failureOf(error);
   }

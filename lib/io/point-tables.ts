@@ -12,6 +12,7 @@ const PLACE = {
   year: { names: ['year', 'yr', 'yyyy'], optional: true },
   month: { names: ['month', 'mo', 'mon'], optional: true },
   day: { names: ['day'], optional: true },
+  hour: { names: ['hour', 'hr'], optional: true },
   lat: { names: ['lat', 'latitude', 'lat_deg', 'lat_dd', 'y'], units: /^\s*[([]?(deg|°)/i },
   lon: { names: ['lon', 'longitude', 'long', 'lng', 'lon_deg', 'lon_dd', 'x'] },
 };
@@ -34,7 +35,7 @@ export interface Listed extends Places {
 
 /** The times as text. Their date, or its parts, may be in columns of their own. */
 function timesIn(table: Table<keyof typeof PLACE>): string[] {
-  const { time, date, year, month, day } = table.places;
+  const { time, date, year, month, day, hour } = table.places;
   const own = table.texts('time');
   let dates: string[];
   if (date !== undefined) dates = table.texts(date);
@@ -43,11 +44,12 @@ function timesIn(table: Table<keyof typeof PLACE>): string[] {
     const [years, months] = [year, month].map((place) => table.texts(place));
     dates = table.texts(day).map((last, row) => `${years[row]}-${months[row]}-${last}`);
   }
-  if (time === date || time === day) return dates;
-  const clocks = own.map((clock) => clock.replace(/^([01]?\d|2[0-4])([0-5]\d)$/, '$1:$2'));
-  return clocks.every((clock) => /^(\d\d?)?(:|$)/.test(clock))
-    ? dates.map((text, row) => `${text} ${clocks[row]}`)
-    : own;
+  const clock = time === date || time === day ? hour : time;
+  if (clock === undefined) return dates;
+  const clocks = table.texts(clock).map((text) => text.replace(/^([01]?\d|2[0-4])([0-5]\d)$/, '$1:$2'));
+  // A column headed `time` may hold the whole time, beside a copy of its date.
+  if (clock === time && !clocks.every((text) => /^(\d\d?)?(:|$)/.test(text))) return own;
+  return dates.map((text, row) => `${text} ${clocks[row]}`);
 }
 
 function placesIn(table: Table<keyof typeof PLACE>): Listed {

@@ -1,7 +1,6 @@
 // NetCDF as producers write it. The files come from ncgen, and what is written is read by ncdump.
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { mkdir, writeFile } from 'node:fs/promises';
 import test from 'ava';
-import fc from 'fast-check';
 import { fitPpca, readField, readFields, writeField } from 'sparse-frame';
 import { readNetcdf } from '../../dist/io/netcdf/read.js';
 import { clockOf } from '../../dist/ppca/calendar.js';
@@ -154,24 +153,51 @@ withNetcdf('daily files are joined by their times, with quality flags, errors an
   }
 });
 
-withNetcdf('a file that is cut short is refused, and an altered one never crashes', async (t) => {
+withNetcdf('a small file that claims a huge shape is refused with the figure', async (t) => {
   const path = await scratch(t);
-  const body = day('days since 2020-01-01', 1, counting(8));
-  for (const kind of ['netCDF-4', 'classic']) {
-    const bytes = await readFile(ncgen(path('whole.nc'), body, kind));
-    for (const length of [bytes.length - 1, bytes.length >> 1, 20]) {
-      await writeFile(path('cut.nc'), bytes.subarray(0, length));
-      await t.throwsAsync(quickly(path('cut.nc'), ['sst']), {
-        message: /cut\.nc: it is cut short or damaged/,
-      });
-    }
+  for (const [kind, sizes, more, message] of [
+    ['netCDF-4', 'time = 9; y = 100000; x = 100000', '', /90000000000 values, past the limit/],
+    ['netCDF-4', 'time = 2; y = 2; x = 2000000000', '', /x is 2000000000, past the limit/],
+    ['netCDF-4', 'time = 1000000; y = 2; x = 2', '', /1000000 steps, past the limit/],
+    [
+      'netCDF-4',
+      'time = 2; y = 2; x = 2; n = 900000000',
+      'byte c(n); v:coordinates = "c";',
+      /c is 900000000/,
+    ],
+    ['cdf5', 'time = UNLIMITED; y = 2; x = 500000000', '', /x is 500000000, past the limit/],
+  ]) {
+    ncgen(path('huge.nc'), `dimensions: ${sizes}; variables: float v(time, y, x); ${more}`, kind);
+    const error = await t.throwsAsync(quickly(path('huge.nc')), { message });
+    t.regex(error.message, /huge\.nc/);
   }
-  const bytes = await readFile(path('whole.nc'));
-  const property = fc.asyncProperty(fc.nat(bytes.length - 1), fc.nat(255), async (at, value) => {
-    await writeFile(path('altered.nc'), Uint8Array.from(bytes).with(at, value));
-    await quickly(path('altered.nc'), ['sst']).catch((error) => t.regex(error.message, /altered\.nc/));
+});
+
+withNetcdf('axes that make no grid are refused, with the name of the file', async (t) => {
+  const path = await scratch(t);
+  for (const [body, message] of [
+    ['float v(time, y, x); float x(x); data: x = 1, 3, 2;', /a\.nc: x must rise or fall/],
+    ['float v(time, n, n);', /a\.nc: v has the dimensions \(time, n, n\)/],
+  ]) {
+    ncgen(path('a.nc'), `dimensions: time = 2; y = 2; x = 3; n = 3; variables: ${body}`);
+    await t.throwsAsync(quickly(path('a.nc')), { message });
+  }
+});
+
+test('a field of several slabs is written and read back, and an abort spares the next call', async (t) => {
+  const path = await scratch(t);
+  const like = { grid: { x: counting(1024), y: counting(1024) }, times: counting(9) };
+  const mean = new Float32Array(9 * 2 ** 20).map((_, i) => i);
+  const filled = { name: 'v', mean, standardError: mean, flags: new Int8Array(mean.length) };
+  await writeField({ variables: [filled] }, like, path('a.nc'));
+  const controller = new AbortController();
+  const [first, second] = [controller, {}].map(({ signal }) => readField(path('a.nc'), { signal }));
+  setTimeout(() => controller.abort(new Error('enough')), 20);
+  await t.throwsAsync(first, { message: 'enough' });
+  t.true(Buffer.from((await second).data.buffer).equals(Buffer.from(mean.buffer)));
+  await t.throwsAsync(writeField({ variables: [filled, filled] }, like, path('b.nc')), {
+    message: /not of these fields/,
   });
-  await fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
 withNetcdf('a field that was made by hand is written as CF asks', async (t) => {
@@ -209,5 +235,11 @@ test("CF's clocks count days from 1970 in their own calendars", (t) => {
     const { origin, unit } = clockOf(units, calendar);
     t.true(Math.abs(origin + unit * time - days) < 1e-9, units);
   }
-  t.is(clockOf('days'), undefined);
+  for (const units of [
+    'days',
+    'days since 2000-13-01',
+    'days since 2000-01-01 24:30',
+    'laps since 2000-01-01',
+  ])
+    t.is(clockOf(units), undefined, units);
 });

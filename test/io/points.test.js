@@ -26,6 +26,11 @@ for (const [name, content] of Object.entries({
   'names of months': rows('"January 2, 2020"', '13-Jan-2020 12:00:00'),
   'compact dates': rows('20200102', '202001131200'),
   'a date and a time of day': rows('2020/01/02,0:00', '2020/01/13,12:00').replace('time', 'date,time'),
+  'a date and a time without a colon': rows('2020-01-02,0000', '2020-01-13,1200').replace(
+    'time',
+    'date,time',
+  ),
+  'columns of year, month and day': rows('2020,1,2,0', '2020,1,13,12').replace('time', 'year,month,day,hour'),
   "a logger's mark for a gap": rows('2020-01-02', '2020-01-13 12:00Z', '-9999'),
 })) {
   test(`points are read: ${name}`, async (t) => {

@@ -1,7 +1,15 @@
 // NetCDF-4, on h5wasm.
+import { createContext, runInContext } from 'node:vm';
 import type * as H5 from 'h5wasm';
 import { range } from '../../core/arrays.js';
-import { type Attributes, type Numbers, type OpenFile, type Stored, type Variable } from './types.js';
+import {
+  CUT_SHORT,
+  type Attributes,
+  type Numbers,
+  type OpenFile,
+  type Stored,
+  type Variable,
+} from './types.js';
 
 /** How NetCDF-4 names a dimension that has no coordinates. */
 const BARE_DIMENSION = 'This is a netCDF dimension but not a netCDF variable.';
@@ -17,6 +25,9 @@ const TYPES: Partial<Record<string, new (values: number[]) => Numbers>> = {
   I: Uint32Array,
   f: Float32Array,
 };
+
+const PATIENCE_MS = 4000;
+const watched = createContext();
 
 const BYTES = new TextDecoder('ascii').decode(Uint8Array.from(range(256)));
 
@@ -53,44 +64,61 @@ function attributesOf({ attrs }: H5.Group | H5.Dataset): Attributes {
   );
 }
 
+/** A damaged header can send the library round a loop for ever, and `vm` is what can interrupt one. */
+function briefly<T>(work: () => T): T {
+  try {
+    return runInContext('work()', Object.assign(watched, { work }), { timeout: PATIENCE_MS }) as T;
+  } catch (cause) {
+    if ((cause as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw cause;
+    throw new Error(
+      `a header took over ${PATIENCE_MS / 1000} s to read. Unless the disk is slow, ${CUT_SHORT}`,
+      { cause },
+    );
+  }
+}
+
+/** Undefined for what is not numbers, and for a dimension without coordinates. */
+function variableOf(name: string, key: string, entry: H5.Dataset): Variable | undefined {
+  const { shape, dtype } = entry;
+  if (!isNumeric(entry) || shape === null) return undefined;
+  const scale = entry.get_scale_name();
+  if (scale?.startsWith(BARE_DIMENSION)) return undefined;
+  const dimensions = shape.map((length, axis) =>
+    scale !== null && axis === 0
+      ? key
+      : (entry.get_attached_scales(axis).at(0)?.split('/').at(-1) ?? `dim${axis}_${length}`),
+  );
+  const read: Variable['read'] = (ranges) => {
+    const filter = entry.filters.find(({ id }) => id > LAST_BUILT_IN_FILTER);
+    if (filter)
+      throw new Error(
+        `${key} is compressed with ${filter.name || filter.id}, which is not supported. Convert it with: nccopy -F none -d 4 IN.nc OUT.nc`,
+      );
+    if (ranges.some(([start, end]) => start === end)) return numbersOf(dtype, []);
+    return numbersOf(dtype, ranges.length > 0 ? entry.slice(ranges) : entry.value);
+  };
+  return { name, dimensions, shape, attributes: attributesOf(entry), read };
+}
+
 export async function openHdf5(path: string): Promise<OpenFile> {
   const h5 = await load(import('h5wasm/node'));
-  const file = new h5.File(path, 'r');
+  const file = briefly(() => new h5.File(path, 'r'));
   const variables = new Map<string, Variable>();
   const visit = (group: H5.Group, prefix: string): void => {
-    for (const key of group.keys()) {
-      const entry = group.get(key);
+    for (const key of briefly(() => group.keys())) {
+      const entry = briefly(() => group.get(key));
       if (entry instanceof h5.Group && prefix.split('/').length < 4) visit(entry, `${prefix}${key}/`);
-      if (!(entry instanceof h5.Dataset) || !isNumeric(entry) || entry.shape === null) continue;
-      const { shape } = entry;
-      const scale = entry.get_scale_name();
-      if (scale?.startsWith(BARE_DIMENSION)) continue;
-      const dimensions = shape.map((length, axis) =>
-        scale !== null && axis === 0
-          ? key
-          : (entry.get_attached_scales(axis).at(0)?.split('/').at(-1) ?? `dim${axis}_${length}`),
-      );
-      const read: Variable['read'] = (ranges) => {
-        const filter = entry.filters.find(({ id }) => id > LAST_BUILT_IN_FILTER);
-        if (filter)
-          throw new Error(
-            `${key} is compressed with ${filter.name || filter.id}, which is not supported. Convert it with: nccopy -F none -d 4 IN.nc OUT.nc`,
-          );
-        return numbersOf(
-          entry.dtype,
-          ranges.some(([start, end]) => start === end)
-            ? []
-            : ranges.length > 0
-              ? entry.slice(ranges)
-              : entry.value,
-        );
-      };
-      const name = variables.has(key) ? prefix + key : key;
-      variables.set(name, { name, dimensions, shape, attributes: attributesOf(entry), read });
+      if (!(entry instanceof h5.Dataset)) continue;
+      const variable = briefly(() => variableOf(variables.has(key) ? prefix + key : key, key, entry));
+      if (variable) variables.set(variable.name, variable);
     }
   };
   visit(file, '');
-  return { attributes: attributesOf(file), variables, [Symbol.dispose]: () => void file.close() };
+  return {
+    attributes: briefly(() => attributesOf(file)),
+    variables,
+    [Symbol.dispose]: () => void file.close(),
+  };
 }
 
 function setAttributes(target: H5.Group | H5.Dataset, attributes: Attributes): void {

@@ -60,7 +60,7 @@ async function withFile<T>(path: string, work: (file: OpenFile) => T): Promise<T
   } catch (cause) {
     if (cause instanceof UsageError) throw cause;
     const damaged =
-      messageOf(cause).startsWith('HDF5-DIAG') || !(cause instanceof Error) || cause.name === 'RuntimeError';
+      /^(HDF5-DIAG|$)/.test(messageOf(cause)) || !(cause instanceof Error) || cause.name === 'RuntimeError';
     const reason = damaged ? CUT_SHORT : messageOf(cause).replace(/\.$/, '');
     throw fileError('read', path, (cause as NodeJS.ErrnoException).syscall ? cause : new Error(reason));
   } finally {
