@@ -1,11 +1,13 @@
 // Files in, files out: all that the `fill` command does.
 import type * as z from 'zod/mini';
 import { OptionError, UsageError } from '../core/errors.js';
+import { checkMemory } from '../core/memory.js';
 import { between, checkOptions, flag } from '../core/options.js';
-import { abortable, stopwatch } from '../core/tasks.js';
+import { abortable, breathe, stopwatch } from '../core/tasks.js';
 import {
   asList,
   encodeFields,
+  encodingBytes,
   fieldShape,
   listFields,
   prepareEncoding,
@@ -18,12 +20,13 @@ import { checkOutputs, formatOf, writeBytes } from '../io/files.js';
 import type { Listed } from '../io/point-tables.js';
 import { readMeasurements, readPlaces } from '../io/points.js';
 import { clockOf } from '../ppca/calendar.js';
-import { gridOver } from '../ppca/grid.js';
+import { TAKE_LESS } from '../ppca/limits.js';
+import { tabulate } from '../ppca/loops.js';
 import type { Posterior } from '../ppca/posterior.js';
+import { gridOver } from '../ppca/sites.js';
 import { sourceOf } from '../ppca/source.js';
 import { Timeline } from '../ppca/timeline.js';
 import type { Dataset, Field } from '../ppca/types.js';
-import { drawFillReport, SHOWN_COMPONENTS } from '../render/fill-report.js';
 import { fitPpca, ppcaShape, type PpcaOptions } from './fit-ppca.js';
 import { PpcaModel } from './ppca.js';
 
@@ -90,6 +93,7 @@ function checkCall(files: string[], options: FillOptions): void {
   if (files.length > 1)
     throw new UsageError('give NetCDF files, or one CSV file. Add points to a grid with --points.');
   refuse(['keep', 'mask', 'points', 'minCoverage'], 'this is for NetCDF input');
+  if (model !== undefined) refuse(['region'], 'the saved model has settled this. Leave it out');
   if (asList(options.variable).length > 1)
     throw new OptionError('variable', 'a CSV file gives one variable at a time');
   if (at === undefined && grid === undefined && model === undefined)
@@ -97,7 +101,7 @@ function checkCall(files: string[], options: FillOptions): void {
 }
 
 /** Puts a table's times on the clock of the data. Plain numbers are in a field's own units. */
-function onClock<T extends Listed>(table: T, path: string, data: Field | Listed): T {
+async function onClock<T extends Listed>(table: T, path: string, data: Field | Listed): Promise<T> {
   if ('grid' in data && !data.grid.geographic)
     throw new Error(
       `${path} cannot be placed, since the grid has no axes of latitude and longitude. Regrid it first.`,
@@ -109,17 +113,25 @@ function onClock<T extends Listed>(table: T, path: string, data: Field | Listed)
     throw new Error(
       `${path} gives times as ${table.dated ? 'dates' : 'numbers'}, and the input does not. Write both alike.`,
     );
-  return { ...table, times: table.times.map((time) => clock.origin + clock.unit * time) };
+  const times = await tabulate(table.times.length, (i) => clock.origin + clock.unit * table.times[i]);
+  return { ...table, times, inFieldCalendar: true };
 }
 
-function reportOf(
+async function reportOf(
   model: PpcaModel,
   data: Dataset,
   posterior: Posterior,
   dated: boolean,
 ): Promise<Uint8Array> {
   const { fields = [], points } = data;
-  const timeline = new Timeline(sourceOf(data), model.timeStep);
+  const { drawFillReport, SHOWN_COMPONENTS } = await import('../render/fill-report.js');
+  const timeline = await Timeline.of(await sourceOf(data), model.timeStep);
+  const columns: Float64Array[] = [];
+  for (let k = -1; k < Math.min(model.rank, SHOWN_COMPONENTS); k++) {
+    await breathe();
+    columns.push(model.component(k));
+  }
+  const [mean, ...components] = columns;
   return drawFillReport({
     ...model.summary,
     ...{
@@ -128,14 +140,11 @@ function reportOf(
       dated,
       grid: model.grid,
       variables: model.variables,
-      mean: model.mean,
+      mean,
+      components,
       log: model.describe().log,
     },
-    points: points && {
-      ...points,
-      steps: Array.from(points.times, (time) => (timeline.covers(time) ? timeline.stepOf(time) : -1)),
-    },
-    components: Array.from({ length: Math.min(model.rank, SHOWN_COMPONENTS) }, (_, k) => model.component(k)),
+    points: points && { ...points, ...(await timeline.locate(points)) },
   });
 }
 
@@ -166,15 +175,20 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
     const points =
       options.points === undefined
         ? table
-        : onClock(await readMeasurements(options.points, run, fields[0].name), options.points, first);
-    const places = at === undefined ? undefined : onClock(await readPlaces(at, run), at, first);
+        : await onClock(await readMeasurements(options.points, run, fields[0].name), options.points, first);
+    const places = at === undefined ? undefined : await onClock(await readPlaces(at, run), at, first);
     const grid =
       table && !saved
-        ? gridOver(places ? [table, places] : [table], options.grid, options.region)
+        ? await gridOver(table, { wanted: places, spacing: options.grid, region: options.region })
         : undefined;
     const data = { fields, points, grid };
 
-    if (!places) prepareEncoding();
+    if (!places) {
+      // Better now than after the fit.
+      const values = fields.reduce((sum, field) => sum + field.data.length, 0);
+      checkMemory('writing the fields', 9 * values + encodingBytes(values), TAKE_LESS);
+      prepareEncoding();
+    }
     const lap = stopwatch();
     const model = saved ?? (await fitPpca(data, only(ppcaShape, options)));
     const prediction = places && (await model.predict(data, places, run));
@@ -196,13 +210,11 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
     if (places && prediction) outputs.unshift([output, await places.encode(prediction)]);
     else if (posterior) {
       const like: Like[] = table
-        ? [
-            {
-              ...model.variables[0],
-              grid: model.grid,
-              timeUnits: dated ? 'days since 1970-01-01' : undefined,
-            },
-          ]
+        ? model.variables.map((variable) => ({
+            ...variable,
+            grid: model.grid,
+            timeUnits: dated ? 'days since 1970-01-01' : undefined,
+          }))
         : fields;
       outputs.unshift([output, await encodeFields(posterior, like, run, true)]);
     }

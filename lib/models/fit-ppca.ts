@@ -5,9 +5,10 @@ import { between, checkOptions, flag, runShape, warn, whole, type RunOptions } f
 import { abortable } from '../core/tasks.js';
 import { spaceOf } from '../ppca/assemble.js';
 import { fit } from '../ppca/fit.js';
-import { gridOver } from '../ppca/grid.js';
-import { checkValues, fieldLimits } from '../ppca/limits.js';
+import { checkCells, checkValues, fieldLimits } from '../ppca/limits.js';
+import { distinct } from '../ppca/order.js';
 import { principalOf } from '../ppca/principal.js';
+import { gridOver } from '../ppca/sites.js';
 import { rowGrid, sourceOf, type Source } from '../ppca/source.js';
 import type { ResidualKind } from '../ppca/space.js';
 import { openSession } from '../ppca/state.js';
@@ -54,26 +55,29 @@ export const ppcaShape = {
 /** With fewer points in a step, there is no pattern to see in it. */
 const FEWEST_POINTS = 4;
 
-function timeStepOf({ fields, points }: Source, options: PpcaOptions): number {
+async function timeStepOf({ fields, points }: Source, options: PpcaOptions): Promise<number> {
   if (options.timeStep !== undefined || fields.length > 0 || !points) return options.timeStep ?? 0;
-  const times = Array.from(points.times);
-  const [own, days] = [times, times.map(Math.floor)].map((list) => new Set(list).size);
+  const { times } = points;
+  const steps = await distinct(times.length, (i) => times[i]);
+  const [own, days] = [steps.length, (await distinct(steps.length, (i) => Math.floor(steps[i]))).length];
   if (times.length >= FEWEST_POINTS * own || days === own) return 0;
   warn(options, 'few points share a time, so they are gathered into days. Give a time step for another span');
   return 1;
 }
 
-function gridOf({ grid, points, linear }: Source): Grid {
+async function gridOf({ grid, points, linear }: Source): Promise<Grid> {
   if (grid) return grid;
-  if (points) return gridOver([points]);
-  return rowGrid(1 + linear.reduce((most, { cells }) => Math.max(most, ...Array.from(cells)), 0));
+  if (points) return gridOver(points);
+  const count = 1 + linear.reduce((most, { cells }) => Math.max(most, ...Array.from(cells)), 0);
+  checkCells(count);
+  return rowGrid(count);
 }
 
 /** Fits probabilistic PCA to fields, points, rows of numbers or your own linear observations. */
 export async function fitPpca(data: PpcaData, options: PpcaOptions = {}): Promise<PpcaModel> {
   checkOptions(ppcaShape, options);
   return abortable(options.signal, async () => {
-    const source = sourceOf(data);
+    const source = await sourceOf(data);
     const placed = !source.plain && (source.grid !== undefined || source.points !== undefined);
     const {
       prior = true,
@@ -87,11 +91,11 @@ export async function fitPpca(data: PpcaData, options: PpcaOptions = {}): Promis
     if (source.points?.times.length === 0 && !source.grid) throw new UsageError('points: there are none');
     const space = await spaceOf(
       source,
-      gridOf(source),
+      await gridOf(source),
       options.residual ?? (placed ? 'spatial' : 'isotropic'),
       options,
     );
-    const frame = { space, log, timeStep: timeStepOf(source, options) };
+    const frame = { space, log, timeStep: await timeStepOf(source, options) };
     using session = await openSession(frame, source, options);
     const { engine, observations } = session;
     const [steps, count] = [observations.times.length, observations.probes.length];

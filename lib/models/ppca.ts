@@ -1,13 +1,14 @@
 // Probabilistic PCA: y = h(u) + ε_y, u = W z + μ + ε_u, z ~ N(μ_z, Σ_z).
 import * as z from 'zod/mini';
-import { describe } from '../core/errors.js';
+import { describe, OptionError } from '../core/errors.js';
 import { limits } from '../core/limits.js';
-import { checkRoom } from '../core/memory.js';
+import { checkMemory } from '../core/memory.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
 import { draw } from '../ppca/draw.js';
 import { cellCount } from '../ppca/grid.js';
 import { fieldGiven, jointOf, latentGiven } from '../ppca/joint.js';
+import { checkValues } from '../ppca/limits.js';
 import { stateOf, type PpcaParameters } from '../ppca/parameters.js';
 import { inferGrid, inferLatent, inferPlaces } from '../ppca/posterior.js';
 import type {
@@ -199,7 +200,7 @@ export class PpcaModel extends BaseModel {
 
   /** p(z | y), and log p(y). */
   async latent(data: PpcaData, options: InferOptions = {}): Promise<LatentPosterior> {
-    return checked(inferShape, options, () => inferLatent(this.#state, sourceOf(data), options));
+    return checked(inferShape, options, async () => inferLatent(this.#state, await sourceOf(data), options));
   }
 
   /** The marginal likelihood, log p(y). */
@@ -209,15 +210,17 @@ export class PpcaModel extends BaseModel {
 
   /** p(u | y) at every cell and step. The steps need not be those of the fit. */
   async posterior(data: PpcaData, options: PosteriorOptions = {}): Promise<Posterior> {
-    return checked({ ...inferShape, denoise: flag }, options, () =>
-      inferGrid(this.#state, sourceOf(data), options),
+    return checked({ ...inferShape, denoise: flag }, options, async () =>
+      inferGrid(this.#state, await sourceOf(data), options),
     );
   }
 
   /** p(u | y) of the first variable, at any places and times. */
   async predict(data: PpcaData, places: Places, options: InferOptions = {}): Promise<Prediction> {
-    checkPlaces('places', places);
-    return checked(inferShape, options, () => inferPlaces(this.#state, sourceOf(data), places, options));
+    await checkPlaces('places', places);
+    return checked(inferShape, options, async () =>
+      inferPlaces(this.#state, await sourceOf(data), places, options),
+    );
   }
 
   /** Draws z and u together, over all steps, from the prior or from the exact posterior. */
@@ -228,15 +231,21 @@ export class PpcaModel extends BaseModel {
       async () => {
         const { count = 1, given, times = [0], seed = 0 } = options;
         checkNumbers('times', times);
+        if (times.length === 0) throw new OptionError('times', 'expected at least one');
         const { space } = this.#state;
         const model = bare(this.#state.model);
         using session = await openSession(
           given ? this.#state : { ...this.#state, timeStep: 0 },
-          given ? sourceOf(given) : nothingAt(times),
+          given ? await sourceOf(given) : nothingAt(times),
           options,
         );
         const steps = [...session.timeline.times.keys()];
-        checkRoom('the draws', 2 * count * steps.length * this.variables.length * cellCount(this.grid), 2);
+        const values = steps.length * this.variables.length * cellCount(this.grid);
+        checkValues(values);
+        // The draws, and what one is made from.
+        const bytes = (count + 3) * (8 * values + 200 * steps.length);
+        checkMemory('the draws', bytes, 'Draw fewer at a time');
+        session.engine.plan(session.observations, { width: model.width, bytes });
         using observed = await session.engine.observe(model.residual, session.observations);
         const present = presenter(this.#state);
         const draws: Draw[] = [];

@@ -1,16 +1,17 @@
 // From a source to the cells that are modelled and the observations of each step.
 import { UsageError } from '../core/errors.js';
-import { breathe } from '../core/tasks.js';
-import { cellCount, signedDegrees } from './grid.js';
-import { placeKey, type Observations, type Operator } from './observations.js';
-import { checkCells, checkSteps } from './limits.js';
+import { checkMemory } from '../core/memory.js';
+import { breathe, inSlices } from '../core/tasks.js';
+import { cellCount } from './grid.js';
+import type { Observations, Operator } from './observations.js';
+import { orderOf } from './order.js';
+import { stationsOf } from './sites.js';
+import { checkCells } from './limits.js';
+import { forEach, indicesWhere, tabulate } from './loops.js';
 import { stepsOf, type Source } from './source.js';
 import { Space, type ResidualKind, type Variable } from './space.js';
 import type { Timeline } from './timeline.js';
-import type { Field, Grid, Points } from './types.js';
-
-/** A place that is measured this often is a station, and may differ from the field about it. */
-const STATION_VISITS = 5;
+import type { Field, Grid } from './types.js';
 
 /** NaN for a value that cannot be used. */
 export const modelled = (value: number, log: boolean): number =>
@@ -24,41 +25,33 @@ async function variableOf(
 ): Promise<Variable> {
   const { data, mask, name = 'value', units } = field;
   const [size, steps] = [cellCount(field.grid), stepsOf(field)];
+  checkMemory('the grid', 16 * size, 'Take a smaller region');
   const [counts, sums] = [new Int32Array(size), new Float64Array(size)];
-  for (let step = 0; step < steps; step++) {
-    for (let cell = 0; cell < size; cell++) {
-      const value = modelled(data[step * size + cell], log);
+  const tally = (first: number, end: number): void => {
+    for (let at = first, cell = first % size; at < end; at++, cell = cell + 1 < size ? cell + 1 : 0) {
+      const value = modelled(data[at], log);
       if (Number.isNaN(value)) continue;
       counts[cell]++;
       sums[cell] += value;
     }
-    await breathe(signal);
-  }
-  const cells = counts
-    .map((_, cell) => cell)
-    .filter((cell) => (mask ? Boolean(mask[cell]) : counts[cell] > 0) && counts[cell] >= minCoverage * steps);
-  const count = cells.reduce((sum, cell) => sum + counts[cell], 0);
+  };
+  await inSlices(data.length, tally, { cost: 4, signal });
+  const cells = await indicesWhere(
+    0,
+    size,
+    (cell) => (mask ? Boolean(mask[cell]) : counts[cell] > 0) && counts[cell] >= minCoverage * steps,
+  );
+  checkCells(cells.length);
+  let [count, total] = [0, 0];
+  await forEach(cells.length, (place) => {
+    count += counts[cells[place]];
+    total += sums[cells[place]];
+  });
   if (count === 0) {
     const remedy = 'Check the mask, the region, the quality test and the least coverage';
     throw new Error(`${name} has no ${log ? 'positive ' : ''}value in the cells to fill. ${remedy}.`);
   }
-  return { name, units, cells, centre: cells.reduce((sum, cell) => sum + sums[cell], 0) / count };
-}
-
-function stationsOf({ lat, lon, values }: Points): Float64Array {
-  const visits = new Map<string, number>();
-  const stations: [number, number][] = [];
-  for (let i = 0; i < values.length; i++) {
-    if (Number.isNaN(values[i])) continue;
-    const key = placeKey(lon[i], lat[i]);
-    visits.set(key, (visits.get(key) ?? 0) + 1);
-    if (visits.get(key) === STATION_VISITS) stations.push([signedDegrees(lon[i]), lat[i]]);
-  }
-  // Where most measurements are on the move, there are no stations to speak of.
-  const fixed = [...visits.values()].reduce((sum, count) => sum + (count >= STATION_VISITS ? count : 0), 0);
-  return Float64Array.from(
-    2 * fixed < values.length ? [] : stations.sort((a, b) => a[1] - b[1] || a[0] - b[0]).flat(),
-  );
+  return { name, units, cells, centre: total / count };
 }
 
 export async function spaceOf(
@@ -74,15 +67,20 @@ export async function spaceOf(
     // The constant field that fits best.
     let [products, squares] = [0, 0];
     const add = (value: number, gain: number): void => {
-      if (!Number.isNaN(value)) [products, squares] = [products + gain * value, squares + gain * gain];
+      if (Number.isNaN(value)) return;
+      products += gain * value;
+      squares += gain * gain;
     };
-    for (const value of Array.from(points?.values ?? [])) add(modelled(value, log), 1);
+    const values = points?.values ?? [];
+    await forEach(values.length, (i) => {
+      add(modelled(values[i], log), 1);
+    });
     for (const { value, weights } of linear)
       add(
         value,
         Array.from(weights).reduce((a, b) => a + b),
       );
-    const cells = Int32Array.from({ length: cellCount(grid) }, (_, cell) => cell);
+    const cells = await indicesWhere(0, cellCount(grid), () => true);
     variables.push({
       name: points?.name ?? 'value',
       units: points?.units,
@@ -92,41 +90,43 @@ export async function spaceOf(
   }
   checkCells(variables.reduce((sum, { cells }) => sum + cells.length, 0));
   const stations =
-    points && fields.length === 0 && kind === 'spatial' ? stationsOf(points) : new Float64Array();
+    points && fields.length === 0 && kind === 'spatial'
+      ? await stationsOf(points, grid.geographic)
+      : new Float64Array();
   return new Space(kind, grid, variables, stations);
 }
 
-interface Scattered {
-  probe: number;
-  value: number;
-  error: number;
-}
-
-/** The points and linear observations of each step, in an order that does not depend on the file's. */
-function scatteredOf(
+/** The points, then the linear observations. `order` has those that are used, by step and then by probe. */
+async function scatteredOf(
   { points, linear }: Source,
   operator: Operator,
   timeline: Timeline,
   warn: (message: string) => void,
-): Scattered[][] {
-  const steps = Array.from(timeline.times, (): Scattered[] => []);
-  let [offGrid, offTime] = [0, 0];
-  const add = (time: number, entry: Scattered): void => {
-    if (entry.probe < 0) offGrid++;
-    else if (timeline.covers(time)) steps[timeline.stepOf(time)].push(entry);
+): Promise<Record<'steps' | 'probes', Float64Array> & { order: Int32Array }> {
+  const count = points?.values.length ?? 0;
+  const sited = points ? await operator.points(points) : new Float64Array();
+  const parts = [
+    await timeline.locate(points),
+    await timeline.locate({ times: linear.map(({ time }) => time) }),
+  ];
+  const probes = await tabulate(
+    count + linear.length,
+    (i) => (i < count ? sited[i] : operator.linear(linear[i - count])),
+    linear.length > 0 ? 1000 : 1,
+  );
+  let [blank, offGrid, offTime] = [0, 0, 0];
+  const steps = await tabulate(probes.length, (i) => {
+    const { steps: own, covered } = parts[Number(i >= count)];
+    const row = i < count ? i : i - count;
+    if (i < count && Number.isNaN(points?.values[i])) blank++;
+    else if (probes[i] < 0) offGrid++;
+    else if (covered[row]) return own[row];
     else offTime++;
-  };
-  if (points) {
-    const { times, lat, lon, values, errors } = points;
-    const order = Array.from(values, (_, i) => i).filter((i) => !Number.isNaN(values[i]));
-    for (const i of order.sort((a, b) => lat[a] - lat[b] || lon[a] - lon[b]))
-      add(times[i], { probe: operator.point(lon[i], lat[i]), value: values[i], error: errors?.[i] ?? 0 });
-  }
-  for (const row of linear)
-    add(row.time, { probe: operator.linear(row), value: row.value, error: row.error ?? 0 });
+    return -1;
+  });
   if (offGrid > 0) warn(`${offGrid} points are left out, since they lie outside the cells to fill`);
   if (offTime > 0) warn(`${offTime} points are left out, since their times are in none of the field's steps`);
-  return steps;
+  return { steps, probes, order: (await orderOf(steps, probes)).subarray(blank + offGrid + offTime) };
 }
 
 export async function observationsOf(
@@ -139,13 +139,9 @@ export async function observationsOf(
   const { variables, firsts, grid } = operator.space;
   const { times, ownSteps } = timeline;
   if (log && linear.length > 0) throw new UsageError('linear observations cannot be used with the logarithm');
-  checkSteps(times.length);
-  const scattered = scatteredOf(source, operator, timeline, warn);
+  const scattered = await scatteredOf(source, operator, timeline, warn);
   // Pages that are never written take no memory.
-  const most = scattered.reduce(
-    (sum, { length }) => sum + length,
-    fields.length > 0 ? ownSteps.length * operator.space.cellNodes : 0,
-  );
+  const most = scattered.order.length + (fields.length > 0 ? ownSteps.length * operator.space.cellNodes : 0);
   const erring = [...fields, points].some((part) => part?.errors) || linear.some(({ error }) => error);
   const [probes, values] = [new Int32Array(most), new Float64Array(most)];
   const variances = erring ? new Float64Array(most) : undefined;
@@ -162,18 +158,37 @@ export async function observationsOf(
     values[count++] = value - centre;
   };
   const size = cellCount(grid);
-  for (let step = 0, own = 0; step < times.length; step++) {
-    if (ownSteps[own] === step) {
-      const offset = own++ * size;
-      fields.forEach(({ data, errors }, v) => {
-        const { cells, centre } = variables[v];
-        for (let place = 0; place < cells.length; place++) {
-          const at = offset + cells[place];
-          if (!Number.isNaN(data[at])) add(firsts[v] + place, data[at], centre, errors ? errors[at] : 0);
-        }
-      });
+  const addCells = (v: number, offset: number, first: number, end: number): void => {
+    const [{ data, errors }, { cells, centre }] = [fields[v], variables[v]];
+    for (let place = first; place < end; place++) {
+      const at = offset + cells[place];
+      if (!Number.isNaN(data[at])) add(firsts[v] + place, data[at], centre, errors ? errors[at] : 0);
     }
-    for (const { probe, value, error } of scattered[step]) add(probe, value, operator.centre(probe), error);
+  };
+  const addScattered = (i: number): void => {
+    const probe = scattered.probes[i];
+    const { value, error = 0 } =
+      points && i < points.values.length
+        ? { value: points.values[i], error: points.errors?.[i] }
+        : linear[i - (points?.values.length ?? 0)];
+    add(probe, value, operator.centre(probe), error);
+  };
+  const { order, steps } = scattered;
+  for (let step = 0, own = 0, next = 0; step < times.length; step++) {
+    if (ownSteps[own] === step) {
+      for (const v of fields.keys())
+        await inSlices(variables[v].cells.length, addCells.bind(null, v, own * size), { cost: 4 });
+      own++;
+    }
+    const first = next;
+    while (next < order.length && steps[order[next]] === step) next++;
+    await forEach(
+      next - first,
+      (i) => {
+        addScattered(order[first + i]);
+      },
+      2,
+    );
     starts[step + 1] = count;
     await breathe(signal);
   }
@@ -183,9 +198,12 @@ export async function observationsOf(
   if (used) {
     // A value whose error is missing is given the usual one.
     let [sum, known] = [0, 0];
-    for (const variance of used) if (variance >= 0) [sum, known] = [sum + variance, known + 1];
-    if (known < count)
-      for (let i = 0; i < count; i++) if (Number.isNaN(used[i])) used[i] = sum / (known || 1);
+    await forEach(count, (i) => {
+      if (Number.isNaN(used[i])) return;
+      sum += used[i];
+      known++;
+    });
+    if (known < count) await forEach(count, (i) => Number.isNaN(used[i]) && (used[i] = sum / (known || 1)));
   }
   return {
     times,
@@ -193,5 +211,6 @@ export async function observationsOf(
     probes: probes.subarray(0, count),
     values: values.subarray(0, count),
     variances: used,
+    gridded: fields.length > 0,
   };
 }

@@ -1,4 +1,6 @@
 // Turns the model's variances into honest ones, from its errors in the hidden gaps.
+import { breathe } from '../core/tasks.js';
+import { forEach, tabulate } from './loops.js';
 import { cholesky, matrixOf } from './small.js';
 
 /**
@@ -25,40 +27,42 @@ export const logVariance = (weights: ArrayLike<number>, own: number, step: numbe
   weights[0] + weights[1] * own + weights[2] * step + weights[3] * place;
 
 /** Fits the weights by Fisher scoring, then sets the level so that 95% intervals hold 95% of the errors. */
-export function calibrate({ errors, features }: Trials): Calibration {
+export async function calibrate({ errors, features }: Trials): Promise<Calibration> {
   const count = errors.length;
   if (count < FEWEST) return UNCALIBRATED;
   let weights = [...USUAL];
-  const ratios = (): Float64Array =>
-    Float64Array.from(
-      errors,
-      (error, i) =>
-        error ** 2 /
-        Math.exp(logVariance(weights, features[3 * i], features[3 * i + 1], features[3 * i + 2])),
-    );
-  const level = (): void => {
+  const ratioOf = (i: number): number =>
+    errors[i] ** 2 /
+    Math.exp(logVariance(weights, features[3 * i], features[3 * i + 1], features[3 * i + 2]));
+  const level = async (): Promise<void> => {
+    const ratios = await tabulate(count, ratioOf, 4);
+    await breathe();
     weights[0] += Math.log(
-      Math.max(ratios().sort()[Math.min(count - 1, Math.ceil(0.95 * count))] / NORMAL_95 ** 2, 1e-12),
+      Math.max(ratios.sort()[Math.min(count - 1, Math.ceil(0.95 * count))] / NORMAL_95 ** 2, 1e-12),
     );
   };
   const firmness = FIRMNESS + FEWEST / count;
   const information = new Float64Array(16);
   const row = (i: number, j: number): number => (j === 0 ? 1 : features[3 * i + j - 1]);
-  for (let i = 0; i < count; i++)
+  const inform = (i: number): void => {
     for (let j = 0; j < 16; j++) information[j] += (row(i, j >> 2) * row(i, j & 3)) / count;
+  };
+  await forEach(count, inform, 8);
   const solver = cholesky(
     matrixOf(4, 4, (a, b) => information[4 * a + b] + (a === b && a > 0 ? firmness : 0)),
   );
-  level();
+  await level();
   for (let round = 0; round < 5; round++) {
     const gradient = weights.map((weight, j) => (j > 0 ? firmness * (USUAL[j] - weight) : 0));
-    ratios().forEach((ratio, i) => {
+    const pull = (i: number): void => {
       // A few wild errors must not set the shape.
-      for (let j = 0; j < 4; j++) gradient[j] += ((Math.min(ratio, 9) - 1) * row(i, j)) / count;
-    });
+      const excess = Math.min(ratioOf(i), 9) - 1;
+      for (let j = 0; j < 4; j++) gradient[j] += (excess * row(i, j)) / count;
+    };
+    await forEach(count, pull, 4);
     const step = solver.solve(matrixOf(4, 1, (j) => gradient[j]));
     weights = weights.map((weight, j) => weight + step.get(j, 0));
   }
-  level();
+  await level();
   return [weights[0], weights[1], weights[2], weights[3]];
 }

@@ -46,7 +46,7 @@ export async function draw(
     }
   }
 
-  const noise = engine.noiseOf(model.residual);
+  const noise = await engine.noiseOf(model.residual);
   const values = observations.values.slice();
   for (let step = 0; step < steps; step++) {
     for (let at = observations.starts[step]; at < observations.starts[step + 1]; at++) {

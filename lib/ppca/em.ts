@@ -3,7 +3,7 @@
 import { dot, mean } from '../core/arrays.js';
 import { bestBasis, changeOf, keepColumns } from './basis.js';
 import type { Engine, Latents, Loadings, Observed } from './engine.js';
-import { addScaled, rowSquares, secondMoments, sumBlocks } from './loops.js';
+import { addScaled, forEach, rowSquares, secondMoments, sumBlocks, tabulate } from './loops.js';
 import { everyNode } from './observations.js';
 import { Spectrum, type ColumnPrior, type Curvature } from './prior.js';
 import { congruent, diagonalOf, matrices, pad, unpad, type Matrix } from './small.js';
@@ -67,7 +67,8 @@ export async function expect(
   const { algebra, space } = observed.engine;
   const { width, scale, priors, loadings, residual } = parameters;
   const [cross, squares] = [new Float64Array(space.nodes * width), new Float64Array(space.nodes)];
-  const zeros = settings.learn === 'variables' || settings.learn === 'cells' ? cross.slice() : undefined;
+  const zeros =
+    settings.learn === 'variables' || settings.learn === 'cells' ? new Float64Array(cross.length) : undefined;
   const spectrum = spectrumOf(observed, residual, settings);
   const penalty = new Float64Array(width);
   let occam = 0;
@@ -82,11 +83,13 @@ export async function expect(
       moments: given,
       targetsOf: zeros && (({ count }) => everyNode(space.nodes, count)),
       async visit({ run, moments, targets }) {
-        await algebra.accumulate(run, secondMoments(moments, width), cross);
+        await algebra.accumulate(run, await secondMoments(moments, width), cross);
         if (!zeros || !targets) return;
         const { means, variances } = await observed.system.predict(run, zeros, moments, targets);
-        targets.probes.forEach(
-          (node, i) => (squares[node] += means[i] ** 2 + variances[i] + scale * targets.spreads[i]),
+        const { probes, spreads } = targets;
+        await forEach(
+          probes.length,
+          (i) => (squares[probes[i]] += means[i] ** 2 + variances[i] + scale * spreads[i]),
         );
       },
     },
@@ -101,7 +104,7 @@ export async function expect(
   return { objective, latents, cross, squares, energy, bent: bent?.pulled };
 }
 
-/** The M-step of independent residuals. `gained` is what the change of W takes off each node's squares. */
+/** The M-step of independent residuals. */
 function fitVariances(
   engine: Engine,
   { textures, local }: Residual,
@@ -135,7 +138,7 @@ async function moveLoadings(
   { loadings, width, priors }: Parameters,
   { cross, bent }: Expectation,
   bounds: number[],
-): Promise<{ motion: Float64Array; gains: () => Float64Array }> {
+): Promise<{ motion: Float64Array; gains: () => Promise<Float64Array> }> {
   const strengths = priors.map(({ strength }) => strength);
   const stiffnesses = strengths.map((strength, k) => strength + bounds[k]);
   const over = (amountOf: (prior: ColumnPrior) => number): number[] =>
@@ -152,8 +155,8 @@ async function moveLoadings(
     scaling(({ strength }) => -strength),
     plain,
   );
-  const gains = (): Float64Array =>
-    addScaled(rowSquares(plain, width, stiffnesses), -1, rowSquares(loadings, width, strengths));
+  const gains = async (): Promise<Float64Array> =>
+    addScaled(await rowSquares(plain, width, stiffnesses), -1, await rowSquares(loadings, width, strengths));
   if (!curvature || !bent) return { motion: plain, gains };
   const { pulled } = await system.pull(plain, width);
   await engine.multiply(
@@ -184,8 +187,8 @@ export async function maximize(
   const { freedom, learn } = settings;
   const { latents } = expectation;
   const [size, square] = [rank + 1, width * width];
-  const seconds = secondMoments(latents.moments, width);
-  const [total, seen] = [sumBlocks(seconds, square), sumBlocks(seconds, square, counts)];
+  const seconds = await secondMoments(latents.moments, width);
+  const [total, seen] = [await sumBlocks(seconds, square), await sumBlocks(seconds, square, counts)];
   const products = unpad(total, width, size);
   const fitted = (dot(latents.evidence, seconds) + expectation.energy) / observations.probes.length;
   const scale = learn === 'scale' ? Math.max(fitted, Math.min(LEAST_SCALE, from.scale)) : from.scale;
@@ -201,11 +204,11 @@ export async function maximize(
       engine,
       residual,
       learn === 'cells',
-      gains().map((gain, node) => (expectation.squares[node] - gain) / steps),
+      (await gains()).map((gain, node) => (expectation.squares[node] - gain) / steps),
     );
-  if (push) addScaled(motion, push.share, push.motion);
-  const loadings = addScaled(from.loadings.slice(), 1, motion);
-  if (settings.timescales) timescales = fitTimescales(observations.times, timescales, width, latents);
+  if (push) await addScaled(motion, push.share, push.motion);
+  const loadings = await addScaled(from.loadings, 1, motion, new Float64Array(motion.length));
+  if (settings.timescales) timescales = await fitTimescales(observations.times, timescales, width, latents);
 
   let gram = unpad(await gramOf(observed, from.residual, residual, loadings, width), width, size).div(scale);
   const bending =
@@ -247,7 +250,9 @@ async function gramOf(
 ): Promise<Float64Array> {
   const gains =
     after === before ? undefined : before.local.map((share, node) => Math.sqrt(share / after.local[node]));
-  const columns = gains ? loadings.map((value, i) => value * gains[Math.floor(i / width)]) : loadings;
+  const columns = gains
+    ? await tabulate(loadings.length, (i) => loadings[i] * gains[Math.floor(i / width)])
+    : loadings;
   return (await observed.system.measure(columns, width)).gram;
 }
 

@@ -10,15 +10,15 @@ import {
 } from '../backend/field.js';
 import { clamp } from '../core/arrays.js';
 import { breathe, runs } from '../core/tasks.js';
+import { AMPLE, budgetOf, type Job } from './budget.js';
+import { tabulate } from './loops.js';
 import type { Observations } from './observations.js';
-import { fieldLimits } from './limits.js';
+import { Precision } from './precision.js';
 import type { Residual, Space } from './space.js';
 import { carriesOf } from './timescales.js';
 
-/** The steps' factors are kept between sweeps if they all fit in this. */
-const CACHE_BYTES = 1.5e9;
-/** The fields of a run stay in the processor's cache if they can, and never pass the larger size. */
-const RUN_BYTES = { least: 2 ** 23, most: 2 ** 28 };
+/** The fields of a run stay in the processor's cache if they can. */
+const RUN_BYTES = 2 ** 23;
 
 /** W and what is known about z. Column 0 is the mean, and z[0] is 1. */
 export interface Loadings {
@@ -48,18 +48,34 @@ export interface Visit {
 
 /** A space and its probes, ordered for factoring. */
 export class Engine implements Disposable {
+  budget = AMPLE;
   #fields = new Float64Array();
 
   private constructor(
     readonly algebra: Algebra,
     readonly space: Space,
+    readonly precision: Precision,
     readonly probes: Probes,
     readonly pattern: Pattern,
     readonly signal?: AbortSignal,
   ) {}
 
   static async create(algebra: Algebra, space: Space, probes: Probes, signal?: AbortSignal): Promise<Engine> {
-    return new Engine(algebra, space, probes, await algebra.createPattern(space, probes), signal);
+    const precision = await Precision.of(space);
+    await breathe(signal);
+    return new Engine(
+      algebra,
+      space,
+      precision,
+      probes,
+      await algebra.createPattern(precision, probes),
+      signal,
+    );
+  }
+
+  /** Refuses a job that would not fit in memory, and shrinks the caches to what it leaves. */
+  plan(observations: Observations, job: Job): void {
+    this.budget = budgetOf(this, observations, job);
   }
 
   [Symbol.dispose](): void {
@@ -75,23 +91,21 @@ export class Engine implements Disposable {
     return this.space.owners[this.nodeOf(probe)];
   }
 
-  noiseOf({ textures, local }: Residual): Float64Array {
+  noiseOf({ textures, local }: Residual): Promise<Float64Array> {
     const { starts } = this.probes;
-    const noise = new Float64Array(starts.length - 1);
-    for (let probe = 0; probe < noise.length; probe++) {
-      const texture = textures[this.ownerOf(probe)];
+    return tabulate(starts.length - 1, (probe) => {
+      const { variance, noise } = textures[this.ownerOf(probe)];
       // Rounding would swamp the prior of nodes that a nearly exact observation ties together.
       const least = starts[probe + 1] - starts[probe] > 1 ? 1e-7 : 1e-13;
-      noise[probe] =
-        texture.variance *
-        Math.max(least, texture.noise) *
-        (this.space.kind === 'spatial' ? local[this.nodeOf(probe)] : 1);
-    }
-    return noise;
+      return (
+        variance * Math.max(least, noise) * (this.space.kind === 'spatial' ? local[this.nodeOf(probe)] : 1)
+      );
+    });
   }
 
+  /** Whether the factors would all be kept, given the memory. The effort of a fit may not depend on the machine. */
   caches(steps: number): boolean {
-    return 8 * this.pattern.entries * steps <= CACHE_BYTES;
+    return 8 * this.pattern.entries * steps <= AMPLE.cacheBytes;
   }
 
   /** About how many multiplications one step of a sweep takes. */
@@ -113,17 +127,16 @@ export class Engine implements Disposable {
   /** With `reused`, the factors are kept for later sweeps. */
   async observe(residual: Residual, observations: Observations, reused = true): Promise<Observed> {
     const { starts, probes, variances, times } = observations;
-    await breathe(this.signal);
-    const precision = this.space.precision(residual);
+    const [precision, noise] = [await this.precision.entries(residual), await this.noiseOf(residual)];
     await breathe(this.signal);
     const system = await this.algebra.createSystem(this.pattern, {
       precision,
-      noise: this.noiseOf(residual),
+      noise,
       // One more step, which observes nothing, stands for the prior.
       starts: Int32Array.from([...starts, probes.length]),
       probes,
       variances,
-      cacheBytes: reused && this.caches(times.length) ? CACHE_BYTES : 0,
+      cacheBytes: reused && this.caches(times.length) ? this.budget.cacheBytes : 0,
     });
     return new Observed(this, system, observations);
   }
@@ -132,8 +145,8 @@ export class Engine implements Disposable {
   *runs(steps: number, width: number, whole = false): Generator<Run> {
     const size = this.space.nodes * width;
     const { threads } = this.algebra;
-    const most = Math.max(Math.min(threads, 8), Math.floor(RUN_BYTES.most / (8 * size)));
-    const usual = threads * Math.max(4, Math.floor(RUN_BYTES.least / (8 * size * threads)));
+    const most = Math.max(Math.min(threads, 8), Math.floor(this.budget.runBytes / (8 * size)));
+    const usual = threads * Math.max(4, Math.floor(RUN_BYTES / (8 * size * threads)));
     const length = whole && steps <= most ? steps : clamp(most - (most % threads) || most, 1, usual);
     for (const [first, end] of runs(steps, length, this.signal)) {
       yield { first, count: end - first, width, fields: this.#buffer((end - first) * size) };
@@ -248,10 +261,6 @@ export class Observed implements Disposable {
     const { width, loadings } = model;
     const { values = this.observations.values, visit, targetsOf } = options;
     const square = width * width;
-    if (steps * square > fieldLimits.values)
-      throw new RangeError(
-        `${steps} steps are too many for rank ${model.rank}. Take a lower rank or fewer steps.`,
-      );
     const blocks = (size: number): Float64Array => new Float64Array(steps * size);
     const { pulled, gram } = await system.measure(loadings, width);
     const latents = {

@@ -9,12 +9,13 @@ import type { Engine } from './engine.js';
 import { cutGaps, trialOf, type Trial } from './gaps.js';
 import { select, type Observations } from './observations.js';
 import { seenOf, type Model, type Refinement } from './predict.js';
+import { blocksOf, residualsOf } from './residuals.js';
 import type { Residual, Space } from './space.js';
 import { blank, firstResidual, localOf, startOf, TEXTBOOK_ITERATIONS } from './start.js';
 import { fitTextures, rescaled, tempered } from './texture.js';
 import { fitTimescales } from './timescales.js';
 import { runEm, Training, type Fitted } from './train.js';
-import { blocksOf, chooseRank, residualsOf, validate, type Validation } from './validate.js';
+import { chooseRank, validate, type Validation } from './validate.js';
 
 export interface FitSettings {
   rank?: number;
@@ -64,13 +65,15 @@ class Fitter {
     private readonly engine: Engine,
     private readonly all: Observations,
     private readonly settings: FitSettings,
+    /** How many nodes are ever observed. */
+    seen: number,
   ) {
     const space = (this.#space = engine.space);
     const steps = (this.#steps = all.times.length);
     this.#spatial = space.kind === 'spatial';
-    const seen = seenOf(engine, all).reduce((count, times) => count + Number(times > 0), 0);
     const places = space.stations.length > 0 ? space.stations.length / 2 : Math.min(seen, all.probes.length);
     this.#rank = settings.rank ?? Math.max(0, Math.min(USUAL_RANK, steps - 1, places - 1));
+    engine.plan(all, { width: padded(this.#rank + 1), learns: true });
     const work = steps * engine.work(padded(this.#rank + 1), engine.caches(steps));
     this.#effort = Math.min(1, (SMALL_SWEEP / work) ** 0.45);
     const common = all.variances === undefined && (this.#spatial || space.variables.length === 1);
@@ -92,7 +95,7 @@ class Fitter {
   async run(): Promise<Fit> {
     const { engine, all, settings } = this;
     const stations = this.#space.stations.length > 0;
-    let residual = firstResidual(engine, all);
+    let residual = await firstResidual(engine, all);
     const mostSteps = Math.max(8, Math.floor(MOST_HIDDEN_WORK / engine.work(8, false)));
     const split = settings.validate
       ? await cutGaps(engine, all, mostSteps, settings.seed)
@@ -178,9 +181,8 @@ class Fitter {
     let residual = rescaled(learned.residual, learned.scale);
     let refined: Residual | undefined;
     if (kriged && !stations) {
-      const [seen, hidden] = [trial.shown, trial.hidden].map((part) =>
-        residualsOf(engine, learned, part, moments),
-      );
+      const seen = await residualsOf(engine, learned, trial.shown, moments);
+      const hidden = await residualsOf(engine, learned, trial.hidden, moments);
       const local = await localOf(engine, learned, latents, shown);
       const textures = kriged.residual.textures.map((texture, v) => ({
         ...texture,
@@ -190,7 +192,7 @@ class Fitter {
         .residual;
       residual = { ...residual, textures: refined.textures.map(tempered) };
     }
-    const refinement = this.#refinement(learned, refined ?? residual, shown);
+    const refinement = await this.#refinement(learned, refined ?? residual, shown);
     const model = { ...learned, scale: 1 };
     const { calibrations, validation } = await validate(
       engine,
@@ -204,7 +206,11 @@ class Fitter {
     return { parameters, refined, calibrations, validation: { ...validation, ranks } };
   }
 
-  #refinement({ priors, penalty }: Parameters, residual: Residual, observations: Observations): Refinement {
+  async #refinement(
+    { priors, penalty }: Parameters,
+    residual: Residual,
+    observations: Observations,
+  ): Promise<Refinement> {
     const strengths = priors.map(({ support }, k) =>
       penalty[k] > 0 ? clamp(1 / penalty[k] - support, 0.1, 1e12) : 1,
     );
@@ -212,7 +218,7 @@ class Fitter {
     return {
       residual,
       strengths,
-      seen: seenOf(this.engine, observations),
+      seen: await seenOf(this.engine, observations),
       calibrations: Array.from({ length: kinds }, () => UNCALIBRATED),
     };
   }
@@ -229,12 +235,17 @@ class Fitter {
     const { observed } = await training.under(parameters.residual);
     for (let round = 0; settings.timeCorrelation && round < 3; round++) {
       if (round > 0) await observed.smooth(parameters, latents);
-      parameters.timescales = fitTimescales(all.times, parameters.timescales, parameters.width, latents);
+      parameters.timescales = await fitTimescales(
+        all.times,
+        parameters.timescales,
+        parameters.width,
+        latents,
+      );
     }
     const { rank, width, loadings, timescales, penalty } = parameters;
     const residual = rescaled(parameters.residual, parameters.scale);
     const refinement =
-      settings.prior || settings.validate ? this.#refinement(parameters, residual, all) : undefined;
+      settings.prior || settings.validate ? await this.#refinement(parameters, residual, all) : undefined;
     return {
       model: { rank, width, loadings, timescales, penalty, scale: 1, residual, refinement },
       moments: latents.moments,
@@ -245,5 +256,7 @@ class Fitter {
   }
 }
 
-export const fit = (engine: Engine, observations: Observations, settings: FitSettings): Promise<Fit> =>
-  new Fitter(engine, observations, settings).run();
+export async function fit(engine: Engine, observations: Observations, settings: FitSettings): Promise<Fit> {
+  const seen = (await seenOf(engine, observations)).reduce((count, times) => count + Number(times > 0), 0);
+  return new Fitter(engine, observations, settings, seen).run();
+}

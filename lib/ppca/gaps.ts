@@ -4,7 +4,10 @@ import { randomKey } from '../backend/types.js';
 import { clamp } from '../core/arrays.js';
 import { breathe } from '../core/tasks.js';
 import type { Engine } from './engine.js';
+import { forEach, indicesWhere, tabulate } from './loops.js';
 import { select, type Observations } from './observations.js';
+import { orderOf } from './order.js';
+import type { Grid } from './types.js';
 
 export interface Split {
   /** 1 for each observation that is hidden. */
@@ -19,6 +22,22 @@ const STEP_SHARE = { least: 0.08, most: 0.7, madeUp: 0.25 };
 const DONORS = 12;
 const WAVES = 10;
 
+async function sortedBy(items: Int32Array, keyOf: (index: number) => number): Promise<Int32Array> {
+  const order = await orderOf(await tabulate(items.length, keyOf, 8));
+  await forEach(order.length, (i) => (order[i] = items[order[i]]));
+  return order;
+}
+
+/** A sum of waves, each with three of the `draws`. */
+function cloudAt({ x, y }: Grid, cell: number, draws: Float32Array): number {
+  const side = Math.sqrt(x.length * y.length);
+  const [across, down] = [(10 * (cell % x.length)) / side, (10 * Math.floor(cell / x.length)) / side];
+  let total = 0;
+  for (let i = 0; i < draws.length; i += 3)
+    total += Math.cos(draws[i] * across + draws[i + 1] * down + 10 * draws[i + 2]);
+  return total;
+}
+
 /** Hides observations in at most `mostSteps` steps. */
 export async function cutGaps(
   engine: Engine,
@@ -27,15 +46,16 @@ export async function cutGaps(
   seed: number,
 ): Promise<Split> {
   const { space, algebra } = engine;
-  const { starts, probes, times } = observations;
+  const { starts, probes, times, gridded } = observations;
   const [columns, rows] = [space.grid.x.length, space.grid.y.length];
-  const cellOf = Int32Array.from(space.variables.flatMap(({ cells }) => Array.from(cells)));
-  const cellAt = (at: number): number => cellOf[engine.nodeOf(probes[at])];
-  const gridded = probes.some((probe) => probe < space.nodes);
+  const cellAt = (at: number): number => {
+    const node = engine.nodeOf(probes[at]);
+    return space.variables[space.owners[node]].cells[node - space.firsts[space.owners[node]]];
+  };
   const scattered = space.kind !== 'spatial' || space.stations.length > 0;
 
   const keys = await algebra.normals(randomKey(seed, 0), times.length);
-  const order = Array.from(keys.keys()).sort((a, b) => keys[a] - keys[b]);
+  const order = await orderOf(new Float64Array(keys));
   // With few steps, each gives a strip, so that the gaps are spread over all of them.
   const strip = space.kind === 'spatial' && gridded ? clamp(times.length / 200, 0.3, 1) : 1;
   const marks = new Uint8Array(probes.length);
@@ -45,48 +65,36 @@ export async function cutGaps(
   for (const [turn, step] of order.entries()) {
     if (steps.length >= mostSteps || hidden >= HIDDEN * probes.length) break;
     await breathe(engine.signal);
-    const own = Array.from({ length: starts[step + 1] - starts[step] }, (_, i) => starts[step] + i);
-    const usable = own.filter((at) => !gridded || probes[at] < space.nodes);
+    const usable = await indicesWhere(
+      starts[step],
+      starts[step + 1],
+      (at) => !gridded || probes[at] < space.nodes,
+    );
     // The cells come row by row, which is already the order along a tall grid.
     const ranked =
-      strip < 1 && columns >= rows
-        ? usable.sort((a, b) => (cellAt(a) % columns) - (cellAt(b) % columns))
-        : usable;
+      strip < 1 && columns >= rows ? await sortedBy(usable, (i) => cellAt(usable[i]) % columns) : usable;
     const from = Math.floor(((turn * 0.618) % 1) * ranked.length);
-    const candidates = [...ranked.slice(from), ...ranked.slice(0, from)].slice(
-      0,
-      Math.ceil(strip * ranked.length),
-    );
+    const candidates = new Int32Array(Math.ceil(strip * ranked.length));
+    await forEach(candidates.length, (i) => (candidates[i] = ranked[(from + i) % ranked.length]));
 
-    let chosen: number[] = [];
+    let chosen: Int32Array = new Int32Array();
     for (let i = 1; gridded && chosen.length === 0 && i <= Math.min(DONORS, times.length - 1); i++) {
       const donor = order[(turn + i) % times.length];
-      for (let at = starts[donor]; at < starts[donor + 1]; at++)
-        if (probes[at] < space.nodes) seenAt[probes[at]] = donor;
-      const under = candidates.filter((at) => seenAt[probes[at]] !== donor);
+      const seen = probes.subarray(starts[donor], starts[donor + 1]);
+      await forEach(seen.length, (j) => seen[j] < space.nodes && (seenAt[seen[j]] = donor));
+      const under = await indicesWhere(0, candidates.length, (j) => seenAt[probes[candidates[j]]] !== donor);
       const share = under.length / candidates.length;
-      if (share >= STEP_SHARE.least && share <= STEP_SHARE.most) chosen = under;
+      if (share >= STEP_SHARE.least && share <= STEP_SHARE.most) chosen = under.map((j) => candidates[j]);
     }
     if (chosen.length === 0) {
       const draws = await algebra.normals(
         randomKey(seed, 1 + step),
         scattered ? candidates.length : 3 * WAVES,
       );
-      const cloud = (cell: number): number => {
-        const [x, y] = [cell % columns, Math.floor(cell / columns)].map(
-          (index) => (10 * index) / Math.sqrt(columns * rows),
-        );
-        let total = 0;
-        for (let i = 0; i < draws.length; i += 3)
-          total += Math.cos(draws[i] * x + draws[i + 1] * y + 10 * draws[i + 2]);
-        return total;
-      };
-      const depths = candidates.map((at, i) => ({ at, depth: scattered ? draws[i] : cloud(cellAt(at)) }));
+      const depthOf = (i: number): number =>
+        scattered ? draws[i] : cloudAt(space.grid, cellAt(candidates[i]), draws);
       const count = Math.round((scattered ? HIDDEN : STEP_SHARE.madeUp) * candidates.length + 0.3);
-      chosen = depths
-        .sort((a, b) => a.depth - b.depth)
-        .slice(0, count)
-        .map(({ at }) => at);
+      chosen = (await sortedBy(candidates, depthOf)).subarray(0, count);
     }
     for (const at of chosen) marks[at] = 1;
     hidden += chosen.length;

@@ -1,6 +1,6 @@
 // The geometry of a grid: distances, wrapped longitudes and bilinear interpolation.
-import { clamp, extent, median } from '../core/arrays.js';
-import type { Grid, Places } from './types.js';
+import { clamp } from '../core/arrays.js';
+import type { Grid } from './types.js';
 
 export const cellCount = ({ x, y }: Grid): number => x.length * y.length;
 
@@ -108,56 +108,5 @@ export function sameGrid(a: Grid, b: Grid): boolean {
   return same(a.x, b.x, a.geographic) && same(a.y, b.y);
 }
 
-/** The shortest span of longitudes that holds them all. */
-function spanOf(longitudes: readonly number[]): [west: number, east: number] {
-  const [west, east] = extent(longitudes);
-  if (east - west <= 180) return [west, east];
-  const sorted = Float64Array.from(longitudes, signedDegrees).sort();
-  const gaps = sorted.map((lon, i) => (i + 1 < sorted.length ? sorted[i + 1] : sorted[0] + 360) - lon);
-  const widest = gaps.indexOf(extent(gaps)[1]);
-  const start = sorted[(widest + 1) % sorted.length];
-  return [start, start + 360 - gaps[widest]];
-}
-
-/** The most cells of a grid that is laid over points without a spacing. */
-const MOST_CELLS = 20_000;
-
 /** West, south, east and north, in degrees. */
 export type Region = readonly [number, number, number, number];
-
-/**
- * A grid over all the places, or over a region. Without a spacing in degrees, there are a few cells
- * between neighbouring places of the first list.
- */
-export function gridOver(lists: readonly Places[], spacing?: number, region?: Region): Grid {
-  const all = (key: 'lat' | 'lon'): number[] => lists.flatMap((places) => Array.from(places[key]));
-  const [south, north] = region ? [region[1], region[3]] : extent(all('lat'));
-  const [west, east] = region
-    ? [region[0], region[2] + (region[2] < region[0] ? 360 : 0)]
-    : spanOf(all('lon'));
-  if (spacing === undefined) {
-    const { lat, lon, times } = lists[0];
-    const perTime = new Map<number, number>();
-    for (let i = 0; i < lat.length; i++) perTime.set(times[i], (perTime.get(times[i]) ?? 0) + 1);
-    const distinct = new Set(Array.from(lat, (y, i) => `${y} ${lon[i]}`)).size;
-    const cells = clamp(9 * Math.min(distinct, 10 * median([...perTime.values()])), 400, MOST_CELLS);
-    const side = Math.max(east - west, north - south) || 1;
-    spacing = Number(
-      Math.max(Math.sqrt(((east - west) * (north - south)) / cells), side / 1000 + side / cells).toPrecision(
-        2,
-      ),
-    );
-  }
-  const step = spacing;
-  const centres = (from: number, to: number, most: number): number[] => {
-    const first = Math.floor(from / step + 1e-9);
-    const length = Math.min(Math.ceil(to / step - 1e-9) - first + 1, most);
-    return Array.from({ length }, (_, i) => Number(((first + i) * step).toPrecision(12)));
-  };
-  const around = Math.ceil(360 / step - 1e-9);
-  return {
-    x: centres(west, east - west > 300 && !region ? west + 360 : east, around),
-    y: [...new Set(centres(south, north, Infinity).map((lat) => clamp(lat, -90, 90)))],
-    geographic: true,
-  };
-}

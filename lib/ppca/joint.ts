@@ -30,6 +30,7 @@ async function withPrior<T>(
   work: (observed: Observed) => Promise<T>,
 ): Promise<T> {
   using session = await openSession(state, nothingAt([0]), options);
+  session.engine.plan(session.observations, { width: state.model.width });
   using observed = await session.engine.observe(state.model.residual, session.observations);
   return await work(observed);
 }

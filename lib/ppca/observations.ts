@@ -1,10 +1,12 @@
 // Observation operators. Each distinct row of any step's H is a probe, and the first probes are the nodes themselves.
 import type { Probes, Readings } from '../backend/field.js';
 import { UsageError } from '../core/errors.js';
-import { breathe } from '../core/tasks.js';
-import { axesOf, cellCount, cornersOf, signedDegrees, type Axis } from './grid.js';
+import { inSlices } from '../core/tasks.js';
+import { axesOf, cellCount, cornersOf, type Axis } from './grid.js';
+import { forEach } from './loops.js';
+import { placeKey, sitesOf } from './sites.js';
 import type { Space } from './space.js';
-import type { LinearObservation } from './types.js';
+import type { LinearObservation, Places } from './types.js';
 
 export interface Observations extends Readings {
   times: Float64Array;
@@ -12,88 +14,111 @@ export interface Observations extends Readings {
   values: Float64Array;
   /** The squares of the errors that the observations bring. */
   variances?: Float64Array;
+  /** Whether they come from a field, and so read single nodes. */
+  gridded: boolean;
 }
 
-/** The same for both ways of writing a longitude. */
-export const placeKey = (lon: number, lat: number): string =>
-  `${Math.round(1e6 * signedDegrees(lon))} ${Math.round(1e6 * lat)}`;
+/** The most nodes that a point reads: four cells and a station. */
+export const POINT_NODES = 5;
 
 export class Operator {
-  readonly #starts: number[] = [];
-  readonly #members: number[] = [];
-  readonly #weights: number[] = [];
-  readonly #known = new Map<string, number>();
+  readonly #probes: Probes;
+  #count: number;
+  readonly #linear = new Map<string, number>();
   readonly #stations = new Map<string, number>();
   readonly #axes: [Axis, Axis];
 
-  constructor(readonly space: Space) {
-    this.#axes = axesOf(space.grid);
-    for (let i = 0; i < space.stations.length; i += 2)
-      this.#stations.set(placeKey(space.stations[i], space.stations[i + 1]), space.cellNodes + i / 2);
+  /** There is room for `rows` more probes, which read `members` nodes in all. */
+  constructor(
+    readonly space: Space,
+    rows: number,
+    members: number,
+  ) {
+    const { grid, stations, nodes, cellNodes } = space;
+    this.#axes = axesOf(grid);
+    for (let i = 0; i < stations.length; i += 2)
+      this.#stations.set(placeKey(stations[i], stations[i + 1], grid.geographic), cellNodes + i / 2);
+    this.#count = nodes;
+    const own = (this.#probes = {
+      starts: new Int32Array(nodes + rows + 1),
+      members: new Int32Array(nodes + members),
+      weights: new Float64Array(nodes + members).fill(1, 0, nodes),
+    });
+    for (let node = 0; node < nodes; node++) own.starts[node + 1] = (own.members[node] = node) + 1;
   }
 
-  /** The probe of a place, or -1 if no modelled cell is beside it. */
-  point(lon: number, lat: number): number {
-    const key = placeKey(lon, lat);
-    return this.#probe(key, () => {
-      const [places] = this.space.places;
-      const corners = cornersOf(this.#axes, lon, lat).filter(([cell]) => places[cell] >= 0);
-      const total = corners.reduce((sum, [, weight]) => sum + weight, 0);
-      const row = new Map(corners.map(([cell, weight]) => [places[cell], weight / total]));
-      const station = this.#stations.get(key);
-      return station === undefined || row.size === 0 ? row : row.set(station, 1);
-    });
+  /** The probe of each place, or -1 if no modelled cell is beside it. A place without any of the `values` has none. */
+  async points(places: Places & { values?: ArrayLike<number> }): Promise<Float64Array> {
+    const { lat, lon, values } = places;
+    const sites = await sitesOf(places, this.space.grid.geographic);
+    const probes = new Float64Array(lat.length);
+    const visit = (site: number): void => {
+      const rows = sites.members(site);
+      const used = rows.some((row) => !Number.isNaN(values?.[row]));
+      const probe = used ? this.#point(lon[rows[0]], lat[rows[0]]) : -1;
+      for (const row of rows) probes[row] = probe;
+    };
+    await forEach(sites.length, visit, 64 + lat.length / sites.length);
+    return probes;
+  }
+
+  #point(lon: number, lat: number): number {
+    const [places] = this.space.places;
+    const corners = cornersOf(this.#axes, lon, lat).filter(([cell]) => places[cell] >= 0);
+    if (corners.length === 0) return -1;
+    const total = corners.reduce((sum, [, weight]) => sum + weight, 0);
+    const row = corners.map(([cell, weight]): [number, number] => [places[cell], weight / total]);
+    const station =
+      this.#stations.size > 0 && this.#stations.get(placeKey(lon, lat, this.space.grid.geographic));
+    return this.#add(station ? [...row, [station, 1]] : row);
   }
 
   linear({ cells, weights }: LinearObservation): number {
     const { grid, places, firsts } = this.space;
     const size = cellCount(grid);
-    return this.#probe(`${Array.from(cells).join()};${Array.from(weights).join()}`, () => {
-      const row = new Map<number, number>();
-      Array.from(cells).forEach((cell, i) => {
-        const variable = Math.floor(cell / size);
-        const place = places.at(variable)?.[cell % size] ?? -1;
-        if (place < 0) throw new UsageError(`linear: cell ${cell} is not one of the model's cells`);
-        row.set(firsts[variable] + place, (row.get(firsts[variable] + place) ?? 0) + weights[i]);
-      });
-      return row;
+    const key = `${Array.from(cells).join()};${Array.from(weights).join()}`;
+    const known = this.#linear.get(key);
+    if (known !== undefined) return known;
+    const row = new Map<number, number>();
+    Array.from(cells).forEach((cell, i) => {
+      const variable = Math.floor(cell / size);
+      const place = places.at(variable)?.[cell % size] ?? -1;
+      if (place < 0) throw new UsageError(`linear: cell ${cell} is not one of the model's cells`);
+      row.set(firsts[variable] + place, (row.get(firsts[variable] + place) ?? 0) + weights[i]);
     });
+    this.#linear.set(key, this.#count);
+    return this.#add(row);
   }
 
   /** What a probe reads where each variable is at its centre. */
   centre(probe: number): number {
-    const { nodes, cellNodes, owners, variables } = this.space;
-    if (probe < nodes) return variables[owners[probe]].centre;
+    const { cellNodes, owners, variables } = this.space;
+    const { starts, members, weights } = this.#probes;
     let total = 0;
-    for (let i = this.#starts[probe - nodes - 1] ?? 0; i < this.#starts[probe - nodes]; i++)
-      if (this.#members[i] < cellNodes)
-        total += this.#weights[i] * variables[owners[this.#members[i]]].centre;
+    for (let i = starts[probe]; i < starts[probe + 1]; i++)
+      if (members[i] < cellNodes) total += weights[i] * variables[owners[members[i]]].centre;
     return total;
   }
 
   get probes(): Probes {
-    const { nodes } = this.space;
-    const starts = new Int32Array(nodes + 1 + this.#starts.length);
-    const members = new Int32Array(nodes + this.#members.length);
-    for (let node = 0; node < nodes; node++) starts[node + 1] = (members[node] = node) + 1;
-    this.#starts.forEach((end, i) => (starts[nodes + 1 + i] = nodes + end));
-    members.set(this.#members, nodes);
-    const weights = new Float64Array(members.length).fill(1);
-    weights.set(this.#weights, nodes);
-    return { starts, members, weights };
+    const { starts, members, weights } = this.#probes;
+    const end = starts[this.#count];
+    return {
+      starts: starts.subarray(0, this.#count + 1),
+      members: members.subarray(0, end),
+      weights: weights.subarray(0, end),
+    };
   }
 
-  #probe(key: string, rowOf: () => Map<number, number>): number {
-    let probe = this.#known.get(key);
-    if (probe === undefined) {
-      const row = rowOf();
-      probe = row.size > 0 ? this.space.nodes + this.#starts.length : -1;
-      this.#members.push(...row.keys());
-      this.#weights.push(...row.values());
-      if (row.size > 0) this.#starts.push(this.#members.length);
-      this.#known.set(key, probe);
+  #add(row: Iterable<[node: number, weight: number]>): number {
+    const { starts, members, weights } = this.#probes;
+    let at = starts[this.#count];
+    for (const [node, weight] of row) {
+      members[at] = node;
+      weights[at++] = weight;
     }
-    return probe;
+    starts[this.#count + 1] = at;
+    return this.#count++;
   }
 }
 
@@ -141,18 +166,20 @@ export async function select(
     new Float64Array(most),
   ];
   const variances = from.variances && new Float64Array(most);
-  const copy = (step: number, to: number): number => {
-    for (let at = from.starts[step]; at < from.starts[step + 1]; at++) {
+  let to = 0;
+  const copy = (offset: number, first: number, end: number): void => {
+    for (let at = offset + first; at < offset + end; at++) {
       if (marks[at] !== wanted) continue;
       if (variances) variances[to] = from.variances?.[at] ?? 0;
       probes[to] = from.probes[at];
       values[to++] = from.values[at];
     }
-    return to;
   };
   for (const [i, step] of steps.entries()) {
-    starts[i + 1] = copy(step, starts[i]);
-    await breathe();
+    await inSlices(from.starts[step + 1] - from.starts[step], copy.bind(null, from.starts[step]), {
+      cost: 2,
+    });
+    starts[i + 1] = to;
   }
   const count = starts[steps.length];
   const times = Float64Array.from(steps, (step) => from.times[step]);
@@ -162,11 +189,6 @@ export async function select(
     probes: probes.subarray(0, count),
     values: values.subarray(0, count),
     variances: variances?.subarray(0, count),
+    gridded: from.gridded,
   };
-}
-
-/** Evenly spaced steps that hold at most about half a million observations. */
-export async function everyFew(from: Observations): Promise<{ steps: number[]; some: Observations }> {
-  const steps = [...from.times.keys()].filter((step) => step % (1 + (from.probes.length >> 19)) === 0);
-  return { steps, some: await select(from, steps, new Uint8Array(from.probes.length), 0) };
 }

@@ -1,10 +1,12 @@
 // p(u | y) and p(z | y), on the grid or at any places.
 import { warn, type RunOptions } from '../core/options.js';
-import { breathe } from '../core/tasks.js';
+import { inSlices } from '../core/tasks.js';
 import { modelled } from './assemble.js';
 import { cellCount } from './grid.js';
 import { checkValues } from './limits.js';
+import { forEach } from './loops.js';
 import { between, everyNode } from './observations.js';
+import { orderOf } from './order.js';
 import { bare, infer, predict, type Inferred, type Model } from './predict.js';
 import type { Source } from './source.js';
 import { openSession, presenter, type Gaussian, type State } from './state.js';
@@ -64,16 +66,24 @@ function errorOf(log: boolean, estimate: number, variance: number): number {
   return log ? estimate * Math.sqrt(Math.expm1(2 * own) - 2 * Math.expm1(own / 2)) : Math.sqrt(own);
 }
 
-function latentOf(state: State, times: Float64Array, { moments, logLikelihood }: Inferred): LatentPosterior {
+async function latentOf(
+  state: State,
+  times: Float64Array,
+  { moments, logLikelihood }: Inferred,
+): Promise<LatentPosterior> {
   const { width } = state.model;
   const present = presenter(state);
-  const latent = Array.from(times, (_, step) => {
+  const latent: Gaussian[] = [];
+  const add = (step: number): void => {
     const block = moments.subarray(step * width * width);
-    return present(
-      (k) => block[k],
-      (a, b) => block[a * width + b],
+    latent.push(
+      present(
+        (k) => block[k],
+        (a, b) => block[a * width + b],
+      ),
     );
-  });
+  };
+  await forEach(times.length, add, 64 + width * width);
   return { times, latent, scores: latent.map(({ mean }) => mean), logLikelihood };
 }
 
@@ -83,8 +93,9 @@ export async function inferLatent(
   options: InferOptions,
 ): Promise<LatentPosterior> {
   using session = await openSession(state, source, options);
+  session.engine.plan(session.observations, { width: state.model.width });
   using observed = await session.engine.observe(state.model.residual, session.observations, false);
-  return latentOf(state, session.timeline.times, await infer(observed, modelOf(state, options)));
+  return await latentOf(state, session.timeline.times, await infer(observed, modelOf(state, options)));
 }
 
 export async function inferGrid(state: State, source: Source, options: PosteriorOptions): Promise<Posterior> {
@@ -94,8 +105,13 @@ export async function inferGrid(state: State, source: Source, options: Posterior
   const model = modelOf(state, options);
   const [size, steps] = [cellCount(space.grid), timeline.times.length];
   checkValues(space.variables.length * steps * size);
+  const types = space.variables.map((_, v) =>
+    source.fields.at(v)?.data instanceof Float32Array ? Float32Array : Float64Array,
+  );
+  const bytes = types.reduce((sum, type) => sum + steps * size * (2 * type.BYTES_PER_ELEMENT + 1), 0);
+  engine.plan(observations, { width: model.width, bytes });
   const variables = space.variables.map(({ name }, v): Filled => {
-    const Values = source.fields.at(v)?.data instanceof Float32Array ? Float32Array : Float64Array;
+    const Values = types[v];
     return {
       name,
       mean: new Values(steps * size),
@@ -104,13 +120,19 @@ export async function inferGrid(state: State, source: Source, options: Posterior
     };
   });
   const keep = !options.denoise && !options.exact;
-  const noise = engine.noiseOf(model.refinement?.residual ?? model.residual);
+  const noise = await engine.noiseOf(model.refinement?.residual ?? model.residual);
 
-  const write = (step: number, means: Float64Array, variances: Float64Array): void => {
+  const write = (
+    step: number,
+    means: Float64Array,
+    variances: Float64Array,
+    from: number,
+    end: number,
+  ): void => {
     variables.forEach(({ mean, standardError, flags }, v) => {
       const field = source.fields.at(v);
       const [places, first, { centre }] = [space.places[v], space.firsts[v], space.variables[v]];
-      for (let cell = 0, at = step * size; cell < size; cell++, at++) {
+      for (let cell = from, at = step * size + from; cell < end; cell++, at++) {
         const node = places[cell] < 0 ? -1 : first + places[cell];
         const value = field ? field.data[at] : NaN;
         const seen = Number.isFinite(value);
@@ -137,13 +159,18 @@ export async function inferGrid(state: State, source: Source, options: Posterior
     ({ count }) => everyNode(cellNodes, count),
     async ({ run: { first, count }, means, variances }) => {
       for (let i = 0; i < count; i++) {
-        write(first + i, means.subarray(i * cellNodes), variances.subarray(i * cellNodes));
-        await breathe();
+        const slice = write.bind(
+          null,
+          first + i,
+          means.subarray(i * cellNodes),
+          variances.subarray(i * cellNodes),
+        );
+        await inSlices(size, slice, { cost: 16 * variables.length });
       }
       options.onProgress?.({ stage: 'fill', done: first + count, total: steps });
     },
   );
-  return { ...variables[0], variables, ...latentOf(state, timeline.times, inferred) };
+  return { ...variables[0], variables, ...(await latentOf(state, timeline.times, inferred)) };
 }
 
 export async function inferPlaces(
@@ -154,19 +181,22 @@ export async function inferPlaces(
 ): Promise<Prediction> {
   using session = await openSession(state, source, options, places);
   const { engine, observations, timeline, probes } = session;
-  const steps = Array.from(places.times, (time) => timeline.stepOf(time));
-  const order = [...probes.keys()].filter((i) => probes[i] >= 0).sort((a, b) => steps[a] - steps[b]);
-  if (order.length < probes.length)
-    warn(
-      options,
-      `${probes.length - order.length} places have no estimate, since they lie outside the model's cells`,
-    );
-  const apart = Array.from(places.times).filter((time) => !timeline.covers(time)).length;
-  if (apart > 0) warn(options, `${apart} places are at times without data, so their estimates are less sure`);
+  engine.plan(observations, { width: state.model.width, bytes: 64 * probes.length });
+  const { steps, covered } = await timeline.locate(places);
   const starts = new Int32Array(timeline.times.length + 1);
-  for (const i of order) starts[steps[i] + 1]++;
+  let [outside, apart] = [0, 0];
+  await forEach(probes.length, (i) => {
+    apart += 1 - covered[i];
+    if (probes[i] >= 0) starts[steps[i] + 1]++;
+    else [steps[i], outside] = [-1, outside + 1];
+  });
+  if (outside > 0)
+    warn(options, `${outside} places have no estimate, since they lie outside the model's cells`);
+  if (apart > 0) warn(options, `${apart} places are at times without data, so their estimates are less sure`);
   for (let step = 1; step < starts.length; step++) starts[step] += starts[step - 1];
-  const targets = { starts, probes: Int32Array.from(order, (i) => probes[i]) };
+  const order = (await orderOf(steps)).subarray(outside);
+  const targets = { starts, probes: new Int32Array(order.length) };
+  await forEach(order.length, (at) => (targets.probes[at] = probes[order[at]]));
 
   const estimate = new Float64Array(probes.length).fill(NaN);
   const standardError = estimate.slice();
@@ -176,13 +206,12 @@ export async function inferPlaces(
     modelOf(state, options),
     observations,
     ({ first, count }) => between(targets, first, first + count),
-    ({ run, means, variances }) => {
-      means.forEach((mean, at) => {
+    ({ run, means, variances }) =>
+      forEach(means.length, (at) => {
         const i = order[starts[run.first] + at];
-        estimate[i] = state.log ? Math.exp(centre + mean) : centre + mean;
+        estimate[i] = state.log ? Math.exp(centre + means[at]) : centre + means[at];
         standardError[i] = errorOf(state.log, estimate[i], variances[at]);
-      });
-    },
+      }),
   );
-  return { estimate, standardError, ...latentOf(state, timeline.times, inferred) };
+  return { estimate, standardError, ...(await latentOf(state, timeline.times, inferred)) };
 }

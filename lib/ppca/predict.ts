@@ -1,10 +1,10 @@
 // The posterior of u at any targets, with exact or with calibrated variances.
 import type { Readings, Run } from '../backend/field.js';
 import { clamp, dot } from '../core/arrays.js';
-import { breathe } from '../core/tasks.js';
+import { inSlices } from '../core/tasks.js';
 import { logVariance, type Calibration } from './calibration.js';
 import type { Engine, Loadings, Observed, Visit } from './engine.js';
-import { secondMoments } from './loops.js';
+import { forEach, secondMoments } from './loops.js';
 import type { Observations } from './observations.js';
 import type { Residual } from './space.js';
 
@@ -48,17 +48,19 @@ const LAST_RUNG = 63;
 const rungOf = (count: number): number => clamp(Math.round(3 * Math.log2(1 + count)), 0, LAST_RUNG);
 
 /** How many steps observed each node. A station's measurements tell little about the cells beside it. */
-export function seenOf(
+export async function seenOf(
   { space, probes: { starts, members, weights } }: Engine,
   { probes }: Observations,
-): Float64Array {
+): Promise<Float64Array> {
   const uses = new Int32Array(starts.length - 1);
-  for (let at = 0; at < probes.length; at++) uses[probes[at]]++;
+  await inSlices(probes.length, (first, end) => {
+    for (let at = first; at < end; at++) uses[probes[at]]++;
+  });
   const seen = new Float64Array(space.nodes);
-  uses.forEach((count, probe) => {
+  await forEach(uses.length, (probe) => {
     const last = starts[probe + 1] - 1;
     for (let i = members[last] >= space.cellNodes ? last : starts[probe]; i <= last; i++)
-      seen[members[i]] += count * Math.min(1, Math.abs(weights[i]));
+      seen[members[i]] += uses[probe] * Math.min(1, Math.abs(weights[i]));
   });
   return seen;
 }
@@ -69,31 +71,37 @@ export class Features {
   readonly kinds: Uint8Array;
   readonly places: Float64Array;
   readonly #rungs: Uint8Array;
-  readonly #noise: Float64Array;
   readonly #unknown: Float64Array;
 
-  /** With `anew`, each station is taken as one that W has never seen. */
-  constructor(
-    engine: Engine,
-    private readonly refinement: Omit<Refinement, 'calibrations'>,
-    anew = false,
+  private constructor(
+    private readonly strengths: readonly number[],
+    private readonly noise: Float64Array,
   ) {
-    const { space, probes } = engine;
-    const { residual, seen } = refinement;
-    const [{ variance, station }] = residual.textures;
-    this.#noise = engine.noiseOf(residual);
-    const count = this.#noise.length;
+    const count = noise.length;
     [this.kinds, this.#rungs] = [new Uint8Array(count), new Uint8Array(count)];
     [this.places, this.#unknown] = [new Float64Array(count), new Float64Array(count)];
-    for (let probe = 0; probe < count; probe++) {
+  }
+
+  /** With `anew`, each station is taken as one that W has never seen. */
+  static async of(
+    engine: Engine,
+    { residual, seen, strengths }: Omit<Refinement, 'calibrations'>,
+    anew = false,
+  ): Promise<Features> {
+    const { space, probes } = engine;
+    const [{ variance, station }] = residual.textures;
+    const own = new Features(strengths, await engine.noiseOf(residual));
+    const describe = (probe: number): void => {
       const last = probes.members[probes.starts[probe + 1] - 1];
       const known = last >= space.cellNodes;
       const elsewhere = space.stations.length > 0 && (anew || !known);
-      this.kinds[probe] = elsewhere ? 1 : engine.ownerOf(probe);
-      this.#rungs[probe] = elsewhere ? 0 : rungOf(seen[last]);
-      this.#unknown[probe] = elsewhere && !known ? variance * station : 0;
-      this.places[probe] = Math.log(residual.local[engine.nodeOf(probe)]);
-    }
+      own.kinds[probe] = elsewhere ? 1 : engine.ownerOf(probe);
+      own.#rungs[probe] = elsewhere ? 0 : rungOf(seen[last]);
+      own.#unknown[probe] = elsewhere && !known ? variance * station : 0;
+      own.places[probe] = Math.log(residual.local[engine.nodeOf(probe)]);
+    };
+    await forEach(own.kinds.length, describe, 4);
+    return own;
   }
 
   /** Shows `take` each target of a run. `latent` holds the variances that come from z. */
@@ -103,41 +111,28 @@ export class Features {
     latent: Float64Array,
     take: (index: number, probe: number, own: number, step: number) => void,
   ): Promise<void> {
+    const { starts, probes, spreads } = targets;
     const square = run.width * run.width;
     for (let i = 0; i < run.count; i++) {
-      const z = secondMoments(moments.subarray(i * square, (i + 1) * square), run.width);
+      const z = await secondMoments(moments.subarray(i * square, (i + 1) * square), run.width);
       const misfit = Math.max(0, dot(z, evidence.subarray(i * square)));
       const step = Math.log((misfit + ORDINARY) / (counts[run.first + i] + ORDINARY));
-      this.#eachOfStep(targets, i, z, latent, (at, probe, own) => {
-        take(at, probe, own, step);
-      });
-      await breathe();
-    }
-  }
-
-  #eachOfStep(
-    { starts, probes, spreads }: Required<Visit>['targets'],
-    step: number,
-    z: Float64Array,
-    latent: Float64Array,
-    take: (index: number, probe: number, own: number) => void,
-  ): void {
-    const diagonal = Math.sqrt(z.length) + 1;
-    // W is uncertain in the same way as the residual, and less so where it was often seen.
-    const gainAt = (rung: number): number =>
-      this.refinement.strengths.reduce(
-        (sum, strength, k) => sum + z[k * diagonal] / (2 ** (rung / 3) - 1 + strength),
-        1,
-      );
-    const gains = new Float64Array(LAST_RUNG + 1);
-    for (let at = starts[step]; at < starts[step + 1]; at++) {
-      const probe = probes[at];
-      const gain = (gains[this.#rungs[probe]] ||= gainAt(this.#rungs[probe]));
-      take(
-        at,
-        probe,
-        Math.log((spreads[at] + this.#unknown[probe]) * gain + latent[at] + this.#noise[probe]),
-      );
+      // W is uncertain in the same way as the residual, and less so where it was often seen.
+      const gainAt = (rung: number): number =>
+        this.strengths.reduce(
+          (sum, strength, k) => sum + z[k * (run.width + 1)] / (2 ** (rung / 3) - 1 + strength),
+          1,
+        );
+      const gains = new Float64Array(LAST_RUNG + 1);
+      const slice = (first: number, end: number): void => {
+        for (let at = starts[i] + first; at < starts[i] + end; at++) {
+          const probe = probes[at];
+          const gain = (gains[this.#rungs[probe]] ||= gainAt(this.#rungs[probe]));
+          const own = (spreads[at] + this.#unknown[probe]) * gain + latent[at] + this.noise[probe];
+          take(at, probe, Math.log(own), step);
+        }
+      };
+      await inSlices(starts[i + 1] - starts[i], slice, { cost: 32 });
     }
   }
 }
@@ -153,9 +148,9 @@ export async function infer(
   if (model.penalty.some((penalty) => penalty > 0)) {
     exact = {
       ...latents,
-      moments: latents.moments.slice(),
-      lagged: latents.lagged.slice(),
-      logMasses: latents.logMasses.slice(),
+      moments: new Float64Array(latents.moments.length),
+      lagged: new Float64Array(latents.lagged.length),
+      logMasses: new Float64Array(latents.logMasses.length),
     };
     await observed.smooth(bare(model), exact);
   }
@@ -168,10 +163,10 @@ export async function predict(
   model: Model,
   observations: Observations,
   targetsOf: (run: Run) => Readings,
-  take: (estimates: Estimates) => void | Promise<void>,
+  take: (estimates: Estimates) => Promise<void>,
 ): Promise<Inferred> {
   const { refinement, loadings } = model;
-  const features = refinement && new Features(engine, refinement);
+  const features = refinement && (await Features.of(engine, refinement));
   const visitOf = (observed: Observed) => async (visit: Visit) => {
     const { run, moments, targets } = visit;
     if (!targets) return;

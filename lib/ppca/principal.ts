@@ -3,10 +3,10 @@ import { dot, mean } from '../core/arrays.js';
 import { bestBasis } from './basis.js';
 import type { Engine } from './engine.js';
 import type { Fit } from './fit.js';
-import { secondMoments, sumBlocks } from './loops.js';
-import { everyFew, type Observations } from './observations.js';
+import { forEach, secondMoments, sumBlocks } from './loops.js';
+import type { Observations } from './observations.js';
+import { meanSquares, someResiduals } from './residuals.js';
 import { congruent, diagonalOf, unpad, type Matrix } from './small.js';
-import { blocksOf, residualsOf } from './validate.js';
 
 export interface Principal {
   /** The model's own [1, z] is this times the [1, z] that is shown. */
@@ -21,31 +21,31 @@ export async function principalOf(
   { model, moments }: Fit,
   observations: Observations,
 ): Promise<Principal> {
-  const { space } = engine;
+  const { space, precision } = engine;
   const { rank, width, loadings, residual } = model;
   if (rank === 0) return { basis: diagonalOf([1]), explained: [] };
-  const { steps, some } = await everyFew(observations);
-  const left = residualsOf(engine, model, some, blocksOf(moments, width, steps));
+  const { some, left } = await someResiduals(engine, model, observations, moments);
+  const [whole, rest] = [await meanSquares(engine, some), await meanSquares(engine, left)];
   const shares = space.variables.map((_, v) => {
-    const own = (values: Float64Array): number => {
-      const part = values.filter((__, at) => engine.ownerOf(some.probes[at]) === v);
-      return dot(part, part) / part.length || Number.MIN_VALUE ** 0.25;
-    };
     const local = residual.local.subarray(space.firsts[v], space.firsts[v + 1]);
     const unexplained =
-      space.kind === 'spatial' ? own(left.values) : residual.textures[v].variance * mean(local);
-    return { weight: 1 / own(some.values), unexplained: unexplained * local.length };
+      space.kind === 'spatial'
+        ? rest[v] || Number.MIN_VALUE ** 0.25
+        : residual.textures[v].variance * mean(local);
+    return { weight: 1 / (whole[v] || Number.MIN_VALUE ** 0.25), unexplained: unexplained * local.length };
   });
-  const weights = new Float64Array(space.columns.length);
-  for (let node = 0; node < space.cellNodes; node++)
-    weights[space.columns.indexOf(node, space.rowStarts[node])] = shares[space.owners[node]].weight;
+  const { columns, rowStarts } = precision;
+  const weights = new Float64Array(columns.length);
+  const weigh = (node: number): number =>
+    (weights[columns.indexOf(node, rowStarts[node])] = shares[space.owners[node]].weight);
+  await forEach(space.cellNodes, weigh, 4);
   using metric = await engine.matrix(weights);
   const gram = unpad((await metric.pull(loadings, width)).gram, width, rank + 1);
 
-  const products = sumBlocks(secondMoments(moments, width), width * width);
+  const products = await sumBlocks(await secondMoments(moments, width), width * width);
   const basis = bestBasis(unpad(products, width, rank + 1), gram, 0);
   // The sign is free, so each component is turned to be mostly positive.
-  const totals = sumBlocks(loadings, width);
+  const totals = await sumBlocks(loadings, width);
   for (let k = 1; k <= rank; k++) if (dot(basis.getColumn(k), totals) < 0) basis.mulColumn(k, -1);
   const variances = congruent(gram, basis).diag().slice(1);
   const total =

@@ -136,10 +136,10 @@ export class Curvature implements Disposable {
   ) {}
 
   static async create(engine: Engine, residual: Residual): Promise<Curvature> {
-    const q = engine.space.precision(residual);
+    const q = await engine.precision.entries(residual);
     const textures = residual.textures.map((texture) => ({ ...texture, stiffness: texture.stiffness + 1 }));
-    const p = engine.space.precision({ ...residual, textures });
-    addScaled(p, -1, q);
+    const p = await engine.precision.entries({ ...residual, textures });
+    await addScaled(p, -1, q);
     return new Curvature(engine, q, p, await engine.matrix(p));
   }
 
@@ -160,7 +160,8 @@ export class Curvature implements Disposable {
     }
     for (const rung of new Set(rungs)) {
       const system =
-        this.#blends.get(rung) ?? (await engine.matrix(addScaled(this.q.slice(), RUNG ** rung, this.p)));
+        this.#blends.get(rung) ??
+        (await engine.matrix(await addScaled(this.q, RUNG ** rung, this.p, new Float64Array(this.q.length))));
       this.#blends.set(rung, system);
       const own = rungs.flatMap((other, column) => (other === rung ? [column] : []));
       const width = padded(own.length);

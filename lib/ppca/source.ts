@@ -1,8 +1,12 @@
 // Checks the caller's data, and brings its several forms to one.
 import { describe, UsageError } from '../core/errors.js';
+import { checkMemory } from '../core/memory.js';
 import { isList } from '../core/options.js';
+import { breathe } from '../core/tasks.js';
+import { clockOf } from './calendar.js';
 import { axesOf, cellCount, sameGrid } from './grid.js';
-import { checkValues, fieldLimits } from './limits.js';
+import { checkSteps, checkValues, fieldLimits, TAKE_LESS } from './limits.js';
+import { forEach } from './loops.js';
 import type { Dataset, Field, Grid, LinearObservation, Places, Points, PpcaData, Rows } from './types.js';
 
 export { fieldLimits };
@@ -28,7 +32,7 @@ export function checkNumbers(what: string, values: unknown, length?: number, gap
   expect(isNumbers(values) && values.length === (length ?? values.length), what, expected, values);
   const list = values as ArrayLike<number>;
   for (let i = 0; i < list.length; i++)
-    expect(Number.isFinite(list[i]) || (gaps && Number.isNaN(list[i])), what, expected, list[i]);
+    if (!Number.isFinite(list[i]) && !(gaps && Number.isNaN(list[i]))) expect(false, what, expected, list[i]);
 }
 
 export function checkGrid(grid: Grid): void {
@@ -51,6 +55,12 @@ export function checkGrid(grid: Grid): void {
 
 export const stepsOf = (field: Field): number => field.data.length / cellCount(field.grid);
 
+/** In days since 1970 if the field's units say how to count them. */
+export function timesOf(field: Field): Float64Array {
+  const { origin, unit } = clockOf(field.timeUnits, field.calendar) ?? { origin: 0, unit: 1 };
+  return new Float64Array(stepsOf(field)).map((_, step) => origin + unit * (field.times?.[step] ?? step));
+}
+
 function checkField(field: Field, first: Field): void {
   const name = has(field, 'name') ? (field.name ?? 'field') : 'field';
   expect(has(field, 'data') && isNumbers(field.data), name, 'an object with a grid and data', field);
@@ -62,6 +72,7 @@ function checkField(field: Field, first: Field): void {
     `a multiple of ${cells} values`,
     field.data.length,
   );
+  checkSteps(steps);
   const { times, errors, mask } = field;
   if (times) {
     checkNumbers(`${name}.times`, times, steps);
@@ -80,18 +91,21 @@ function checkField(field: Field, first: Field): void {
       errors.length,
     );
   if (mask) expect(mask.length === cells, `${name}.mask`, `${cells} values`, mask.length);
-  const sameTimes =
-    steps === stepsOf(first) && Array.from(times ?? []).every((time, i) => time === first.times?.[i]);
+  const [own, common] = [timesOf({ ...first, ...field }), timesOf(first)];
+  const sameTimes = own.length === common.length && own.every((time, i) => Math.abs(time - common[i]) < 1e-7);
   if (!sameTimes || !sameGrid(field.grid, first.grid))
     throw new UsageError(
       `${name} and ${first.name ?? 'the first field'} differ in their grids or times. Fill them apart.`,
     );
 }
 
-export function checkPlaces(what: string, places: Places): void {
+export async function checkPlaces(what: string, places: Places): Promise<void> {
   expect(has(places, 'times'), what, 'an object with times, lat and lon', places);
   checkNumbers(`${what}.times`, places.times);
-  for (const key of ['lat', 'lon'] as const) checkNumbers(`${what}.${key}`, places[key], places.times.length);
+  for (const key of ['lat', 'lon'] as const) {
+    await breathe();
+    checkNumbers(`${what}.${key}`, places[key], places.times.length);
+  }
 }
 
 function checkLinear(row: LinearObservation, index: number): void {
@@ -113,20 +127,23 @@ function checkLinear(row: LinearObservation, index: number): void {
 /** A grid of one row, for columns that have no places. */
 export const rowGrid = (length: number): Grid => ({ x: Float64Array.from({ length }, (_, i) => i), y: [0] });
 
-function fieldOfRows(rows: Rows): Field {
+async function fieldOfRows(rows: Rows): Promise<Field> {
   const { length } = rows[0];
+  checkValues(rows.length * length);
+  checkMemory('the rows', 8 * rows.length * length, TAKE_LESS);
   const data = new Float64Array(rows.length * length);
-  rows.forEach((row, i) => {
-    checkNumbers(`row ${i}`, row, length, true);
-    data.set(row, i * length);
-  });
+  const copy = (i: number): void => {
+    checkNumbers(`row ${i}`, rows[i], length, true);
+    data.set(rows[i], i * length);
+  };
+  await forEach(rows.length, copy, 8 + length);
   return { grid: rowGrid(length), data };
 }
 
-export function sourceOf(data: PpcaData): Source {
+export async function sourceOf(data: PpcaData): Promise<Source> {
   const plain = isList(data) && isNumbers((data as Rows)[0]);
   let dataset = data as Dataset;
-  if (isList(data)) dataset = { fields: plain ? [fieldOfRows(data as Rows)] : (data as Field[]) };
+  if (isList(data)) dataset = { fields: plain ? [await fieldOfRows(data as Rows)] : (data as Field[]) };
   else if (has(data, 'data')) dataset = { fields: [data as Field] };
   else if (has(data, 'values')) dataset = { points: data as Points };
   const { fields = [], linear = [], points, grid } = has(dataset, 'constructor') ? dataset : ({} as Dataset);
@@ -137,11 +154,14 @@ export function sourceOf(data: PpcaData): Source {
   for (const field of fields) checkField(field, fields[0]);
   if (grid) checkGrid(grid);
   if (points) {
-    checkPlaces('points', points);
+    await checkPlaces('points', points);
     checkNumbers('points.values', points.values, points.times.length, true);
     if (points.errors) checkNumbers('points.errors', points.errors, points.times.length, true);
   }
-  linear.forEach(checkLinear);
+  for (const [i, row] of linear.entries()) {
+    await breathe();
+    checkLinear(row, i);
+  }
   checkValues(fields.reduce((sum, { data: values }) => sum + values.length, 0));
   return { fields, linear, points, grid: fields.at(0)?.grid ?? grid, plain };
 }

@@ -1,15 +1,15 @@
 // Where EM starts: from the textbook model, which is cheap and finds the large patterns first.
 import { padded } from '../backend/field.js';
 import { randomKey } from '../backend/types.js';
-import { breathe } from '../core/tasks.js';
 import { expect, maximize, type EmSettings, type Parameters } from './em.js';
 import { Engine, type Latents } from './engine.js';
-import { everyFew, type Observations } from './observations.js';
+import { forEach } from './loops.js';
+import type { Observations } from './observations.js';
 import { WEAKEST } from './prior.js';
+import { meanSquares, someResiduals } from './residuals.js';
 import { Space, type Residual } from './space.js';
 import { localVariances, rescaled, usualTexture } from './texture.js';
 import { runEm, Training } from './train.js';
-import { blocksOf, residualsOf } from './validate.js';
 
 /** The textbook fit holds its noise at this share of the variance, so that no component fades before it has grown. */
 const COOL = 0.05;
@@ -51,14 +51,15 @@ async function randomMoments(
 ): Promise<Float64Array> {
   const draws = await algebra.normals(randomKey(seed, 2 ** 31), steps * width);
   const moments = new Float64Array(steps * width * width);
-  for (let step = 0; step < steps; step++) {
+  const draw = (step: number): void => {
     const block = moments.subarray(step * width * width);
     for (let k = 1; k <= rank; k++) {
       block[k] = block[k * width] = draws[step * width + k];
       block[k * width + k] = 1e-3;
     }
     block[0] = 1;
-  }
+  };
+  await forEach(steps, draw, (width * width) / 8);
   return moments;
 }
 
@@ -74,30 +75,28 @@ async function regress(
 }
 
 /** Only each cell's own mean. EM would take long to find it where a cell is rarely seen. */
-function meanLoadings(nodes: number, width: number, { probes, values }: Observations): Float64Array {
+async function meanLoadings(
+  nodes: number,
+  width: number,
+  { probes, values }: Observations,
+): Promise<Float64Array> {
   const [sums, counts] = [new Float64Array(nodes), new Int32Array(nodes)];
-  for (let at = 0; at < probes.length; at++) {
-    if (probes[at] >= nodes) continue;
+  await forEach(probes.length, (at) => {
+    if (probes[at] >= nodes) return;
     sums[probes[at]] += values[at];
     counts[probes[at]]++;
-  }
+  });
   const loadings = new Float64Array(nodes * width);
-  sums.forEach((sum, node) => (loadings[node * width] = sum / (counts[node] || 1)));
+  await forEach(nodes, (node) => (loadings[node * width] = sums[node] / (counts[node] || 1)), width / 8);
   return loadings;
 }
 
 /** With each variable's whole variance. */
-export function firstResidual(engine: Engine, { probes, values }: Observations): Residual {
+export async function firstResidual(engine: Engine, observations: Observations): Promise<Residual> {
   const { space } = engine;
-  const sums = space.variables.map(() => ({ squares: 0, count: 0 }));
-  for (let at = 0; at < probes.length; at += 1 + (probes.length >> 20)) {
-    const sum = sums[engine.ownerOf(probes[at])];
-    sum.squares += values[at] ** 2;
-    sum.count++;
-  }
-  const textures = sums.map(({ squares, count }, v) => ({
+  const textures = (await meanSquares(engine, observations)).map((square, v) => ({
     ...usualTexture(space),
-    variance: squares / count || 1e-12 * space.variables[v].centre ** 2 || 1e-12,
+    variance: square || 1e-12 * space.variables[v].centre ** 2 || 1e-12,
   }));
   return { textures, local: new Float64Array(space.nodes).fill(1) };
 }
@@ -109,10 +108,7 @@ export async function localOf(
   { moments }: Latents,
   observations: Observations,
 ): Promise<Float64Array> {
-  const { steps, some } = await everyFew(observations);
-  const left = residualsOf(engine, parameters, some, blocksOf(moments, parameters.width, steps));
-  await breathe(engine.signal);
-  return localVariances(engine.space, left);
+  return localVariances(engine, (await someResiduals(engine, parameters, observations, moments)).left);
 }
 
 /** `effort` is the share of the full number of iterations that will follow. Fewer undo less of W's noise. */
@@ -124,7 +120,7 @@ export async function startOf(
 ): Promise<Parameters> {
   const { engine, observations } = training;
   const { kind, grid, variables, stations, nodes } = engine.space;
-  const start = { ...empty, loadings: meanLoadings(nodes, empty.width, observations) };
+  const start = { ...empty, loadings: await meanLoadings(nodes, empty.width, observations) };
   const moments = await randomMoments(engine, empty, observations.times.length, seed);
   const em = {
     ...settings,
@@ -134,7 +130,7 @@ export async function startOf(
     iterations: TEXTBOOK_ITERATIONS,
   } as const;
   // The textbook model knows nothing of the cells between points.
-  if (kind === 'spatial' && (empty.rank === 0 || observations.probes.every((probe) => probe >= nodes)))
+  if (kind === 'spatial' && (empty.rank === 0 || !observations.gridded))
     return regress(training, start, moments, em);
 
   using flat = await Engine.create(
@@ -143,11 +139,17 @@ export async function startOf(
     engine.probes,
     engine.signal,
   );
+  flat.budget = engine.budget;
   using textbook = new Training(flat, observations);
-  const first = await regress(textbook, { ...start, residual: firstResidual(flat, observations) }, moments, {
-    ...em,
-    learn: 'scale',
-  });
+  const first = await regress(
+    textbook,
+    { ...start, residual: await firstResidual(flat, observations) },
+    moments,
+    {
+      ...em,
+      learn: 'scale',
+    },
+  );
   const cool = {
     ...first,
     residual: rescaled(first.residual, first.scale * COOL),

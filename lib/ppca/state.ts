@@ -4,9 +4,10 @@ import { OptionError, UsageError } from '../core/errors.js';
 import { warn, type RunOptions } from '../core/options.js';
 import { breathe } from '../core/tasks.js';
 import { observationsOf } from './assemble.js';
+import { checkSetUp } from './budget.js';
 import { Engine } from './engine.js';
 import { cellCount, sameGrid } from './grid.js';
-import { Operator, type Observations } from './observations.js';
+import { Operator, POINT_NODES, type Observations } from './observations.js';
 import type { Model } from './predict.js';
 import { congruent, matrices, matrixOf, type Matrix } from './small.js';
 import type { Source } from './source.js';
@@ -30,10 +31,12 @@ export interface Gaussian {
 }
 
 /** Where each node of a cell is in a list of all cells of all variables. */
-export function cellsOf({ variables, grid }: Space): Int32Array {
-  return Int32Array.from(
-    variables.flatMap(({ cells }, v) => Array.from(cells, (cell) => v * cellCount(grid) + cell)),
-  );
+export function cellsOf({ variables, grid, firsts }: Space): Int32Array {
+  const all = new Int32Array(firsts[variables.length]);
+  variables.forEach(({ cells }, v) => {
+    for (let i = 0; i < cells.length; i++) all[firsts[v] + i] = v * cellCount(grid) + cells[i];
+  });
+  return all;
 }
 
 /** Values of the nodes, spread over all cells with NaN for those that are not modelled. */
@@ -80,7 +83,27 @@ export interface Session extends Disposable {
   observations: Observations;
   timeline: Timeline;
   /** The probe of each wanted place, or -1. */
-  probes: number[];
+  probes: Float64Array;
+}
+
+function checkMatch({ variables, grid }: Space, fields: Source['fields']): void {
+  const names = variables.map(({ name }) => name);
+  if (
+    fields.length !== names.length ||
+    fields.some(({ name }, v) => name && names[v] !== 'value' && name !== names[v])
+  )
+    throw new UsageError(
+      `the model is of ${names.join(', ')}, but the data are of ${fields.map(({ name = 'value' }) => name).join(', ')}.`,
+    );
+  if (!sameGrid(fields[0].grid, grid))
+    throw new UsageError(
+      "the data are not on the model's grid. Use the region that it was fitted to, or fit it again.",
+    );
+  fields.forEach(({ units }, v) => {
+    const own = variables[v].units;
+    if (units && own && units !== own)
+      throw new UsageError(`the model's units are ${own}, but the data's are ${units}.`);
+  });
 }
 
 export async function openSession(
@@ -92,35 +115,21 @@ export async function openSession(
   if (options.backend === 'cuda')
     throw new OptionError('backend', 'probabilistic PCA runs on the CPU alone. Leave this out');
   const { signal } = options;
-  const { fields } = source;
-  if (fields.length > 0) {
-    const names = space.variables.map(({ name }) => name);
-    if (
-      fields.length !== names.length ||
-      fields.some(({ name }, v) => name && names[v] !== 'value' && name !== names[v])
-    )
-      throw new UsageError(
-        `the model is of ${names.join(', ')}, but the data are of ${fields.map(({ name = 'value' }) => name).join(', ')}.`,
-      );
-    if (!sameGrid(fields[0].grid, space.grid))
-      throw new UsageError(
-        "the data are not on the model's grid. Use the region that it was fitted to, or fit it again.",
-      );
-    fields.forEach(({ units }, v) => {
-      const own = space.variables[v].units;
-      if (units && own && units !== own)
-        throw new UsageError(`the model's units are ${own}, but the data's are ${units}.`);
-    });
-  }
+  const { fields, points, linear } = source;
+  if (fields.length > 0) checkMatch(space, fields);
+  const wanted = places?.times.length ?? 0;
+  checkSetUp(space, source, wanted);
   await breathe(signal);
-  const operator = new Operator(space);
-  const timeline = new Timeline(source, timeStep, places?.times);
+  const timeline = await Timeline.of(source, timeStep, places);
+  const sited = wanted + (points?.times.length ?? 0);
+  const members = linear.reduce((sum, { cells }) => sum + cells.length, POINT_NODES * sited);
+  const operator = new Operator(space, sited + linear.length, members);
   const observations = await observationsOf(source, operator, timeline, {
     log,
     signal,
     warn: warn.bind(null, options),
   });
-  const probes = places ? Array.from(places.lat, (lat, i) => operator.point(places.lon[i], lat)) : [];
+  const probes = places ? await operator.points(places) : new Float64Array();
   const algebra = await Algebra.open(options.threads);
   const engine = await Engine.create(algebra, space, operator.probes, signal);
   return {

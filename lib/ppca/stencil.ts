@@ -4,7 +4,9 @@
 // Nothing flows through cells that are left out, so seas that land divides are unrelated.
 import type { Sparsity } from '../backend/field.js';
 import { median } from '../core/arrays.js';
+import { inSlices } from '../core/tasks.js';
 import { axesOf, shrinkAt } from './grid.js';
+import { forEach } from './loops.js';
 import type { Grid } from './types.js';
 
 export interface Shape {
@@ -20,25 +22,43 @@ export interface Shape {
 
 export class Stencil implements Sparsity {
   readonly rowStarts: Int32Array;
-  readonly columns: Int32Array;
+  columns: Int32Array;
   /** For each node: itself, then its neighbours along x, along y and perhaps along each diagonal, or -1. */
   readonly #count: number;
   readonly #arms: Int32Array;
   readonly #conductances: Float64Array;
   readonly #areas: Float64Array;
 
+  private constructor(nodes: number, diagonals: boolean) {
+    this.#count = diagonals ? 9 : 5;
+    this.#arms = new Int32Array(this.#count * nodes);
+    this.#conductances = new Float64Array(this.#count * nodes);
+    this.#areas = new Float64Array(nodes);
+    this.rowStarts = new Int32Array(nodes + 1);
+    this.columns = new Int32Array((diagonals ? 25 : 13) * nodes);
+  }
+
   /** `nodeOf` gives each cell's place in `cells`, or -1. Diagonals need a grid without holes. */
-  constructor(grid: Grid, cells: Int32Array, nodeOf: Int32Array, diagonals: boolean) {
-    const count = (this.#count = diagonals ? 9 : 5);
+  static async create(
+    grid: Grid,
+    cells: Int32Array,
+    nodeOf: Int32Array,
+    diagonals: boolean,
+  ): Promise<Stencil> {
+    const stencil = new Stencil(cells.length, diagonals);
+    await stencil.#measure(grid, cells, nodeOf, diagonals);
+    await stencil.#findColumns();
+    return stencil;
+  }
+
+  async #measure(grid: Grid, cells: Int32Array, nodeOf: Int32Array, diagonals: boolean): Promise<void> {
+    const [arms, areas, count, conductances] = [this.#arms, this.#areas, this.#count, this.#conductances];
     const [across, down] = axesOf(grid);
     const width = grid.x.length;
     const shrinks = Float64Array.from(grid.y, (y) => (grid.geographic ? shrinkAt(y) : 1));
-    const arms = (this.#arms = new Int32Array(count * cells.length));
-    const conductances = (this.#conductances = new Float64Array(count * cells.length));
-    const areas = new Float64Array(cells.length);
     const lone = grid.y.length === 1 || width === 1;
-    cells.forEach((cell, node) => {
-      const [row, column] = [Math.floor(cell / width), cell % width];
+    const join = (node: number): void => {
+      const [row, column] = [Math.floor(cells[node] / width), cells[node] % width];
       const [wide, tall] = lone ? [1, 1] : [across.width(column), down.width(row)];
       areas[node] = wide * shrinks[row] * tall;
       arms[count * node] = node;
@@ -59,15 +79,18 @@ export class Stencil implements Sparsity {
             ? 1
             : (wide * (shrinks[row] + shrinks[y])) / 2 / down.gaps[side ? row : y];
       }
-    });
+    };
+    await forEach(cells.length, join, 16);
     const usual = median(Array.from({ length: 101 }, (_, i) => areas[Math.floor((i * areas.length) / 101)]));
-    this.#areas = areas.map((area) => area / usual);
+    for (let node = 0; node < areas.length; node++) areas[node] /= usual;
+  }
 
-    this.rowStarts = new Int32Array(cells.length + 1);
-    const columns = new Int32Array((diagonals ? 25 : 13) * cells.length);
-    const lastRow = new Int32Array(cells.length).fill(-1);
+  /** A node's row has the neighbours of its neighbours. */
+  async #findColumns(): Promise<void> {
+    const [arms, count, { rowStarts, columns }] = [this.#arms, this.#count, this];
+    const lastRow = new Int32Array(this.#areas.length).fill(-1);
     let entries = 0;
-    for (let node = 0; node < cells.length; node++) {
+    const addRow = (node: number): void => {
       for (let a = count * node; a < count * (node + 1); a++) {
         for (let b = count * arms[a]; b >= 0 && b < count * (arms[a] + 1); b++) {
           if (arms[b] < 0 || lastRow[arms[b]] === node) continue;
@@ -75,17 +98,26 @@ export class Stencil implements Sparsity {
           columns[entries++] = arms[b];
         }
       }
-      this.rowStarts[node + 1] = entries;
-    }
+      rowStarts[node + 1] = entries;
+    };
+    await forEach(lastRow.length, addRow, count);
     this.columns = columns.subarray(0, entries);
   }
 
   /** Writes the entries, for a field whose roughness has the given variance at each node. */
-  fill({ range, stiffness, anisotropy, skew }: Shape, variances: Float64Array, out: Float64Array): void {
-    const [arms, areas, count] = [this.#arms, this.#areas, this.#count];
+  async fill(shape: Shape, variances: Float64Array, out: Float64Array): Promise<void> {
+    const [nodes, count] = [this.#areas.length, this.#count];
+    const [laplacian, row] = [new Float64Array(count * nodes), new Float64Array(nodes)];
+    await inSlices(nodes, this.#laplacian.bind(this, shape, laplacian), { cost: 2 * count });
+    await inSlices(nodes, this.#rows.bind(this, shape, laplacian, variances, row, out), {
+      cost: 2 * count * count,
+    });
+  }
+
+  #laplacian({ anisotropy, skew }: Shape, laplacian: Float64Array, first: number, end: number): void {
+    const count = this.#count;
     const lean = Math.tanh(Math.log(skew));
-    const laplacian = new Float64Array(arms.length);
-    for (let own = 0; own < arms.length; own += count) {
+    for (let own = count * first; own < count * end; own += count) {
       for (let arm = 1; arm < count; arm++) {
         const conductance =
           this.#conductances[own + arm] * (arm < 3 ? anisotropy : arm < 5 ? 1 / anisotropy : lean);
@@ -93,8 +125,20 @@ export class Stencil implements Sparsity {
         laplacian[own] += conductance;
       }
     }
-    const row = new Float64Array(areas.length);
-    for (let node = 0; node < areas.length; node++) {
+  }
+
+  /** `row` is zero before and after. */
+  #rows(
+    { range, stiffness }: Shape,
+    laplacian: Float64Array,
+    variances: Float64Array,
+    row: Float64Array,
+    out: Float64Array,
+    first: number,
+    end: number,
+  ): void {
+    const [arms, areas, count] = [this.#arms, this.#areas, this.#count];
+    for (let node = first; node < end; node++) {
       row[node] = areas[node] / (range * range * variances[node]);
       for (let a = count * node; a < count * (node + 1); a++) {
         const middle = arms[a];
@@ -116,17 +160,21 @@ export class Stencil implements Sparsity {
   }
 
   /** Averages each node's value with its neighbours', `times` over. */
-  blur(values: Float64Array, times: number): Float64Array {
-    const count = this.#count;
-    let from = values;
+  async blur(values: Float64Array, times: number): Promise<Float64Array> {
+    const [arms, count] = [this.#arms, this.#count];
+    let [last, next] = [values.slice(), values.slice()];
     for (let time = 0; time < times; time++) {
-      const to = new Float64Array(values.length);
-      for (let node = 0; node < to.length; node++) {
-        for (let a = count * node; a < count * (node + 1); a++)
-          to[node] += from[this.#arms[a] < 0 ? node : this.#arms[a]] / count;
-      }
-      from = to;
+      const [from, to] = [last, next];
+      const slice = (first: number, end: number): void => {
+        for (let node = first; node < end; node++) {
+          let total = 0;
+          for (let a = count * node; a < count * (node + 1); a++) total += from[arms[a] < 0 ? node : arms[a]];
+          to[node] = total / count;
+        }
+      };
+      await inSlices(values.length, slice, { cost: count });
+      [last, next] = [to, from];
     }
-    return from;
+    return last;
   }
 }

@@ -2,10 +2,9 @@
 // derivatives of a kriged field cost one more solve with the same factor.
 import { PAD } from '../backend/field.js';
 import { clamp, mean } from '../core/arrays.js';
-import { breathe } from '../core/tasks.js';
 import type { Engine } from './engine.js';
 import type { Trial } from './gaps.js';
-import { addScaled } from './loops.js';
+import { addScaled, forEach, tabulate } from './loops.js';
 import { read, type Observations } from './observations.js';
 import { cholesky, matrixOf } from './small.js';
 import type { Residual, Space, Texture } from './space.js';
@@ -51,23 +50,20 @@ interface Score {
 }
 
 /** The derivatives of Q's entries by the log of each knob but the last. */
-function changesOf(space: Space, residual: Residual): Float64Array {
-  const precision = space.precision(residual);
-  const { length } = precision;
+async function changesOf({ space, precision }: Engine, residual: Residual): Promise<Float64Array> {
+  const entries = await precision.entries(residual);
+  const { length } = entries;
   const changes = new Float64Array((KNOBS.length - 1) * length);
   const nudged = new Float64Array(length);
-  KNOBS.slice(0, -1).forEach(([key], j) => {
-    if ((key === 'station' || key === 'skew') && space.stations.length === 0) return;
+  for (const [j, [key]] of KNOBS.slice(0, -1).entries()) {
+    if ((key === 'station' || key === 'skew') && space.stations.length === 0) continue;
     const textures = residual.textures.map((texture) => ({
       ...texture,
       [key]: texture[key] * Math.exp(NUDGE),
     }));
-    addScaled(
-      changes.subarray(j * length),
-      1 / NUDGE,
-      addScaled(space.precision({ ...residual, textures }, nudged), -1, precision),
-    );
-  });
+    await addScaled(await precision.entries({ ...residual, textures }, nudged), -1, entries);
+    await addScaled(changes.subarray(j * length), 1 / NUDGE, nudged);
+  }
   return changes;
 }
 
@@ -78,27 +74,28 @@ interface Sums {
   count: number;
 }
 
-function addStep(
+async function addStep(
   engine: Engine,
   { shown, hidden }: Trial,
   step: number,
   field: Float64Array,
   sums: Sums[],
   errors: Float64Array,
-): void {
+): Promise<void> {
   const { space, probes } = engine;
   const row = new Float64Array(KNOBS.length + 1);
-  for (let at = hidden.starts[step]; at < hidden.starts[step + 1]; at++) {
+  const addHidden = (i: number): void => {
+    const at = hidden.starts[step] + i;
     for (let j = 0; j < row.length; j++) row[j] = read(probes, hidden.probes[at], field, PAD, j);
     errors[at] = row[0] -= hidden.values[at];
     const { products } = sums[engine.ownerOf(hidden.probes[at])];
     for (let a = 0; a < row.length; a++)
       for (let b = 0; b < row.length; b++) products[a * PAD + b] += row[a] * row[b];
-  }
-  for (let node = 0; node < space.nodes; node++)
-    sums[space.owners[node]].misfit += field[node * PAD + PAD - 1];
-  for (let at = shown.starts[step]; at < shown.starts[step + 1]; at++)
-    sums[engine.ownerOf(shown.probes[at])].count++;
+  };
+  await forEach(hidden.starts[step + 1] - hidden.starts[step], addHidden, 16);
+  await forEach(space.nodes, (node) => (sums[space.owners[node]].misfit += field[node * PAD + PAD - 1]));
+  const seen = shown.probes.subarray(shown.starts[step], shown.starts[step + 1]);
+  await forEach(seen.length, (i) => sums[engine.ownerOf(seen[i])].count++);
 }
 
 async function score(
@@ -107,8 +104,7 @@ async function score(
   trial: Trial,
   errors: Float64Array,
 ): Promise<Score[]> {
-  const changes = changesOf(engine.space, residual);
-  await breathe(engine.signal);
+  const changes = await changesOf(engine, residual);
   const sums = residual.textures.map((): Sums => ({
     products: new Float64Array(PAD * PAD),
     misfit: 0,
@@ -118,7 +114,14 @@ async function score(
   for (const run of engine.runs(observed.steps, PAD)) {
     await observed.system.krige(run, trial.shown.values, changes);
     for (let i = 0; i < run.count; i++)
-      addStep(engine, trial, run.first + i, run.fields.subarray(i * engine.space.nodes * PAD), sums, errors);
+      await addStep(
+        engine,
+        trial,
+        run.first + i,
+        run.fields.subarray(i * engine.space.nodes * PAD),
+        sums,
+        errors,
+      );
   }
   return sums.map(({ products, misfit, count: seen }, v) => {
     const texture = residual.textures[v];
@@ -209,25 +212,26 @@ const LOCAL_SAMPLE = 150;
 const LOCAL_TRUST = 0.9;
 
 /** Where a field is livelier than elsewhere, from the squares of the residuals. */
-export function localVariances(space: Space, { probes, values }: Observations): Float64Array {
+export async function localVariances(
+  { space, precision }: Engine,
+  { probes, values }: Observations,
+): Promise<Float64Array> {
   const [squares, counts] = [new Float64Array(space.nodes), new Float64Array(space.nodes)];
-  probes.forEach((node, at) => {
-    if (node >= space.nodes) return;
-    squares[node] += values[at] ** 2;
-    counts[node]++;
+  await forEach(probes.length, (at) => {
+    if (probes[at] >= space.nodes) return;
+    squares[probes[at]] += values[at] ** 2;
+    counts[probes[at]]++;
   });
   const local = new Float64Array(space.nodes).fill(1);
-  space.stencils.forEach((stencil, v) => {
+  for (const [v, stencil] of precision.stencils.entries()) {
     const own = [squares, counts].map((sums) => sums.subarray(space.firsts[v], space.firsts[v + 1]));
     const [square, count] = own.map(mean);
-    if (!(square > 0)) return;
-    const [near, weights] = own.map((sums) =>
-      stencil.blur(sums, Math.min(Math.floor(LOCAL_SAMPLE / count), 40)),
-    );
-    local.set(
-      near.map((sum, i) => ((sum / square + 0.05) / (weights[i] / count + 0.05)) ** LOCAL_TRUST),
-      space.firsts[v],
-    );
-  });
+    if (!(square > 0)) continue;
+    const times = Math.min(Math.floor(LOCAL_SAMPLE / count), 40);
+    const [near, weights] = [await stencil.blur(own[0], times), await stencil.blur(own[1], times)];
+    const shareOf = (i: number): number =>
+      ((near[i] / square + 0.05) / (weights[i] / count + 0.05)) ** LOCAL_TRUST;
+    local.set(await tabulate(near.length, shareOf, 2), space.firsts[v]);
+  }
   return local;
 }

@@ -1,5 +1,6 @@
 // Each component of z forgets its past as exp(-elapsed / timescale), so uneven steps need no special care.
 import { median } from '../core/arrays.js';
+import { forEach } from './loops.js';
 
 /** Keeps the prior proper for steps that nearly coincide. */
 const CLOSEST = 1 - 1e-6;
@@ -11,8 +12,12 @@ export const carryOf = (elapsed: number, timescale: number): number =>
 export function carriesOf(times: Float64Array, timescales: readonly number[], width: number): Float64Array {
   const carries = new Float64Array(times.length * width);
   for (let step = 1; step < times.length; step++) {
-    for (let k = 0; k < timescales.length; k++)
-      carries[step * width + 1 + k] = carryOf(times[step] - times[step - 1], timescales[k]);
+    const elapsed = times[step] - times[step - 1];
+    if (elapsed === times[step - 1] - times[step - 2])
+      carries.copyWithin(step * width, (step - 1) * width, step * width);
+    else
+      for (let k = 0; k < timescales.length; k++)
+        carries[step * width + 1 + k] = carryOf(elapsed, timescales[k]);
   }
   return carries;
 }
@@ -25,12 +30,12 @@ export function usualStep(times: ArrayLike<number>): number {
 }
 
 /** The M-step of the timescales: for each, the best of a ladder of values and the one that it has. */
-export function fitTimescales(
+export async function fitTimescales(
   times: Float64Array,
   timescales: readonly number[],
   width: number,
   { moments, lagged }: Record<'moments' | 'lagged', Float64Array>,
-): number[] {
+): Promise<number[]> {
   const usual = usualStep(times);
   const ladder = Array.from({ length: 24 }, (_, i) => usual * 0.3 * 1.35 ** i);
   // Steps of one length are summed, since most records have only a few lengths.
@@ -40,7 +45,8 @@ export function fitTimescales(
     return spans.get(elapsed) ?? spans.set(elapsed, spans.size).size - 1;
   });
   const lengths = [...spans.keys()];
-  return timescales.map((current, component) => {
+  const fitted = [...timescales];
+  const fitOne = (component: number): void => {
     const k = component + 1;
     const sums = new Float64Array(4 * lengths.length);
     for (let step = 1; step < times.length; step++) {
@@ -61,8 +67,10 @@ export function fitTimescales(
       }
       return total;
     };
-    const candidates = [current, 0, ...ladder];
+    const candidates = [timescales[component], 0, ...ladder];
     const costs = candidates.map(cost);
-    return candidates[costs.indexOf(Math.min(...costs))];
-  });
+    fitted[component] = candidates[costs.indexOf(Math.min(...costs))];
+  };
+  await forEach(timescales.length, fitOne, times.length + 64 * lengths.length);
+  return fitted;
 }

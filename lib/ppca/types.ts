@@ -29,6 +29,8 @@ export interface Field {
 /** Times are days since 1970-01-01, or in the field's own units if it has no `timeUnits`. */
 export interface Places {
   times: ArrayLike<number>;
+  /** Whether the days are counted in the field's calendar, such as `noleap`, and not in the usual one. */
+  inFieldCalendar?: boolean;
   lat: ArrayLike<number>;
   lon: ArrayLike<number>;
 }

@@ -3,8 +3,10 @@ import { calibrate, logVariance, type Trials } from './calibration.js';
 import type { Parameters } from './em.js';
 import type { Engine, Latents, Loadings, Observed } from './engine.js';
 import type { Trial } from './gaps.js';
-import { between, type Observations } from './observations.js';
+import { forEach, indicesWhere } from './loops.js';
+import { between } from './observations.js';
 import { Features, type Refinement } from './predict.js';
+import { blocksOf } from './residuals.js';
 
 export interface Validation {
   /** How many values of the first variable were hidden, and the root mean square of their errors. */
@@ -19,39 +21,10 @@ export interface Validation {
 }
 
 const SAMPLE = 1500;
+/** More errors than this would tell a calibration nothing new. */
+const MOST_TRIALS = 2 ** 16;
 /** Components are dropped unless they lower the squared error by more than this share. */
 const WORTHWHILE = 0.002;
-
-/** The blocks of some steps. */
-export function blocksOf(moments: Float64Array, width: number, steps: readonly number[]): Float64Array {
-  const square = width * width;
-  const out = new Float64Array(steps.length * square);
-  steps.forEach((step, i) => {
-    out.set(moments.subarray(step * square, (step + 1) * square), i * square);
-  });
-  return out;
-}
-
-/** The observations less H W E[z]. */
-export function residualsOf(
-  { probes }: Engine,
-  { loadings, width, rank }: Loadings,
-  from: Observations,
-  moments: Float64Array,
-): Observations {
-  const values = from.values.slice();
-  for (let step = 0; step < from.times.length; step++) {
-    const z = moments.subarray(step * width * width);
-    for (let at = from.starts[step]; at < from.starts[step + 1]; at++) {
-      for (let i = probes.starts[from.probes[at]]; i < probes.starts[from.probes[at] + 1]; i++) {
-        let total = 0;
-        for (let k = 0, row = probes.members[i] * width; k <= rank; k++) total += loadings[row + k] * z[k];
-        values[at] -= probes.weights[i] * total;
-      }
-    }
-  }
-  return { ...from, values };
-}
 
 /** Tries the strongest components alone, in several numbers. Returns the columns to keep, and z without the rest. */
 export async function chooseRank(
@@ -91,22 +64,32 @@ export async function chooseRank(
           moments.subarray(first * width * width, end * width * width),
           targets,
         );
-        means.forEach(
-          (mean, i) =>
-            (squares[engine.ownerOf(targets.probes[i])] +=
-              (mean - hidden.values[hidden.starts[first] + i]) ** 2),
+        const truth = hidden.values.subarray(hidden.starts[first]);
+        await forEach(
+          means.length,
+          (i) => (squares[engine.ownerOf(targets.probes[i])] += (means[i] - truth[i]) ** 2),
         );
       }
     },
   });
   const costs = all.map(({ squares }) => squares.reduce((sum, square) => sum + Math.log(square || 1), 0));
   const { kept, moments } = all[costs.findIndex((cost) => cost <= Math.min(...costs) + WORTHWHILE)] ?? all[0];
-  const count = hidden.probes.filter((probe) => engine.ownerOf(probe) === 0).length;
+  const count = (await indicesWhere(0, hidden.probes.length, (at) => engine.ownerOf(hidden.probes[at]) === 0))
+    .length;
   return {
     kept,
     moments,
     ranks: all.map((one) => [one.kept.length - 1, Math.sqrt(one.squares[0] / (count || 1))]),
   };
+}
+
+/** Sums over all the hidden values of one kind, and a sample of them. */
+interface Tally extends Trials {
+  /** Each value, then its estimate. */
+  values: number[];
+  count: number;
+  squares: number;
+  held: number;
 }
 
 /**
@@ -122,15 +105,15 @@ export async function validate(
   elsewhere?: Float64Array,
 ): Promise<{ calibrations: Refinement['calibrations']; validation: Omit<Validation, 'ranks'> }> {
   const { variables } = engine.space;
-  const trials = [...variables, ...(elsewhere ? [0] : [])].map((): Trials & { values: number[] } => ({
-    errors: [],
-    features: [],
-    values: [],
+  const trials = [...variables, ...(elsewhere ? [0] : [])].map((): Tally => ({
+    ...{ errors: [], features: [], values: [] },
+    ...{ count: 0, squares: 0, held: 0 },
   }));
   const views = [
-    new Features(engine, refinement),
-    ...(elsewhere ? [new Features(engine, refinement, true)] : []),
+    await Features.of(engine, refinement),
+    ...(elsewhere ? [await Features.of(engine, refinement, true)] : []),
   ];
+  const stride = Math.ceil(hidden.values.length / variables.length / MOST_TRIALS);
   using observed = await engine.observe(refinement.residual, shown, false);
   await observed.sweep(model, {
     moments,
@@ -146,26 +129,30 @@ export async function validate(
           const brought = hidden.variances?.[offset + at] ?? 0;
           const error = elsewhere && kind === 1 ? elsewhere[offset + at] : means[at] - value;
           // The error that a measurement brings is not the model's.
-          trials[kind].errors.push(error / Math.sqrt(1 + brought / Math.exp(own)));
-          trials[kind].features.push(own, step, view.places[probe]);
-          trials[kind].values.push(value, value + error);
+          const alone = error / Math.sqrt(1 + brought / Math.exp(own));
+          const tally = trials[kind];
+          tally.squares += error ** 2;
+          tally.held += Number(alone ** 2 <= 1.96 ** 2 * Math.exp(own));
+          if (tally.count++ % stride > 0) return;
+          tally.errors.push(alone);
+          tally.features.push(own, step, view.places[probe]);
+          tally.values.push(value, value + error);
         });
       }
     },
   });
-  const calibrations = trials.map(calibrate);
+  const calibrations: Refinement['calibrations'] = [];
+  for (const tally of trials) calibrations.push(await calibrate(tally));
   const kind = elsewhere ? 1 : 0;
-  const { errors, features, values } = trials[kind];
-  const count = errors.length;
-  const sample = Array.from({ length: Math.min(SAMPLE, count) }, (_, j): Validation['sample'][0] => {
-    const i = Math.floor((j * count) / Math.min(SAMPLE, count));
+  const { errors, features, values, count, squares, held } = trials[kind];
+  const length = Math.min(SAMPLE, errors.length);
+  const sample = Array.from({ length }, (_, j): Validation['sample'][0] => {
+    const i = Math.floor((j * errors.length) / length);
     const spread = Math.exp(
       logVariance(calibrations[kind], features[3 * i], features[3 * i + 1], features[3 * i + 2]) / 2,
     );
     return [variables[0].centre + values[2 * i], variables[0].centre + values[2 * i + 1], spread];
   });
-  const squares = errors.reduce((sum, _, i) => sum + (values[2 * i + 1] - values[2 * i]) ** 2, 0);
-  const held = errors.filter((error, i) => error ** 2 <= 1.96 ** 2 * Math.exp(features[3 * i])).length;
   return {
     calibrations,
     validation: { count, rmse: Math.sqrt(squares / (count || 1)), rawCoverage: held / (count || 1), sample },

@@ -1,8 +1,10 @@
 // The page that `fill --report` writes.
 import { extent } from '../core/arrays.js';
+import { inSlices } from '../core/tasks.js';
 import { percent } from '../core/text.js';
 import { DAY_MS } from '../ppca/calendar.js';
 import { cellCount, cornersOf, axesOf } from '../ppca/grid.js';
+import { forEach } from '../ppca/loops.js';
 import { Flag, type Filled, type Posterior } from '../ppca/posterior.js';
 import type { Field, Grid, Points } from '../ppca/types.js';
 import type { Validation } from '../ppca/validate.js';
@@ -25,8 +27,8 @@ export interface FillReport {
   grid: Grid;
   variables: readonly { name: string; units?: string }[];
   fields: readonly Field[];
-  /** With the step of each. */
-  points?: Points & { steps: number[] };
+  /** With the step of each, and whether the data have that step. */
+  points?: Points & { steps: Float64Array; covered: Uint8Array };
   posterior: Posterior;
   /** Whether the times are days since 1970 in the usual calendar. */
   dated: boolean;
@@ -50,30 +52,36 @@ const timeAxis = ({ dated }: FillReport): PlotOptions => ({
 });
 
 /** The share of a variable's cells that each step observed. */
-function coverageOf({ flags }: Filled, size: number): number[] {
-  return Array.from({ length: flags.length / size }, (_, step) => {
+async function coverageOf({ flags }: Filled, size: number): Promise<number[]> {
+  const shares: number[] = [];
+  for (let offset = 0; offset < flags.length; offset += size) {
     let [seen, all] = [0, 0];
-    for (let at = step * size; at < (step + 1) * size; at++) {
-      seen += Number(flags[at] === Flag.observed);
-      all += Number(flags[at] !== Flag.missing);
-    }
-    return seen / all;
-  });
+    const count = (first: number, end: number): void => {
+      for (let at = offset + first; at < offset + end; at++) {
+        if (flags[at] === Flag.observed) seen++;
+        if (flags[at] !== Flag.missing) all++;
+      }
+    };
+    await inSlices(size, count, { cost: 2 });
+    shares.push(seen / all);
+  }
+  return shares;
 }
 
-function inputAt({ fields, points, grid }: FillReport, v: number, step: number): Float64Array {
+async function inputAt({ fields, points, grid }: FillReport, v: number, step: number): Promise<Float64Array> {
   const size = cellCount(grid);
-  const values = Float64Array.from(
-    fields.at(v)?.data.subarray(step * size, (step + 1) * size) ?? new Float64Array(size).fill(NaN),
-  );
+  const values = new Float64Array(size).fill(NaN);
+  values.set(fields.at(v)?.data.subarray(step * size, (step + 1) * size) ?? []);
+  if (!points || v > 0) return values;
   const axes = axesOf(grid);
-  points?.steps.forEach((own, i) => {
-    if (own !== step || v > 0) return;
+  const mark = (i: number): void => {
+    if (points.steps[i] !== step || !points.covered[i] || Number.isNaN(points.values[i])) return;
     const nearest = cornersOf(axes, points.lon[i], points.lat[i])
       .sort((a, b) => b[1] - a[1])
       .at(0);
     if (nearest) values[nearest[0]] = points.values[i];
-  });
+  };
+  await forEach(points.steps.length, mark, 16);
   return values;
 }
 
@@ -82,7 +90,7 @@ async function variableSection(report: FillReport, v: number): Promise<Markup> {
   const { name, units } = report.variables[v];
   const filled = posterior.variables[v];
   const size = cellCount(grid);
-  const coverage = coverageOf(filled, size);
+  const coverage = await coverageOf(filled, size);
   // From clear to cloudy.
   const order = [...coverage.keys()].sort((a, b) => coverage[b] - coverage[a]);
   const steps = [
@@ -106,7 +114,7 @@ async function variableSection(report: FillReport, v: number): Promise<Markup> {
     const maps = [
       figure(
         `Input, ${when(dated, posterior.times[step])}`,
-        await drawMap(grid, inputAt(report, v, step), result, values, 'input'),
+        await drawMap(grid, await inputAt(report, v, step), result, values, 'input'),
       ),
       figure(html`Result ${legend(values, units)}`, await drawMap(grid, result, result, values, 'result')),
       figure(

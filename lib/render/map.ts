@@ -1,7 +1,9 @@
 // Colour maps of a grid, north up.
+import { setImmediate } from 'node:timers/promises';
 import { clamp } from '../core/arrays.js';
 import { loadSharp } from '../core/sharp.js';
 import { axesOf, shrinkAt } from '../ppca/grid.js';
+import { forEach } from '../ppca/loops.js';
 import type { Grid } from '../ppca/types.js';
 import { brief, html, picture, type Markup } from './page.js';
 
@@ -43,7 +45,7 @@ export interface Scale {
 /** Spans all but the outer hundredths of the values. */
 export function scaleOf(palette: Scale['palette'], lists: readonly ArrayLike<number>[]): Scale {
   const some = lists.flatMap((list) => {
-    const stride = 1 + 2 * Math.floor(list.length / 20_000);
+    const stride = 1 + 2 * Math.floor((list.length * lists.length) / 20_000);
     return Array.from({ length: Math.ceil(list.length / stride) }, (_, i) => list[i * stride]);
   });
   const sorted = Float64Array.from(some.filter(Number.isFinite)).sort();
@@ -71,14 +73,13 @@ export async function drawMap(
   scale: Scale,
   description: string,
 ): Promise<Markup> {
-  const sharp = loadSharp();
   const [columns, rows] = [grid.x.length, grid.y.length];
   const [width, height] = [Math.min(columns, LONGEST_SIDE), Math.min(rows, LONGEST_SIDE)];
 
   const [eastward, northward] = [!axesOf(grid)[0].falls, grid.y[0] < grid.y[rows - 1]];
   const stops: Colour[] = PALETTES[scale.palette];
   const pixels = new Uint8Array(3 * width * height);
-  for (let i = 0; i < width * height; i++) {
+  const paint = (i: number): void => {
     const [x, y] = [
       Math.floor(((i % width) * columns) / width),
       Math.floor((Math.floor(i / width) * rows) / height),
@@ -91,8 +92,11 @@ export async function drawMap(
     else
       for (let c = 0; c < 3; c++)
         pixels[3 * i + c] = stops[stop][c] + (along - stop) * (stops[stop + 1][c] - stops[stop][c]);
-  }
-  const png = await sharp(pixels, { raw: { width, height, channels: 3 } })
+  };
+  await forEach(width * height, paint, 4);
+  // Loading sharp takes a turn of its own.
+  await setImmediate();
+  const png = await loadSharp()(pixels, { raw: { width, height, channels: 3 } })
     .png()
     .toBuffer();
   return picture(png, description, aspectOf(grid));

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import test from 'ava';
-import { fitPpca, readField, readPoints } from 'sparse-frame';
+import { fill as fillFiles, fitPpca, readField, readPoints } from 'sparse-frame';
 import { cloudy, counting, scored, weather } from '../support/fields.js';
 import { scratch } from '../support/images.js';
 import { cdl, ncdump, ncgen, withNetcdf } from '../support/netcdf.js';
@@ -23,9 +23,9 @@ const fillIn = (path) => (line) =>
     );
   });
 
-function writeGrid(path, { grid, times, data }) {
+function writeGrid(path, { grid, times, data }, more = '') {
   const body = `dimensions: time = ${times.length}; lat = ${grid.y.length}; lon = ${grid.x.length};
-    variables: double time(time); time:units = "days since 2020-01-01"; float lat(lat); float lon(lon);
+    variables: double time(time); time:units = "days since 2020-01-01"; ${more} float lat(lat); float lon(lon);
       short sst(time, lat, lon); sst:scale_factor = 0.01f; sst:_FillValue = -1s; sst:units = "<b>K"; :title = "kept";
     data: time = ${times}; lat = ${grid.y}; lon = ${grid.x}; sst = ${cdl(data.map((value) => Math.round(100 * value)))};`;
   return ncgen(path, body);
@@ -82,6 +82,20 @@ withNetcdf('fill writes what the API would, and a saved model fills a new step',
     t.regex(failure.stderr, message);
   }
   t.deepEqual(await readdir(path()), before);
+});
+
+withNetcdf("a table's plain times are the file's own, in any calendar", async (t) => {
+  const path = await scratch(t);
+  const { field } = cloudy({ width: 8, height: 6, steps: 8 });
+  writeGrid(path('in.nc'), field, 'time:calendar = "360_day";');
+  await writeFile(path('at.csv'), 'time,lat,lon\n3,41,12\n');
+  await writeFile(path('dated.csv'), 'time,lat,lon\n2020-01-04,41,12\n');
+  const estimates = [];
+  for (const name of ['at.csv', 'dated.csv']) {
+    await fillFiles(path('in.nc'), { at: path(name), output: path('out.csv'), onWarning: t.fail });
+    estimates.push((await readPoints(path('out.csv'), { variable: 'estimate' })).values);
+  }
+  t.deepEqual(...estimates);
 });
 
 test('stations are mapped onto a grid, and predicted at places whose text stays text', async (t) => {

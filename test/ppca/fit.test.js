@@ -150,6 +150,32 @@ test('longitudes wrap without a seam, and distances shrink with latitude', async
   t.true(ends < 0.01);
 });
 
+test('a cloud over the seam is filled alike from 0 to 360 and from -180 to 180', async (t) => {
+  const fillFrom = async (west) => {
+    const grid = { x: counting(24, west, 15), y: counting(4, 0, 15), geographic: true };
+    const lonAt = (cell) => (grid.x[cell % 24] + 360) % 360;
+    const valueAt = (lon) => (lon < 40 || lon > 320 ? NaN : Math.sin((lon * Math.PI) / 180 + 1));
+    const shape = { range: 5, stiffness: 1, anisotropy: 1 };
+    const model = PpcaModel.create({ grid, shape, mean: Array(96).fill(0), components: [], variance: 1 });
+    const { mean } = await model.posterior({
+      grid,
+      data: new Float64Array(96).map((_, i) => valueAt(lonAt(i))),
+    });
+    return [330, 345, 0, 15].map((lon) => mean[counting(24).findIndex((cell) => lonAt(cell) === lon)]);
+  };
+  close(t, await fillFrom(0), await fillFrom(-180), 1e-9);
+});
+
+test('stations are still stations when most of their rows are blank', async (t) => {
+  const [random, valueAt] = [seeded(3), weather(30)];
+  const places = counting(12).map(() => [random.uniform(), random.uniform()]);
+  const rows = counting(30).flatMap((step) =>
+    places.map(([x, y], i) => [step, x, y, (i + step) % 3 ? NaN : valueAt(step, x, y)]),
+  );
+  const [times, lon, lat, values] = counting(4).map((i) => rows.map((row) => row[i]));
+  t.is((await fitPpca({ times, lat, lon, values }, { rank: 1, ...quiet })).describe().stations, 12);
+});
+
 test('a second variable and buoys each inform the first', async (t) => {
   const { field, truth } = cloudy({ steps: 40 });
   const size = 20 * 14;
@@ -224,6 +250,7 @@ test('wrong calls are refused by name, and an abort rejects', async (t) => {
     [{ ...field, grid: { ...field.grid, y: [0, 2, 1, 3, 4, 5] } }, {}, /rise or fall/],
     [[field, cloudy({ width: 8, height: 6 }).field], {}, /differ in their grids or times/],
     [{ fields: [field], linear: [{ time: 0, cells: [0], weights: [1], value: 1 }] }, {}, /cell 0 is not one/],
+    [[field, { ...field, timeUnits: 'days since 2021-01-01' }], {}, /differ in their grids or times/],
     [field, { rank: -1 }, /rank: expected/],
     [field, { prior: false }, /cannot choose a rank/],
     [field, { backend: 'cuda' }, /CPU alone/],
