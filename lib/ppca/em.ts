@@ -32,6 +32,8 @@ export interface EmSettings {
 export interface Expectation {
   objective: number;
   latents: Latents;
+  /** E[z z'] at each step. */
+  seconds: Float64Array;
   /** The sums over steps of E[residual z'], and of each node's E[residual²]. */
   cross: Float64Array;
   squares: Float64Array;
@@ -71,6 +73,7 @@ export async function expect(
     settings.learn === 'variables' || settings.learn === 'cells' ? new Float64Array(cross.length) : undefined;
   const spectrum = spectrumOf(observed, residual, settings);
   const penalty = new Float64Array(width);
+  const seconds = new Float64Array(observed.steps * width * width);
   let occam = 0;
   priors.forEach((prior, k) => {
     // The factor is concave in the support, so its tangent bounds it and leaves z Gaussian.
@@ -83,7 +86,8 @@ export async function expect(
       moments: given,
       targetsOf: zeros && (({ count }) => everyNode(space.nodes, count)),
       async visit({ run, moments, targets }) {
-        await algebra.accumulate(run, await secondMoments(moments, width), cross);
+        const own = seconds.subarray(run.first * width * width).subarray(0, moments.length);
+        await algebra.accumulate(run, await secondMoments(moments, width, own), cross);
         if (!zeros || !targets) return;
         const { means, variances } = await observed.system.predict(run, zeros, moments, targets);
         const { probes, spreads } = targets;
@@ -101,7 +105,7 @@ export async function expect(
     0,
   );
   const objective = (await observed.logLikelihood(latents, scale)) - (energy / scale + occam) / 2;
-  return { objective, latents, cross, squares, energy, bent: bent?.pulled };
+  return { objective, latents, seconds, cross, squares, energy, bent: bent?.pulled };
 }
 
 /** The M-step of independent residuals. */
@@ -185,9 +189,8 @@ export async function maximize(
   const { engine, counts, observations, steps } = observed;
   const { rank, width } = from;
   const { freedom, learn } = settings;
-  const { latents } = expectation;
+  const { latents, seconds } = expectation;
   const [size, square] = [rank + 1, width * width];
-  const seconds = await secondMoments(latents.moments, width);
   const [total, seen] = [await sumBlocks(seconds, square), await sumBlocks(seconds, square, counts)];
   const products = unpad(total, width, size);
   const fitted = (dot(latents.evidence, seconds) + expectation.energy) / observations.probes.length;

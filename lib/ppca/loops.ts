@@ -37,9 +37,12 @@ export async function indicesWhere(
 }
 
 /** E[z z'] for each step, from moments that hold E[z] and Cov[z]. */
-export async function secondMoments(moments: Float64Array, width: number): Promise<Float64Array> {
+export async function secondMoments(
+  moments: Float64Array,
+  width: number,
+  out: Float64Array = new Float64Array(moments.length),
+): Promise<Float64Array> {
   const square = width * width;
-  const out = new Float64Array(moments.length);
   const slice = (first: number, end: number): void => {
     out.set(moments.subarray(first * square, end * square), first * square);
     for (let at = first * square; at < end * square; at += square) {

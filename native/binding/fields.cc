@@ -12,14 +12,33 @@ namespace {
 constexpr int kWidest = 264, kMostNodes = 1 << 24, kMostSteps = 1 << 22;
 constexpr size_t kMostPairs = size_t{1} << 28;
 
-Lists listsOf(Call& call, const char* starts, const char* items, int bound, size_t count = Call::kAnyLength) {
-  Lists lists{call.copied<int32_t>(starts, count == Call::kAnyLength ? count : count + 1),
-              call.copied<int32_t>(items)};
+// Checked lists whose items are still JavaScript's. Copying millions of them would hold up the event
+// loop, so the task does it, and forces them into range in case they have changed since.
+struct LentLists {
+  Lists copy() const {
+    Lists lists{starts, {items.begin(), items.end()}};
+    for (int32_t& item : lists.items) item = std::clamp(item, 0, bound - 1);
+    return lists;
+  }
+
+  std::vector<int32_t> starts;
+  std::span<const int32_t> items;
+  int bound = 0;
+};
+
+std::vector<double> copyOf(std::span<const double> values) { return {values.begin(), values.end()}; }
+
+LentLists listsOf(Call& call, const char* starts, const char* items, int bound,
+                  size_t count = Call::kAnyLength) {
+  LentLists lists{call.copied<int32_t>(starts, count == Call::kAnyLength ? count : count + 1),
+                  call.array<int32_t>(items), bound};
   if (lists.starts.empty() || lists.starts[0] != 0 || !std::ranges::is_sorted(lists.starts) ||
       static_cast<size_t>(lists.starts.back()) != lists.items.size()) {
     call.refuse(starts, "offsets that rise from 0 to the number of items");
   }
-  if (std::ranges::any_of(lists.items, [&](int item) { return item < 0 || item >= bound; }))
+  uint32_t most = 0;
+  for (const int32_t item : lists.items) most = std::max(most, static_cast<uint32_t>(item));
+  if (!lists.items.empty() && most >= static_cast<uint32_t>(bound))
     call.refuse(items, "indices below " + std::to_string(bound));
   return lists;
 }
@@ -44,7 +63,7 @@ Run runOf(Call& call, const System& system) {
   return runOf(call, system.observing.steps.size(), system.pattern->nodes());
 }
 
-Lists targetsOf(Call& call, const System& system, const Run& run) {
+LentLists targetsOf(Call& call, const System& system, const Run& run) {
   return listsOf(call, "starts", "probes", system.pattern->probes.size(), run.count);
 }
 
@@ -58,18 +77,18 @@ Napi::Value createAlgebra(Call& call) {
 Napi::Value createPattern(Call& call) {
   auto& algebra = call.handle<Algebra>("algebra");
   const int nodes = call.integer("nodes", 1, kMostNodes);
-  Lists precision = listsOf(call, "rowStarts", "columns", nodes, nodes);
-  Lists probes = listsOf(call, "starts", "members", nodes);
+  const LentLists precision = listsOf(call, "rowStarts", "columns", nodes, nodes);
+  const LentLists probes = listsOf(call, "starts", "members", nodes);
   size_t pairs = 0;
-  for (int i = 0; i < probes.size(); ++i) {
-    pairs += probes[i].size() * probes[i].size();
-    if (probes[i].empty() || pairs > kMostPairs) call.refuse("starts", "probes that each read a few nodes");
+  for (size_t i = 1; i < probes.starts.size(); ++i) {
+    const size_t size = probes.starts[i] - probes.starts[i - 1];
+    pairs += size * size;
+    if (size == 0 || pairs > kMostPairs) call.refuse("starts", "probes that each read a few nodes");
   }
-  std::vector<double> weights = call.copied<double>("weights", probes.items.size());
+  const auto weights = call.array<double>("weights", probes.items.size());
   double* cost = doubles(call, "cost", 2);
-  return call.create([&algebra, cost, precision = std::move(precision), probes = std::move(probes),
-                      weights = std::move(weights)]() mutable {
-    auto pattern = algebra.createPattern(std::move(precision), std::move(probes), std::move(weights));
+  return call.create([=, &algebra] {
+    auto pattern = algebra.createPattern(precision.copy(), probes.copy(), copyOf(weights));
     cost[0] = static_cast<double>(pattern->plan.entries);
     cost[1] = pattern->plan.multiplications;
     return pattern;
@@ -79,15 +98,15 @@ Napi::Value createPattern(Call& call) {
 Napi::Value createSystem(Call& call) {
   auto& algebra = call.handle<Algebra>("algebra");
   auto pattern = call.handle<Pattern>("pattern").shared_from_this();
-  Observing observing{call.copied<double>("precision", pattern->precision.items.size()),
-                      call.copied<double>("noise", pattern->probes.size()),
-                      listsOf(call, "starts", "probes", pattern->probes.size()),
-                      {},
-                      call.number("cacheBytes")};
-  if (call.has("variances"))
-    observing.variances = call.copied<double>("variances", observing.steps.items.size());
-  return call.create([&algebra, pattern, observing = std::move(observing)]() mutable {
-    return algebra.createSystem(pattern, std::move(observing));
+  const auto precision = call.array<double>("precision", pattern->precision.items.size());
+  const auto noise = call.array<double>("noise", pattern->probes.size());
+  const LentLists steps = listsOf(call, "starts", "probes", pattern->probes.size());
+  const double cacheBytes = call.number("cacheBytes");
+  const auto variances =
+      call.has("variances") ? call.array<double>("variances", steps.items.size()) : std::span<double>();
+  return call.create([=, &algebra] {
+    return algebra.createSystem(
+        pattern, {copyOf(precision), copyOf(noise), steps.copy(), copyOf(variances), cacheBytes});
   });
 }
 
@@ -108,11 +127,15 @@ Napi::Value condition(Call& call) {
   job.pulled = doubles(call, "pulled", system.pattern->nodes(), run.width);
   job.evidence = doubles(call, "evidence", run.count, run.width, run.width);
   job.logDets = doubles(call, "logDets", run.count);
+  LentLists targets{{0}, {}};
   if (call.has("spreads")) {
-    job.targets = targetsOf(call, system, run);
-    job.spreads = doubles(call, "spreads", job.targets.items.size());
+    targets = targetsOf(call, system, run);
+    job.spreads = doubles(call, "spreads", targets.items.size());
   }
-  return call.run([&system, run, job = std::move(job)] { system.condition(run, job); });
+  return call.run([=, &system]() mutable {
+    job.targets = targets.copy();
+    system.condition(run, job);
+  });
 }
 
 Napi::Value krige(Call& call) {
@@ -139,12 +162,10 @@ Napi::Value predict(Call& call) {
   const Run run = runOf(call, system);
   const double* loadings = doubles(call, "loadings", system.pattern->nodes(), run.width);
   const double* moments = doubles(call, "moments", run.count, run.width, run.width);
-  Lists targets = targetsOf(call, system, run);
+  const LentLists targets = targetsOf(call, system, run);
   double* means = doubles(call, "means", targets.items.size());
   double* variances = doubles(call, "variances", targets.items.size());
-  return call.run([=, &system, targets = std::move(targets)] {
-    system.predict(run, loadings, moments, targets, means, variances);
-  });
+  return call.run([=, &system] { system.predict(run, loadings, moments, targets.copy(), means, variances); });
 }
 
 Napi::Value smooth(Call& call) {
