@@ -8,7 +8,7 @@ export interface Column {
   /** Its usual heading first. Case, spaces, punctuation and a unit in brackets are ignored. */
   names: readonly string[];
   optional?: boolean;
-  /** A first row whose cell here matches this gives units, and is skipped. */
+  /** A first row that matches this, in every column that has one, gives units and is skipped. */
   units?: RegExp;
 }
 
@@ -155,6 +155,9 @@ export async function readTable<Key extends string>(
 
   checkMemory(`reading ${path}`, lines.length * (headings.length + 1) * CELL_BYTES, 'Split the table');
   const { data, errors } = split(lines.slice(line + 1).join('\n'), delimiter);
+  const tests = wanted.flatMap(([key, { units }]) => (units ? [{ units, place: places[key] ?? -1 }] : []));
+  const isUnits = (cells: string[]): boolean =>
+    tests.length > 0 && tests.every(({ units, place }) => units.test(cells[place] ?? ''));
   const rows: string[][] = [];
   const numbers: number[] = [];
   let next = line + 2;
@@ -164,8 +167,7 @@ export async function readTable<Key extends string>(
     for (const cell of cells) if (cell.includes('\n')) next += cell.split('\n').length - 1;
     const used = cells.findLastIndex((cell) => cell.trim() !== '') + 1;
     if (used === 0 || (used === 1 && headings.length > 1 && cells[0].startsWith('#'))) continue;
-    if (index === 0 && wanted.some(([key, { units }]) => units?.test(cells[places[key] ?? -1] ?? '')))
-      continue;
+    if (index === 0 && isUnits(cells)) continue;
     if (used > headings.length) {
       throw new Error(
         `${path}, line ${number}: ${used} cells under ${headings.length} headings. Quote any cell that holds ${describe(delimiter)}.`,

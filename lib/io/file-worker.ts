@@ -3,7 +3,7 @@ import { parentPort } from 'node:worker_threads';
 import { failureOf } from '../core/errors.js';
 import { buffersIn, type Reply } from './file-thread.js';
 
-type Warn = (message: string) => void;
+export type Warn = (message: string) => void;
 
 const lazily =
   <Module, Request, Result>(

@@ -5,15 +5,16 @@ import { OptionError } from '../core/errors.js';
 import type { Places, Points } from '../ppca/types.js';
 import { encodeTable, headingKey, readTable, type Table } from './csv.js';
 import { parseDates } from './dates.js';
+import type { Warn } from './file-worker.js';
 
 const PLACE = {
-  time: { names: ['time', 'date', 'datetime', 'timestamp', 'time_utc', 'date_utc', 'day'] },
+  time: { names: ['time', 'date', 'datetime', 'timestamp', 'time_utc', 'date_utc', 'day'], units: /^\D*$/ },
   date: { names: ['date'], optional: true },
   year: { names: ['year', 'yr', 'yyyy'], optional: true },
   month: { names: ['month', 'mo', 'mon'], optional: true },
   day: { names: ['day'], optional: true },
   hour: { names: ['hour', 'hr'], optional: true },
-  lat: { names: ['lat', 'latitude', 'lat_deg', 'lat_dd', 'y'], units: /^\s*[([]?(deg|°)/i },
+  lat: { names: ['lat', 'latitude', 'lat_deg', 'lat_dd', 'y'], units: /^\D*$/ },
   lon: { names: ['lon', 'longitude', 'long', 'lng', 'lon_deg', 'lon_dd', 'x'] },
 };
 const ERROR = ['error', 'standard_error', 'std_error', 'stderr', 'err', 'sigma', 'sd', 'std', 'uncertainty'];
@@ -52,7 +53,7 @@ function timesIn(table: Table<keyof typeof PLACE>): string[] {
   return dates.map((text, row) => `${text} ${clocks[row]}`);
 }
 
-function placesIn(table: Table<keyof typeof PLACE>): Listed {
+function placesIn(table: Table<keyof typeof PLACE>, warn: Warn): Listed {
   const texts = timesIn(table);
   const days = parseDates(texts, (row, problem) => table.error(row, 'time', problem));
   const [lat, lon] = [table.numbers('lat'), table.numbers('lon')];
@@ -64,7 +65,12 @@ function placesIn(table: Table<keyof typeof PLACE>): Listed {
     if (row >= 0)
       throw table.error(row, key, `expected degrees from -${most} to ${most}, but got ${values[row]}`);
   }
-  return { times: days ?? table.numbers('time'), dated: days !== undefined, lat, lon };
+  const times = days ?? table.numbers('time');
+  if (!days && times.every((time) => time > 20_000 && time < 80_000))
+    warn(
+      `${table.name}: the times are taken as plain numbers. If they are a spreadsheet's dates, save them as year-month-day`,
+    );
+  return { times, dated: days !== undefined, lat, lon };
 }
 
 function valuePlace(table: Table<string>): number {
@@ -85,7 +91,7 @@ function valuePlace(table: Table<string>): number {
 /** With `likely`, a column of that name is preferred, though it need not be there. */
 export async function parsePoints(
   request: { path: string; variable?: string; errorVariable?: string; likely?: string },
-  warn: (message: string) => void,
+  warn: Warn,
 ): Promise<Points & Listed> {
   const { path, variable, errorVariable, likely } = request;
   const table = await readTable(path, {
@@ -115,13 +121,8 @@ export async function parsePoints(
   const bracket = /[)\]]$/.test(heading) ? heading.search(/[([]/) : -1;
   const [name, units] =
     bracket < 0 ? [heading] : [heading.slice(0, bracket).trim(), heading.slice(bracket + 1, -1)];
-  const places = placesIn(table);
-  if (!places.dated && places.times.every((time) => time > 20_000 && time < 80_000))
-    warn(
-      `${path}: the times are taken as plain numbers. If they are a spreadsheet's dates, save them as year-month-day`,
-    );
   return {
-    ...places,
+    ...placesIn(table, warn),
     name: name.replace(/[^\p{L}\p{N}_]+/gu, '_') || 'value',
     units: units?.includes('\uFFFD') ? undefined : units,
     values: values.map((value) => (marks.has(value) ? NaN : value)),
@@ -130,12 +131,12 @@ export async function parsePoints(
 }
 
 /** `rows` is for `encodePlaces`. As bytes, a long table costs the other thread nothing. */
-export async function parsePlaces(path: string): Promise<Listed & { rows: Uint8Array }> {
+export async function parsePlaces(path: string, warn: Warn): Promise<Listed & { rows: Uint8Array }> {
   const table = await readTable(path, PLACE);
   const { headings, delimiter } = table;
   const clash = headings.find((heading) => ADDED.includes(heading));
   if (clash) throw new Error(`${path} already has a column ${clash}. Rename it.`);
-  const places = placesIn(table);
+  const places = placesIn(table, warn);
   const columns = headings.map((_, place) => {
     const cells = table.texts(place);
     // The output has commas between its cells, so its decimals have points.
