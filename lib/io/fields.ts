@@ -2,7 +2,7 @@
 import { stat } from 'node:fs/promises';
 import * as z from 'zod/mini';
 import { describe, OptionError, UsageError } from '../core/errors.js';
-import { checkMemory } from '../core/memory.js';
+import { checkMemory, memoryBytes } from '../core/memory.js';
 import { checkOptions, isList, runShape, warn, type RunOptions } from '../core/options.js';
 import { inSlices } from '../core/tasks.js';
 import { clockOf } from '../ppca/calendar.js';
@@ -119,13 +119,18 @@ export async function readField(
 /** A field whose values need not be at hand. */
 export type Like = Omit<Field, 'data'> & { metadata?: Metadata };
 
-/** @internal Loads the NetCDF writer beside other work. If that fails, so will the real job, and it will say why. */
-export function prepareEncoding(): void {
-  inFileThread('encodeNetcdf', { frames: [], filled: [] }).catch(() => undefined);
-}
+/** The library holds a value's nine bytes in its heap, in a file that grows by copying, and in the result. */
+const WRITE_BYTES = 32;
+const ROOMY = 2 ** 30;
 
-/** @internal The library holds a value's nine bytes in its heap, in a file that grows by copying, and in the result. */
-export const encodingBytes = (values: number): number => 2 ** 26 + 32 * values;
+/** @internal Refuses to write so many values before they are computed, and loads the writer meanwhile. */
+export async function prepareEncoding(values: number): Promise<void> {
+  const loading = inFileThread('encodeNetcdf', { frames: [], filled: [] });
+  // If it fails, so will the real job. Where memory is short, what it takes must be known first.
+  loading.catch(() => undefined);
+  if (memoryBytes() < ROOMY) await loading;
+  checkMemory('writing the fields', (9 + WRITE_BYTES) * values, TAKE_LESS);
+}
 
 async function copyOf({ name, mean, standardError, flags }: Filled, signal?: AbortSignal): Promise<Filled> {
   const { length } = mean;
@@ -167,7 +172,7 @@ export async function encodeFields(
   if (sizes.join() !== posterior.variables.map(({ mean }) => mean.length).join())
     throw new UsageError('the posterior is not of these fields');
   const values = sizes.reduce((a, b) => a + b, 0);
-  checkMemory('writing the fields', encodingBytes(values) + (consume ? 0 : 9 * values), TAKE_LESS);
+  checkMemory('writing the fields', (WRITE_BYTES + (consume ? 0 : 9)) * values, TAKE_LESS);
   const filled: Filled[] = [];
   for (const one of posterior.variables) filled.push(consume ? one : await copyOf(one, options.signal));
   return inFileThread('encodeNetcdf', { frames, filled }, threadOptions(options), buffersIn(filled));

@@ -18,7 +18,7 @@ const IDLE_MS = 10_000;
 /** A thread's heaps do not shrink, so it is not kept after a job of this size. */
 const HEAVY_BYTES = 2 ** 24;
 /** V8 ends the whole process if it cannot start a thread. */
-const THREAD_BYTES = 2 ** 27;
+const THREAD_BYTES = 2 ** 26;
 
 let thread: Worker | undefined;
 let idle: NodeJS.Timeout | undefined;
@@ -36,6 +36,8 @@ export function startFileThread(): Worker {
   checkMemory('reading and writing files', THREAD_BYTES, 'Free some memory');
   const worker = new Worker(new URL('file-worker.js', import.meta.url), {
     execArgv: [],
+    // The HDF5 library prints pages about an error that it also throws.
+    stderr: true,
     // The jobs check for memory themselves. The usual range for code is large, and `ulimit -v` counts it.
     resourceLimits: { maxOldGenerationSizeMb: 2 ** 16, codeRangeSizeMb: 32 },
   });

@@ -1,13 +1,11 @@
 // Files in, files out: all that the `fill` command does.
 import type * as z from 'zod/mini';
 import { OptionError, UsageError } from '../core/errors.js';
-import { checkMemory } from '../core/memory.js';
 import { between, checkOptions, flag } from '../core/options.js';
 import { abortable, breathe, stopwatch } from '../core/tasks.js';
 import {
   asList,
   encodeFields,
-  encodingBytes,
   fieldShape,
   listFields,
   prepareEncoding,
@@ -20,7 +18,6 @@ import { checkOutputs, formatOf, writeBytes } from '../io/files.js';
 import type { Listed } from '../io/point-tables.js';
 import { readMeasurements, readPlaces } from '../io/points.js';
 import { clockOf } from '../ppca/calendar.js';
-import { TAKE_LESS } from '../ppca/limits.js';
 import { tabulate } from '../ppca/loops.js';
 import type { Posterior } from '../ppca/posterior.js';
 import { gridOver } from '../ppca/sites.js';
@@ -183,12 +180,7 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
         : undefined;
     const data = { fields, points, grid };
 
-    if (!places) {
-      // Better now than after the fit.
-      const values = fields.reduce((sum, field) => sum + field.data.length, 0);
-      checkMemory('writing the fields', 9 * values + encodingBytes(values), TAKE_LESS);
-      prepareEncoding();
-    }
+    if (!places) await prepareEncoding(fields.reduce((sum, field) => sum + field.data.length, 0));
     const lap = stopwatch();
     const model = saved ?? (await fitPpca(data, only(ppcaShape, options)));
     const prediction = places && (await model.predict(data, places, run));

@@ -52,16 +52,18 @@ export function budgetOf(
     throw new RangeError(
       `${steps} steps are too many for a rank of ${width - 8} or more. Take a lower rank or fewer steps.`,
     );
+  // A large factor is aligned to large pages, and rounded up to them.
+  const factor = 8 * pattern.entries + (pattern.entries < 2 ** 17 ? 0 : 2 ** 22);
   // How many of each are alive at once.
   const [loadings, latents, factors, matrices, copies] = learns ? [14, 8, 8, 24, 2] : [2, 4, 0, 6, 1];
   const least =
     8 * space.nodes * width * (loadings + Math.min(threads, 8)) +
     8 * steps * width * width * latents +
-    8 * pattern.entries * (factors + 2 * Math.min(threads, steps)) +
+    factor * (factors + 2 * Math.min(threads, steps)) +
     8 * precision.columns.length * matrices +
     probes.length * copies * (variances ? 16 : 8) +
     bytes;
-  if (least + 8 * pattern.entries * steps < SLACK / 4) return AMPLE;
+  if (least + factor * steps < SLACK / 4) return AMPLE;
   checkMemory(
     learns ? 'the fit' : 'the posterior',
     least + SLACK,
@@ -69,7 +71,7 @@ export function budgetOf(
   );
   const spare = memoryBytes() - least - SLACK;
   return {
-    cacheBytes: Math.min(AMPLE.cacheBytes, spare / 2),
+    cacheBytes: Math.min(AMPLE.cacheBytes, ((spare / 2) * 8 * pattern.entries) / factor),
     runBytes: Math.min(AMPLE.runBytes, spare / 4),
   };
 }

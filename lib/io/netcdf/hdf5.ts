@@ -2,6 +2,7 @@
 import { createContext, runInContext } from 'node:vm';
 import type * as H5 from 'h5wasm';
 import { range } from '../../core/arrays.js';
+import { checkMemory } from '../../core/memory.js';
 import {
   CUT_SHORT,
   type Attributes,
@@ -26,15 +27,24 @@ const TYPES: Partial<Record<string, new (values: number[]) => Numbers>> = {
   f: Float32Array,
 };
 
+const LIBRARY_BYTES = 2 ** 26;
 const PATIENCE_MS = 4000;
 const watched = createContext();
 
 const BYTES = new TextDecoder('ascii').decode(Uint8Array.from(range(256)));
 
-async function load(library: Promise<typeof H5>): Promise<typeof H5> {
-  const h5 = await library;
+let reader: typeof H5 | undefined;
+let writer: typeof H5 | undefined;
+
+async function load(library: () => Promise<typeof H5>): Promise<typeof H5> {
+  checkMemory('the NetCDF-4 library', LIBRARY_BYTES, 'Free some memory');
+  const h5 = await library();
+  const ready = await h5.ready.catch((cause: unknown) => {
+    const reason = 'It reserves 11 GB of address space, so raise any `ulimit -v`';
+    throw new Error(`the NetCDF-4 library could not start. ${reason}.`, { cause });
+  });
   // Without this, a failed read gives garbage.
-  (await h5.ready).activate_throwing_error_handler();
+  ready.activate_throwing_error_handler();
   return h5;
 }
 
@@ -101,7 +111,7 @@ function variableOf(name: string, key: string, entry: H5.Dataset): Variable | un
 }
 
 export async function openHdf5(path: string): Promise<OpenFile> {
-  const h5 = await load(import('h5wasm/node'));
+  const h5 = (reader ??= await load(() => import('h5wasm/node')));
   const file = briefly(() => new h5.File(path, 'r'));
   const variables = new Map<string, Variable>();
   const visit = (group: H5.Group, prefix: string): void => {
@@ -132,7 +142,7 @@ function setAttributes(target: H5.Group | H5.Dataset, attributes: Attributes): v
 
 export async function encodeHdf5(globals: Attributes, variables: readonly Stored[]): Promise<Uint8Array> {
   // This build keeps its files in memory.
-  const h5 = await load(import('h5wasm'));
+  const h5 = (writer ??= await load(() => import('h5wasm')));
   const file = new h5.File('out.nc', 'w', { track_order: true });
   setAttributes(file, globals);
   const lengths = new Map(
