@@ -8,10 +8,10 @@ import { fit } from '../ppca/fit.js';
 import { checkCells, checkValues, fieldLimits } from '../ppca/limits.js';
 import { distinct } from '../ppca/order.js';
 import { principalOf } from '../ppca/principal.js';
+import { openSession } from '../ppca/session.js';
 import { gridOver } from '../ppca/sites.js';
 import { rowGrid, sourceOf, type Source } from '../ppca/source.js';
 import type { ResidualKind } from '../ppca/space.js';
-import { openSession } from '../ppca/state.js';
 import type { Grid, PpcaData } from '../ppca/types.js';
 import { PpcaModel } from './ppca.js';
 

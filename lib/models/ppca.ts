@@ -19,17 +19,10 @@ import type {
   Prediction,
 } from '../ppca/posterior.js';
 import { bare } from '../ppca/predict.js';
+import { nothingAt, openSession } from '../ppca/session.js';
 import { checkNumbers, checkPlaces, sourceOf } from '../ppca/source.js';
 import type { ResidualKind, Texture } from '../ppca/space.js';
-import {
-  combine,
-  nothingAt,
-  openSession,
-  presenter,
-  spread,
-  type Gaussian,
-  type State,
-} from '../ppca/state.js';
+import { combine, presenter, spread, type Gaussian, type State } from '../ppca/state.js';
 import { carryOf } from '../ppca/timescales.js';
 import type { Grid, Places, PpcaData } from '../ppca/types.js';
 import { Archive, FORMAT_VERSION } from './archive.js';

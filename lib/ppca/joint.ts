@@ -8,18 +8,10 @@ import { COLUMNS } from './draw.js';
 import type { Observed } from './engine.js';
 import { cellCount } from './grid.js';
 import { everyNode } from './observations.js';
+import { nothingAt, openSession } from './session.js';
 import { inverse, matrices, matrixOf } from './small.js';
 import { checkNumbers } from './source.js';
-import {
-  cellsOf,
-  combine,
-  nothingAt,
-  openSession,
-  presenter,
-  spread,
-  type Gaussian,
-  type State,
-} from './state.js';
+import { cellsOf, combine, presenter, spread, type Gaussian, type State } from './state.js';
 
 /** The joint is the one dense matrix of cells, so it is only given for a few. */
 const MOST_CELLS = 2048;

@@ -8,8 +8,9 @@ import { forEach } from './loops.js';
 import { between, everyNode } from './observations.js';
 import { orderOf } from './order.js';
 import { bare, infer, predict, type Inferred, type Model } from './predict.js';
+import { openSession } from './session.js';
 import type { Source } from './source.js';
-import { openSession, presenter, type Gaussian, type State } from './state.js';
+import { presenter, type Gaussian, type State } from './state.js';
 import type { Places } from './types.js';
 
 export interface InferOptions extends RunOptions {
