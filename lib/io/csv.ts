@@ -1,5 +1,7 @@
 // Tables as spreadsheets save them, on papaparse. Columns are found by their headings.
 import { stat } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import type Papa from 'papaparse';
 import { describe } from '../core/errors.js';
 import { checkMemory } from '../core/memory.js';
 import { readLines } from './files.js';
@@ -11,6 +13,9 @@ export interface Column {
   /** A first row that matches this, in every column that has one, gives units and is skipped. */
   units?: RegExp;
 }
+
+/** Loaded at first use, and as CommonJS, which is quicker. */
+const loadPapa = (): typeof Papa => createRequire(import.meta.url)('papaparse') as typeof Papa;
 
 const DELIMITERS = [',', ';', '\t', '|'];
 /** How far down the headings may be, under a title or notes. */
@@ -65,11 +70,13 @@ export class Table<Key extends string> {
     const texts = this.texts(column);
     return new Float64Array(texts.length).map((_, row) => {
       const text = texts[row];
+      const usual = PLAIN.test(text) ? Number(text) : NaN;
+      if (Number.isFinite(usual)) return usual;
       if (blanks && BLANK.test(text)) return NaN;
-      const plain = PLAIN.test(text) ? text : text.replace('−', '-').replace(',', '.');
+      const plain = text.replace('−', '-').replace(',', '.');
       if (!PLAIN.test(plain) || !Number.isFinite(Number(plain)))
         throw this.error(row, column, `expected a number, but got ${describe(text)}`);
-      if (plain !== text && GROUPED.test(text) && !this.#hasDecimalCommas()) {
+      if (GROUPED.test(text) && !this.#hasDecimalCommas()) {
         const readings = `${text} may be ${plain} or ${text.replace(',', '')}`;
         throw this.error(row, column, `${readings}. Save numbers without thousands separators`);
       }
@@ -120,9 +127,9 @@ export async function readTable<Key extends string>(
     6 * ((await stat(path).catch(() => undefined))?.size ?? 0),
     'Split the table',
   );
-  const [lines, { default: Papa }] = await Promise.all([readLines(path), import('papaparse')]);
+  const lines = await readLines(path);
   const split = (text: string, delimiter: string): Papa.ParseResult<string[]> =>
-    Papa.parse<string[]>(text, { delimiter, newline: '\n' });
+    loadPapa().parse<string[]>(text, { delimiter, newline: '\n' });
   const wanted = Object.entries<Column>(columns) as [Key, Column][];
 
   const candidateAt = (line: number, delimiter: string): Candidate => {
@@ -161,7 +168,8 @@ export async function readTable<Key extends string>(
   const rows: string[][] = [];
   const numbers: number[] = [];
   let next = line + 2;
-  for (const [index, cells] of data.entries()) {
+  for (let index = 0; index < data.length; index++) {
+    const cells = data[index];
     const number = next++;
     if (errors.at(0)?.row === index) throw new Error(`${path}, line ${number}: a quote is not closed.`);
     for (const cell of cells) if (cell.includes('\n')) next += cell.split('\n').length - 1;
@@ -184,7 +192,6 @@ export async function readTable<Key extends string>(
 const FORMULA = /^(?![+-]?[\d.,]+(e[+-]?\d+)?$)\s*[=+\-@\t\r]/i;
 
 /** Comma-separated UTF-8. Text that would be a formula gets an apostrophe before it. */
-export async function encodeTable(rows: (string | number)[][]): Promise<Uint8Array> {
-  const { default: Papa } = await import('papaparse');
-  return Buffer.from(`${Papa.unparse(rows, { newline: '\n', escapeFormulae: FORMULA })}\n`);
+export function encodeTable(rows: (string | number)[][]): Uint8Array {
+  return Buffer.from(`${loadPapa().unparse(rows, { newline: '\n', escapeFormulae: FORMULA })}\n`);
 }

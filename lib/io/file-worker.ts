@@ -5,35 +5,20 @@ import { buffersIn, type Reply } from './file-thread.js';
 
 export type Warn = (message: string) => void;
 
-const lazily =
-  <Module, Request, Result>(
-    load: () => Promise<Module>,
-    pick: (module: Module) => (request: Request, warn: Warn) => Promise<Result>,
-  ) =>
-  async (request: Request, warn: Warn): Promise<Result> =>
-    pick(await load())(request, warn);
+/** Runs an export of a module, which is loaded at first use. */
+const from =
+  <Module>(load: () => Promise<Module>) =>
+  <Request, Result>(pick: (module: Module) => (request: Request, warn: Warn) => Result) =>
+  async (request: Request, warn: Warn): Promise<Awaited<Result>> =>
+    await pick(await load())(request, warn);
 
+const tables = from(() => import('./point-tables.js'));
 const jobs = {
-  readNetcdf: lazily(
-    () => import('./netcdf/read.js'),
-    (module) => module.readNetcdf,
-  ),
-  encodeNetcdf: lazily(
-    () => import('./netcdf/write.js'),
-    (module) => module.encodeNetcdf,
-  ),
-  parsePoints: lazily(
-    () => import('./point-tables.js'),
-    (module) => module.parsePoints,
-  ),
-  parsePlaces: lazily(
-    () => import('./point-tables.js'),
-    (module) => module.parsePlaces,
-  ),
-  encodePlaces: lazily(
-    () => import('./point-tables.js'),
-    (module) => module.encodePlaces,
-  ),
+  readNetcdf: from(() => import('./netcdf/read.js'))(({ readNetcdf }) => readNetcdf),
+  encodeNetcdf: from(() => import('./netcdf/write.js'))(({ encodeNetcdf }) => encodeNetcdf),
+  parsePoints: tables(({ parsePoints }) => parsePoints),
+  parsePlaces: tables(({ parsePlaces }) => parsePlaces),
+  encodePlaces: tables(({ encodePlaces }) => encodePlaces),
 };
 export type Jobs = typeof jobs;
 

@@ -151,7 +151,7 @@ export async function parsePlaces(path: string, warn: Warn): Promise<Listed & { 
 /** The rows that `parsePlaces` read, with a prediction beside them. */
 export function encodePlaces(
   request: { rows: Uint8Array } & Record<'estimate' | 'standardError', Float64Array>,
-): Promise<Uint8Array> {
+): Uint8Array {
   const cell = (value: number): number | string => (Number.isNaN(value) ? '' : Number(value.toPrecision(8)));
   const rows = deserialize(request.rows) as (string | number)[][];
   rows.forEach((cells, line) =>

@@ -51,7 +51,7 @@ test('an error names the line and the cause', async (t) => {
   }
 });
 
-test('written text is never a formula, and numbers stay numbers', async (t) => {
-  const bytes = await encodeTable([['=1+1', '-2.5', -3, '@a', '-1+A1', 'a,b']]);
+test('written text is never a formula, and numbers stay numbers', (t) => {
+  const bytes = encodeTable([['=1+1', '-2.5', -3, '@a', '-1+A1', 'a,b']]);
   t.is(bytes.toString(), `"'=1+1",-2.5,-3,"'@a","'-1+A1","a,b"\n`);
 });

@@ -115,7 +115,7 @@ test('any text comes back from a written table as it was, or as text that is no 
   const path = (await scratch(t))('table.csv');
   const cell = fc.string({ unit: fc.constantFrom(...'=+-@\t\n ",;1.eé\'') });
   const property = fc.asyncProperty(fc.array(cell, { minLength: 1 }), async (cells) => {
-    await writeFile(path, await encodeTable([['row', 'text'], ...cells.map((text, i) => [i, text])]));
+    await writeFile(path, encodeTable([['row', 'text'], ...cells.map((text, i) => [i, text])]));
     const { rows } = await readTable(path, { text: { names: ['text'] } });
     t.deepEqual(
       rows.map(([, text], i) => (text === `'${cells[i]}` ? cells[i] : text)),
