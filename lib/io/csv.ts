@@ -1,25 +1,38 @@
 // Tables as spreadsheets save them, on papaparse. Columns are found by their headings.
+import { stat } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import type Papa from 'papaparse';
 import { describe } from '../core/errors.js';
+import { checkMemory } from '../core/memory.js';
 import { readLines } from './files.js';
 
 export interface Column {
   /** Its usual heading first. Case, spaces, punctuation and a unit in brackets are ignored. */
   names: readonly string[];
   optional?: boolean;
-  /** A first row whose cell here matches this gives units, and is skipped. */
+  /** A first row that matches this, in every column that has one, gives units and is skipped. */
   units?: RegExp;
 }
+
+/** Loaded at first use, and as CommonJS, which is quicker. */
+const loadPapa = (): typeof Papa => createRequire(import.meta.url)('papaparse') as typeof Papa;
 
 const DELIMITERS = [',', ';', '\t', '|'];
 /** How far down the headings may be, under a title or notes. */
 const TITLE_ROWS = 100;
+const LONGEST_HEADING = 200;
+/** What a cell takes as a string, in its row and in the lists that are made of its column. */
+const CELL_BYTES = 120;
 
 const BLANK = /^(|na|n\/a|#n\/a|nan|null|none|-|–|—)$/i;
-const PLAIN = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+const PLAIN = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 const GROUPED = /^[+-]?[1-9]\d{0,2},\d{3}$/;
 
 export const headingKey = (heading: string): string =>
-  heading.toLowerCase().replace(/\(.*\)|\[.*\]|[^\p{L}\p{N}]/gu, '');
+  heading
+    .slice(0, LONGEST_HEADING)
+    .toLowerCase()
+    .replace(/\(.*\)|\[.*\]|[^\p{L}\p{N}]/gu, '');
 
 export class Table<Key extends string> {
   constructor(
@@ -55,12 +68,15 @@ export class Table<Key extends string> {
   /** With `blanks`, an empty cell or one such as NA is NaN. Otherwise it is an error. */
   numbers(column: Key | number, { blanks = false } = {}): Float64Array {
     const texts = this.texts(column);
-    return Float64Array.from(texts, (text, row) => {
+    return new Float64Array(texts.length).map((_, row) => {
+      const text = texts[row];
+      const usual = PLAIN.test(text) ? Number(text) : NaN;
+      if (Number.isFinite(usual)) return usual;
       if (blanks && BLANK.test(text)) return NaN;
-      const plain = PLAIN.test(text) ? text : text.replace('−', '-').replace(',', '.');
+      const plain = text.replace('−', '-').replace(',', '.');
       if (!PLAIN.test(plain) || !Number.isFinite(Number(plain)))
         throw this.error(row, column, `expected a number, but got ${describe(text)}`);
-      if (plain !== text && GROUPED.test(text) && !this.#hasDecimalCommas()) {
+      if (GROUPED.test(text) && !this.#hasDecimalCommas()) {
         const readings = `${text} may be ${plain} or ${text.replace(',', '')}`;
         throw this.error(row, column, `${readings}. Save numbers without thousands separators`);
       }
@@ -92,30 +108,45 @@ function matches(headings: readonly string[], { names }: Column): number[] {
   return keys.flatMap((key, place) => (key === name ? [place] : []));
 }
 
+/** A line that may hold the headings, and the columns that it lacks. */
+interface Candidate {
+  line: number;
+  delimiter: string;
+  headings: string[];
+  absent: Column[];
+}
+
 /** Reads a CSV file whose headings include the columns that are not optional. */
 export async function readTable<Key extends string>(
   path: string,
   columns: Record<Key, Column>,
 ): Promise<Table<Key>> {
-  const [lines, { default: Papa }] = await Promise.all([readLines(path), import('papaparse')]);
+  // The bytes, the text and its lines.
+  checkMemory(
+    `reading ${path}`,
+    6 * ((await stat(path).catch(() => undefined))?.size ?? 0),
+    'Split the table',
+  );
+  const lines = await readLines(path);
   const split = (text: string, delimiter: string): Papa.ParseResult<string[]> =>
-    Papa.parse<string[]>(text, { delimiter, newline: '\n' });
+    loadPapa().parse<string[]>(text, { delimiter, newline: '\n' });
   const wanted = Object.entries<Column>(columns) as [Key, Column][];
 
-  const candidates = lines.slice(0, TITLE_ROWS).flatMap((text, line) =>
-    DELIMITERS.map((delimiter) => {
-      const headings = (split(text, delimiter).data.at(0) ?? []).map((heading) => heading.trim());
-      const absent = wanted.filter(
-        ([, column]) => !column.optional && matches(headings, column).length === 0,
-      );
-      return { line, delimiter, headings, absent };
-    }),
-  );
-  const { line, delimiter, headings, absent } = candidates.reduce((best, next) =>
-    next.absent.length < best.absent.length ? next : best,
-  );
+  const candidateAt = (line: number, delimiter: string): Candidate => {
+    const headings = (split(lines[line], delimiter).data.at(0) ?? []).map((heading) => heading.trim());
+    const absent = Object.values<Column>(columns).filter(
+      (column) => !column.optional && matches(headings, column).length === 0,
+    );
+    return { line, delimiter, headings, absent };
+  };
+  let best = candidateAt(0, DELIMITERS[0]);
+  for (let line = 0; line < Math.min(lines.length, TITLE_ROWS) && best.absent.length > 0; line++) {
+    for (const next of DELIMITERS.map((delimiter) => candidateAt(line, delimiter)))
+      if (next.absent.length < best.absent.length) best = next;
+  }
+  const { line, delimiter, headings, absent } = best;
   if (absent.length > 0) {
-    const names = absent.map(([, column]) => column.names.slice(0, 3).join(' or ')).join('; ');
+    const names = absent.map((column) => column.names.slice(0, 3).join(' or ')).join('; ');
     throw new Error(`${path} has no column headed ${names}. Line ${line + 1} holds ${describe(headings)}.`);
   }
   while (headings.at(-1) === '') headings.pop();
@@ -129,18 +160,22 @@ export async function readTable<Key extends string>(
     places[key] = found.at(0);
   }
 
+  checkMemory(`reading ${path}`, lines.length * (headings.length + 1) * CELL_BYTES, 'Split the table');
   const { data, errors } = split(lines.slice(line + 1).join('\n'), delimiter);
+  const tests = wanted.flatMap(([key, { units }]) => (units ? [{ units, place: places[key] ?? -1 }] : []));
+  const isUnits = (cells: string[]): boolean =>
+    tests.length > 0 && tests.every(({ units, place }) => units.test(cells[place] ?? ''));
   const rows: string[][] = [];
   const numbers: number[] = [];
   let next = line + 2;
-  for (const [index, cells] of data.entries()) {
+  for (let index = 0; index < data.length; index++) {
+    const cells = data[index];
     const number = next++;
     if (errors.at(0)?.row === index) throw new Error(`${path}, line ${number}: a quote is not closed.`);
     for (const cell of cells) if (cell.includes('\n')) next += cell.split('\n').length - 1;
     const used = cells.findLastIndex((cell) => cell.trim() !== '') + 1;
     if (used === 0 || (used === 1 && headings.length > 1 && cells[0].startsWith('#'))) continue;
-    if (index === 0 && wanted.some(([key, { units }]) => units?.test(cells[places[key] ?? -1] ?? '')))
-      continue;
+    if (index === 0 && isUnits(cells)) continue;
     if (used > headings.length) {
       throw new Error(
         `${path}, line ${number}: ${used} cells under ${headings.length} headings. Quote any cell that holds ${describe(delimiter)}.`,
@@ -157,7 +192,6 @@ export async function readTable<Key extends string>(
 const FORMULA = /^(?![+-]?[\d.,]+(e[+-]?\d+)?$)\s*[=+\-@\t\r]/i;
 
 /** Comma-separated UTF-8. Text that would be a formula gets an apostrophe before it. */
-export async function encodeTable(rows: (string | number)[][]): Promise<Uint8Array> {
-  const { default: Papa } = await import('papaparse');
-  return Buffer.from(`${Papa.unparse(rows, { newline: '\n', escapeFormulae: FORMULA })}\n`);
+export function encodeTable(rows: (string | number)[][]): Uint8Array {
+  return Buffer.from(`${loadPapa().unparse(rows, { newline: '\n', escapeFormulae: FORMULA })}\n`);
 }

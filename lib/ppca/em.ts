@@ -3,7 +3,7 @@
 import { dot, mean } from '../core/arrays.js';
 import { bestBasis, changeOf, keepColumns } from './basis.js';
 import type { Engine, Latents, Loadings, Observed } from './engine.js';
-import { addScaled, rowSquares, secondMoments, sumBlocks } from './loops.js';
+import { addScaled, forEach, rowSquares, secondMoments, sumBlocks, tabulate } from './loops.js';
 import { everyNode } from './observations.js';
 import { Spectrum, type ColumnPrior, type Curvature } from './prior.js';
 import { congruent, diagonalOf, matrices, pad, unpad, type Matrix } from './small.js';
@@ -32,6 +32,8 @@ export interface EmSettings {
 export interface Expectation {
   objective: number;
   latents: Latents;
+  /** E[z z'] at each step. */
+  seconds: Float64Array;
   /** The sums over steps of E[residual z'], and of each node's E[residual²]. */
   cross: Float64Array;
   squares: Float64Array;
@@ -67,9 +69,11 @@ export async function expect(
   const { algebra, space } = observed.engine;
   const { width, scale, priors, loadings, residual } = parameters;
   const [cross, squares] = [new Float64Array(space.nodes * width), new Float64Array(space.nodes)];
-  const zeros = settings.learn === 'variables' || settings.learn === 'cells' ? cross.slice() : undefined;
+  const zeros =
+    settings.learn === 'variables' || settings.learn === 'cells' ? new Float64Array(cross.length) : undefined;
   const spectrum = spectrumOf(observed, residual, settings);
   const penalty = new Float64Array(width);
+  const seconds = new Float64Array(observed.steps * width * width);
   let occam = 0;
   priors.forEach((prior, k) => {
     // The factor is concave in the support, so its tangent bounds it and leaves z Gaussian.
@@ -82,11 +86,14 @@ export async function expect(
       moments: given,
       targetsOf: zeros && (({ count }) => everyNode(space.nodes, count)),
       async visit({ run, moments, targets }) {
-        await algebra.accumulate(run, secondMoments(moments, width), cross);
+        const own = seconds.subarray(run.first * width * width).subarray(0, moments.length);
+        await algebra.accumulate(run, await secondMoments(moments, width, own), cross);
         if (!zeros || !targets) return;
         const { means, variances } = await observed.system.predict(run, zeros, moments, targets);
-        targets.probes.forEach(
-          (node, i) => (squares[node] += means[i] ** 2 + variances[i] + scale * targets.spreads[i]),
+        const { probes, spreads } = targets;
+        await forEach(
+          probes.length,
+          (i) => (squares[probes[i]] += means[i] ** 2 + variances[i] + scale * spreads[i]),
         );
       },
     },
@@ -98,10 +105,10 @@ export async function expect(
     0,
   );
   const objective = (await observed.logLikelihood(latents, scale)) - (energy / scale + occam) / 2;
-  return { objective, latents, cross, squares, energy, bent: bent?.pulled };
+  return { objective, latents, seconds, cross, squares, energy, bent: bent?.pulled };
 }
 
-/** The M-step of independent residuals. `gained` is what the change of W takes off each node's squares. */
+/** The M-step of independent residuals. */
 function fitVariances(
   engine: Engine,
   { textures, local }: Residual,
@@ -135,7 +142,7 @@ async function moveLoadings(
   { loadings, width, priors }: Parameters,
   { cross, bent }: Expectation,
   bounds: number[],
-): Promise<{ motion: Float64Array; gains: () => Float64Array }> {
+): Promise<{ motion: Float64Array; gains: () => Promise<Float64Array> }> {
   const strengths = priors.map(({ strength }) => strength);
   const stiffnesses = strengths.map((strength, k) => strength + bounds[k]);
   const over = (amountOf: (prior: ColumnPrior) => number): number[] =>
@@ -152,8 +159,8 @@ async function moveLoadings(
     scaling(({ strength }) => -strength),
     plain,
   );
-  const gains = (): Float64Array =>
-    addScaled(rowSquares(plain, width, stiffnesses), -1, rowSquares(loadings, width, strengths));
+  const gains = async (): Promise<Float64Array> =>
+    addScaled(await rowSquares(plain, width, stiffnesses), -1, await rowSquares(loadings, width, strengths));
   if (!curvature || !bent) return { motion: plain, gains };
   const { pulled } = await system.pull(plain, width);
   await engine.multiply(
@@ -182,10 +189,9 @@ export async function maximize(
   const { engine, counts, observations, steps } = observed;
   const { rank, width } = from;
   const { freedom, learn } = settings;
-  const { latents } = expectation;
+  const { latents, seconds } = expectation;
   const [size, square] = [rank + 1, width * width];
-  const seconds = secondMoments(latents.moments, width);
-  const [total, seen] = [sumBlocks(seconds, square), sumBlocks(seconds, square, counts)];
+  const [total, seen] = [await sumBlocks(seconds, square), await sumBlocks(seconds, square, counts)];
   const products = unpad(total, width, size);
   const fitted = (dot(latents.evidence, seconds) + expectation.energy) / observations.probes.length;
   const scale = learn === 'scale' ? Math.max(fitted, Math.min(LEAST_SCALE, from.scale)) : from.scale;
@@ -201,11 +207,11 @@ export async function maximize(
       engine,
       residual,
       learn === 'cells',
-      gains().map((gain, node) => (expectation.squares[node] - gain) / steps),
+      (await gains()).map((gain, node) => (expectation.squares[node] - gain) / steps),
     );
-  if (push) addScaled(motion, push.share, push.motion);
-  const loadings = addScaled(from.loadings.slice(), 1, motion);
-  if (settings.timescales) timescales = fitTimescales(observations.times, timescales, width, latents);
+  if (push) await addScaled(motion, push.share, push.motion);
+  const loadings = await addScaled(from.loadings, 1, motion, new Float64Array(motion.length));
+  if (settings.timescales) timescales = await fitTimescales(observations.times, timescales, width, latents);
 
   let gram = unpad(await gramOf(observed, from.residual, residual, loadings, width), width, size).div(scale);
   const bending =
@@ -247,7 +253,9 @@ async function gramOf(
 ): Promise<Float64Array> {
   const gains =
     after === before ? undefined : before.local.map((share, node) => Math.sqrt(share / after.local[node]));
-  const columns = gains ? loadings.map((value, i) => value * gains[Math.floor(i / width)]) : loadings;
+  const columns = gains
+    ? await tabulate(loadings.length, (i) => loadings[i] * gains[Math.floor(i / width)])
+    : loadings;
   return (await observed.system.measure(columns, width)).gram;
 }
 

@@ -21,11 +21,17 @@ for (const [name, content] of Object.entries({
     .replace(/(40|;1)\./g, '$1,')}`,
   'other headings': clean.replace(/.*/, 'Station ID,Date,Latitude (°N),LONG,Value'),
   'a row of units': clean.replace('\n', '\n,UTC,degrees_north,degrees_east,K\n'),
+  'a row of dashes for units': clean.replace('\n', '\n,,-,-,K\n'),
   'the month first': rows('1/2/2020', '1/13/2020 12:00 PM'),
   'the day first': rows('02/01/2020', '13/01/2020 13:00+01:00'),
   'names of months': rows('"January 2, 2020"', '13-Jan-2020 12:00:00'),
   'compact dates': rows('20200102', '202001131200'),
   'a date and a time of day': rows('2020/01/02,0:00', '2020/01/13,12:00').replace('time', 'date,time'),
+  'a date and a time without a colon': rows('2020-01-02,0000', '2020-01-13,1200').replace(
+    'time',
+    'date,time',
+  ),
+  'columns of year, month and day': rows('2020,1,2,0', '2020,1,13,12').replace('time', 'year,month,day,hour'),
   "a logger's mark for a gap": rows('2020-01-02', '2020-01-13 12:00Z', '-9999'),
 })) {
   test(`points are read: ${name}`, async (t) => {
@@ -46,6 +52,7 @@ test('what is ambiguous or wrong is named', async (t) => {
     ],
     [rows('2020-02-28', '2020-02-30'), /line 3.*expected a date/],
     [rows('1/13/20', '1/14/20'), /line 2.*expected a date/],
+    [clean.replace('40.5', 'n/a'), /line 2, column 'lat': expected a number/],
     [clean.replace('42,5', '142,5'), /line 4, column 'lat': expected degrees/],
     [clean.replace('station', 'tmin'), /say which column .* tmin, tmax/],
     [clean.replace('station', 'error').replace('\n8', '\n-8'), /line 4.*cannot be negative/],
