@@ -24,13 +24,19 @@ export default ts.config(
   },
   layers.map((layer, i) => {
     const above = layers.slice(0, i).map((name) => `${name}/`);
-    const banned = [...above, ...(layer === 'cli' ? [] : ['index.js']), ...(layer === 'backend' ? [] : ['backend/addon.js', 'backend/handle.js'])];
+    const banned = [
+      ...above,
+      ...(layer === 'cli' ? [] : ['index.js']),
+      ...(layer === 'backend' ? [] : ['backend/addon.js', 'backend/handle.js']),
+    ];
     // A selector's pattern cannot hold a slash.
     const path = `/^(\\W\\W\\W)+(${banned.join('|').replaceAll('/', '\\W')})/`;
     const selector = `:matches(ImportDeclaration, ImportExpression, ExportNamedDeclaration)[source.value=${path}]`;
     return {
       files: [`lib/${layer}/**`],
-      rules: { 'no-restricted-syntax': ['error', { selector, message: `lib/${layer} may not import this.` }] },
+      rules: {
+        'no-restricted-syntax': ['error', { selector, message: `lib/${layer} may not import this.` }],
+      },
     };
   }),
 );

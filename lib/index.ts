@@ -44,6 +44,7 @@ export type { Run, Settings, Summary } from './models/settings.js';
 export { SparseModel } from './models/sparse.js';
 export { train, type TrainOptions } from './models/train.js';
 export type { Region } from './ppca/grid.js';
+export { fieldLimits } from './ppca/limits.js';
 export type { PpcaParameters } from './ppca/parameters.js';
 export type {
   Filled,
@@ -53,6 +54,5 @@ export type {
   PosteriorOptions,
   Prediction,
 } from './ppca/posterior.js';
-export { fieldLimits } from './ppca/source.js';
 export type { Gaussian } from './ppca/state.js';
 export type * from './ppca/types.js';

@@ -1,5 +1,6 @@
 // `sparse-frame/kernels`: the convolutions and the dense integrator, for use in other algorithms.
-import { DeviceArray, type Bank, type Floats } from './backend/backend.js';
+import { DeviceArray, type Floats } from './backend/backend.js';
+import type { Bank } from './backend/bank.js';
 import { openBackend } from './backend/open.js';
 import { describe, UsageError } from './core/errors.js';
 import { checkSize, type Size } from './core/image.js';

@@ -42,9 +42,12 @@ function fail(message) {
 if (process.env._PACOTE_NO_PREPARE_ && !root.includes('node_modules')) process.exit(0);
 
 const isMissing = (/** @type {string} */ program) => spawnSync(program, ['--version']).error !== undefined;
-if (isMissing('cmake')) fail('CMake was not found. Install 3.20 or later (Debian: apt install cmake), then try again.');
+if (isMissing('cmake'))
+  fail('CMake was not found. Install 3.20 or later (Debian: apt install cmake), then try again.');
 if (!process.env.CXX && ['c++', 'g++', 'clang++'].every(isMissing))
-  fail('no C++ compiler was found. Install GCC 11 or later (Debian: apt install g++ make), or name one in CXX.');
+  fail(
+    'no C++ compiler was found. Install GCC 11 or later (Debian: apt install g++ make), or name one in CXX.',
+  );
 
 const nvcc = findNvcc();
 const folder = join(root, 'build', flags.sanitize ? 'sanitize' : 'cmake');

@@ -9,18 +9,35 @@ import { learn, readField, readImages, train, writeImages } from 'sparse-frame';
 import { scratch } from './support/images.js';
 import { main } from './support/workspace.js';
 
-const PAGES = ['README.md', ...(await readdir('docs')).filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
-const texts = Object.fromEntries(await Promise.all(PAGES.map(async (page) => [page, await readFile(page, 'utf8')])));
+const PAGES = [
+  'README.md',
+  ...(await readdir('docs')).filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`),
+];
+const texts = Object.fromEntries(
+  await Promise.all(PAGES.map(async (page) => [page, await readFile(page, 'utf8')])),
+);
 const blocksOf = (language) =>
-  Object.values(texts).flatMap((text) => [...text.matchAll(RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(([, code]) => code));
+  Object.values(texts).flatMap((text) =>
+    [...text.matchAll(RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(([, code]) => code),
+  );
 const run = promisify(execFile);
 
 async function exampleFolder(t) {
   const path = await scratch(t);
   const shoes = await readImages('assets/demo.npy');
-  for (const [f, folder] of ['cats', 'cat', 'dog', 'photos', 'streets', 'animals/a', 'animals/b', 'classes/a'].entries()) {
+  for (const [f, folder] of [
+    'cats',
+    'cat',
+    'dog',
+    'photos',
+    'streets',
+    'animals/a',
+    'animals/b',
+    'classes/a',
+  ].entries()) {
     await mkdir(path(folder), { recursive: true });
-    for (const i of [0, 1, 2]) await writeImages([shoes[(3 * f + i) % shoes.length]], path(folder, `${i}.png`));
+    for (const i of [0, 1, 2])
+      await writeImages([shoes[(3 * f + i) % shoes.length]], path(folder, `${i}.png`));
   }
   await sharp(path('cats/0.png')).extend(20).toFile(path('garden.jpg'));
   await cp(path('cats/0.png'), path('torn.png'));
@@ -56,13 +73,31 @@ test('the TypeScript examples compile strictly, and run', async (t) => {
   await mkdir(path('node_modules'));
   await symlink(resolve('.'), path('node_modules/sparse-frame'));
   await symlink(resolve('node_modules/@types'), path('node_modules/@types'));
-  const names = await Promise.all(blocksOf('ts').map((code, i) => writeFile(path(`${i}.mts`), code).then(() => `${i}.mts`)));
-  const flags = ['--strict', '--skipLibCheck', '--module', 'nodenext', '--target', 'es2022', '--types', 'node'];
-  await run(process.execPath, [resolve('node_modules/typescript/bin/tsc'), ...flags, ...names], { cwd: path() });
-  for (const name of names) await t.notThrowsAsync(run(process.execPath, [name.replace('mts', 'mjs')], { cwd: path() }));
+  const names = await Promise.all(
+    blocksOf('ts').map((code, i) => writeFile(path(`${i}.mts`), code).then(() => `${i}.mts`)),
+  );
+  const flags = [
+    '--strict',
+    '--skipLibCheck',
+    '--module',
+    'nodenext',
+    '--target',
+    'es2022',
+    '--types',
+    'node',
+  ];
+  await run(process.execPath, [resolve('node_modules/typescript/bin/tsc'), ...flags, ...names], {
+    cwd: path(),
+  });
+  for (const name of names)
+    await t.notThrowsAsync(run(process.execPath, [name.replace('mts', 'mjs')], { cwd: path() }));
 });
 
-test("the manual's commands run", (t) => runLines(t, blocksOf('sh').flatMap((code) => code.match(/^sparse-frame .*/gm) ?? [])));
+test("the manual's commands run", (t) =>
+  runLines(
+    t,
+    blocksOf('sh').flatMap((code) => code.match(/^sparse-frame .*/gm) ?? []),
+  ));
 
 test('each command has an example in its help, which runs', async (t) => {
   const help = async (...words) => (await run(process.execPath, [main, ...words, '--help'])).stdout;
@@ -76,12 +111,24 @@ test('each command has an example in its help, which runs', async (t) => {
 });
 
 test('every link leads somewhere', async (t) => {
-  const anchorOf = (heading) => heading.toLowerCase().replace(/[^\w ]/g, '').trim().replaceAll(' ', '-');
+  const anchorOf = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w ]/g, '')
+      .trim()
+      .replaceAll(' ', '-');
   for (const [page, text] of Object.entries(texts)) {
     for (const [link, file, anchor] of text.matchAll(/(?:\]\(|src=")([^)#"]*)#?([^)"]*)/g)) {
       const target = file ? join(dirname(page), file) : page;
       await t.notThrowsAsync(stat(target), `${page}: ${link}`);
-      if (anchor) t.true(texts[target].match(/^#+ .*/gm).map(anchorOf).includes(anchor), `${page}: ${link}`);
+      if (anchor)
+        t.true(
+          texts[target]
+            .match(/^#+ .*/gm)
+            .map(anchorOf)
+            .includes(anchor),
+          `${page}: ${link}`,
+        );
     }
   }
 });

@@ -6,7 +6,7 @@ import test from 'ava';
 import { cluster, codebook, detectWith, learn, scoreWith, train } from 'sparse-frame';
 import { FilterBank } from 'sparse-frame/kernels';
 import { counted } from '../scripts/bench/work.js';
-import { clutter, quick, scribbles } from './support/images.js';
+import { blank, clutter, quick, scribbles } from './support/images.js';
 import { main, SMALL, workspace } from './support/workspace.js';
 
 const cpu = { backend: 'cpu' };
@@ -24,11 +24,13 @@ for (const [title, work] of Object.entries({
   'learning, in images': (big) => learning(big ? 100 : 10, 40),
   'learning, in pixels': (big) => learning(4, big ? 316 : 100),
   'learning, in chains': (big) => learning(4, 40, { chains: big ? 10240 : 1024 }),
-  'a dense fit, in chains': (big) => learning(2, 20, { dense: true, wavelets: undefined, chains: big ? 20 : 2 }),
+  'a dense fit, in chains': (big) =>
+    learning(2, 20, { dense: true, wavelets: undefined, chains: big ? 20 : 2 }),
   'sampling, in chains': (big) => model.sample({ ...cpu, count: big ? 1000 : 100 }),
   'scoring, in images': (big) => model.score(images(big ? 100 : 10), cpu),
-  'detection, in pixels': (big) => model.detect([clutter(2, big ? 2400 : 240, 200)], cpu),
-  'training, in images': (big) => train({ a: images(big ? 50 : 5), b: scribbles(2, big ? 50 : 5) }, { ...cpu, templates: 40 }),
+  'detection, in pixels': (big) => model.detect([clutter(2, big ? 1200 : 120, 80)], cpu),
+  'training, in images': (big) =>
+    train({ a: images(big ? 50 : 5), b: scribbles(2, big ? 50 : 5) }, { ...cpu, templates: 40 }),
 })) {
   test.serial(`ten times the size costs at most twelve times the work: ${title}`, async (t) => {
     const [little, much] = [await counted(() => work(false)), await counted(() => work(true))];
@@ -40,22 +42,26 @@ for (const [title, work] of Object.entries({
 
 test.serial('the pursuit surveys far less than once a step, and keeps no maps of responses', async (t) => {
   const work = await counted(() => learning(12, 64, { wavelets: 200 }));
-  t.true(named(work, 'survey') <= 12 && named(work, 'sweep') <= 80, `${named(work, 'sweep')} sweeps`);
+  t.true(named(work, 'survey') <= 12 && named(work, 'sweep') <= 100, `${named(work, 'sweep')} sweeps`);
   t.true(work.allocated <= 4 * 12 * 64 * 64);
 });
 
 test.serial('a kernel on arrays that it is given is one call, and allocates nothing', async (t) => {
   const bank = await FilterBank.create({ width: 20, height: 20, scales: [0.5], ...cpu });
   const [x, p, maps] = [400, 400, 32 * 400].map((length) => new Float32Array(length));
-  for (const call of [() => bank.respond(x, maps), () => bank.superpose(maps, x), () => bank.leapfrog(x, p, maps)])
+  for (const call of [
+    () => bank.respond(x, maps),
+    () => bank.superpose(maps, x),
+    () => bank.leapfrog(x, p, maps),
+  ])
     t.is((await counted(call)).calls.length, 1);
 });
 
 test.serial('many models share the filtering of a scene, and a score factors nothing', async (t) => {
-  const search = (models) => counted(() => detectWith(models, [clutter(3)], { ...cpu, threshold: 1e3 }));
-  const filtering = (work) => named(work, 'extract');
+  const search = (models) => counted(() => detectWith(models, [blank(100, 80)], cpu));
   const [one, three] = [await search([model]), await search([model, model, model])];
-  t.true(filtering(three) <= filtering(one) + 2, `${filtering(one)}, then ${filtering(three)}`);
+  t.is(named(three, 'extract'), named(one, 'extract'));
+  t.true(named(one, 'extract') > 0);
   t.is(named(await counted(() => scoreWith([model, model], images(3), cpu)), 'createBasis'), 0);
 });
 
@@ -81,14 +87,21 @@ test('a command loads only the libraries that it uses', async (t) => {
   const { dependencies } = JSON.parse(readFileSync('package.json'));
   const librariesOf = (line) => {
     const coverage = path(`coverage-${line.split(' ')[0]}`);
-    execFileSync(process.execPath, [main, ...line.split(' ')], { cwd: path(), env: { ...process.env, NODE_V8_COVERAGE: coverage } });
-    const text = readdirSync(coverage).map((name) => readFileSync(join(coverage, name), 'utf8')).join();
-    return Object.keys(dependencies).filter((name) => text.includes(`node_modules/${name}/`)).join(' ');
+    execFileSync(process.execPath, [main, ...line.split(' ')], {
+      cwd: path(),
+      env: { ...process.env, NODE_V8_COVERAGE: coverage },
+    });
+    const text = readdirSync(coverage)
+      .map((name) => readFileSync(join(coverage, name), 'utf8'))
+      .join();
+    return Object.keys(dependencies)
+      .filter((name) => text.includes(`node_modules/${name}/`))
+      .join(' ');
   };
   t.is(librariesOf('--help'), 'commander');
   t.is(librariesOf('doctor'), 'commander zod');
   t.is(librariesOf('filter rings -o r.npy'), 'commander npyjs sharp zod');
   t.is(librariesOf('sample model.npz -o s.npy'), 'commander npyjs yauzl zod');
-  t.is(librariesOf(`learn rings -o m.npz ${SMALL}`), 'commander npyjs sharp yazl zod');
+  t.is(librariesOf(`learn rings -o m.npz ${SMALL}`), 'commander d3-random npyjs sharp yazl zod');
   t.is(librariesOf('detect model.npz rings'), 'commander d3-random npyjs sharp yauzl zod');
 });

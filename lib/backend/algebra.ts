@@ -1,7 +1,10 @@
 // Dense algebra on the host. A matrix is its rows, one after another.
 import { extent } from '../core/arrays.js';
+import type { Draws } from '../core/draws.js';
 import type { Backend } from './backend.js';
+import { Algebra } from './field.js';
 import { call } from './handle.js';
+import { randomKey } from './types.js';
 
 async function multiply(
   { host }: Backend,
@@ -28,6 +31,12 @@ export const times = (
 export function meanRow(backend: Backend, matrix: Float32Array, width: number): Promise<Float32Array> {
   const count = matrix.length / width;
   return times(backend, new Float32Array(count).fill(1 / count), matrix, count);
+}
+
+/** Standard normal numbers. */
+export async function normals(draws: Draws, count: number): Promise<Float32Array> {
+  using algebra = await Algebra.open(1);
+  return await algebra.normals(randomKey(draws.below(2 ** 32), 0), count);
 }
 
 /** A B': each row of A against each row of B, all `width` long. */

@@ -41,11 +41,14 @@ async function hashFile(path: string): Promise<string> {
   return hash.digest('hex');
 }
 
+/** A batch's common negatives are one list, which is hashed once for all its jobs. */
+const negativeHashes = new WeakMap<string[], Map<string, string>>();
+
 /** By the files' contents, so that moving or touching them changes nothing. `allow` sees each path before it is read. */
 export async function examine(job: Job, allow?: (path: string) => Promise<void>): Promise<Examined> {
   const warnings: string[] = [];
   const hashes: string[][] = [];
-  const read = async (paths: readonly string[] = []): Promise<string[]> => {
+  const read = async (paths: readonly string[] = [], known?: Map<string, string>): Promise<string[]> => {
     const files: string[] = [];
     for (const path of paths) {
       await allow?.(path);
@@ -54,16 +57,19 @@ export async function examine(job: Job, allow?: (path: string) => Promise<void>)
     const own: string[] = [];
     for (const file of files) {
       await allow?.(file);
+      const hash = known?.get(file) ?? (await hashFile(file));
+      known?.set(file, hash);
       // Boxes find their images by name.
-      own.push((await hashFile(file)) + (job.inputs.boxes === undefined ? '' : basename(file)));
+      own.push(hash + (job.inputs.boxes === undefined ? '' : basename(file)));
     }
     hashes.push(own);
     return files;
   };
   const { images, negatives, boxes } = job.inputs;
+  if (negatives && !negativeHashes.has(negatives)) negativeHashes.set(negatives, new Map());
   const inputs: Inputs = {
     images: await read(images),
-    negatives: negatives && (await read(negatives)),
+    negatives: negatives && (await read(negatives, negativeHashes.get(negatives))),
     boxes,
   };
   if (boxes !== undefined) await read([boxes]);

@@ -27,6 +27,11 @@ export function extent(values: ArrayLike<number>): [least: number, most: number]
   return [least, most];
 }
 
+export function isConstant(values: Float32Array): boolean {
+  for (let i = 1; i < values.length; i++) if (values[i] !== values[0]) return false;
+  return true;
+}
+
 /** Views of each run of `width` values. */
 export function rows(values: Float32Array, width: number): Float32Array[] {
   return Array.from({ length: values.length / width }, (_, i) => values.subarray(i * width, (i + 1) * width));
@@ -45,6 +50,14 @@ export const clamp = (value: number, least: number, most: number): number =>
   Math.min(Math.max(value, least), most);
 
 export const range = (count: number): number[] => Array.from({ length: count }, (_, i) => i);
+
+/** The indices below `count` that pass a test. */
+export function placesOf(count: number, test: (index: number) => unknown): Int32Array {
+  const places = new Int32Array(count);
+  let found = 0;
+  for (let i = 0; i < count; i++) if (test(i)) places[found++] = i;
+  return places.slice(0, found);
+}
 
 /** The place of the first greatest value. */
 export function argmax(values: ArrayLike<number>): number {

@@ -1,22 +1,16 @@
 // Seeded choices for the loops in TypeScript. Chains have their own streams, in native code.
-import { randomLcg, randomNormal } from 'd3-random';
+import { randomLcg } from 'd3-random';
 
 export class Draws {
   readonly uniform: () => number;
-  readonly #normal: () => number;
 
   constructor(seed = 0) {
     // Neighbouring seeds would start the generator on neighbouring numbers.
     this.uniform = randomLcg(Math.imul((seed % 2 ** 32) + 1, 0x9e3779b1) ^ (seed / 2 ** 32));
-    this.#normal = randomNormal.source(this.uniform)();
   }
 
   below(count: number): number {
     return Math.floor(this.uniform() * count);
-  }
-
-  normals(length: number): Float32Array {
-    return new Float32Array(length).map(() => this.#normal());
   }
 
   /** Up to `most` of the items, in a random order. */

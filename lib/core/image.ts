@@ -53,6 +53,10 @@ export function checkImages(images: readonly ImageSource[]): void {
   if (!Array.isArray(images) || images.length === 0) {
     throw new UsageError(`images: expected a list of at least one image, but got ${describe(images)}`);
   }
+  if (images.length > limits.images)
+    throw new RangeError(
+      `there are ${images.length} images, past the limit of ${limits.images} for one call.`,
+    );
   for (const [index, image] of (images as unknown[]).entries()) {
     if (typeof image !== 'object' || image === null) {
       throw new UsageError(

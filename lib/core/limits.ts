@@ -2,6 +2,8 @@
 export const limits = {
   imagePixels: 2 ** 26,
   imageSide: 2 ** 15,
+  /** In one call. */
+  images: 2 ** 20,
   templateSide: 1024,
   wavelets: 2000,
   shift: 16,

@@ -5,8 +5,9 @@ import { limits } from './limits.js';
 
 export class NoRoomError extends RangeError {}
 
-/** Less than this is not worth asking the system about. */
+/** The system is asked only when requests have added up to this. */
 const TRIFLE = 2 ** 24;
+let unchecked = 0;
 
 /** What is left under `ulimit -v` and `ulimit -d`, which Node does not report. */
 function underProcessLimits(): number[] {
@@ -31,7 +32,9 @@ const amount = (bytes: number): string =>
 
 /** Refuses work that needs `bytes` more than are in use now. */
 export function checkMemory(what: string, bytes: number, remedy = 'Use fewer or smaller images'): void {
-  const free = bytes < TRIFLE ? Infinity : memoryBytes();
+  if ((unchecked += bytes) < TRIFLE) return;
+  unchecked = 0;
+  const free = Math.max(0, memoryBytes() - TRIFLE);
   if (bytes > free)
     throw new NoRoomError(
       `${what} would take ${amount(bytes)} of memory, and ${amount(free)} is free. ${remedy}.`,

@@ -1,6 +1,7 @@
 // The dense model, with a weight for every position, scale and orientation, sampled by HMC on
 // pixels. Its maps stay in the back end for the whole fit, and only a few sums come back.
-import type { Backend, Bank, DeviceArray } from '../backend/backend.js';
+import type { Backend, DeviceArray } from '../backend/backend.js';
+import type { Bank } from '../backend/bank.js';
 import { randomKey, type RandomKey } from '../backend/types.js';
 import { addTo, columnMeans, mean, range, rows } from '../core/arrays.js';
 import type { RunOptions } from '../core/options.js';

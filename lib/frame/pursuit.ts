@@ -4,7 +4,8 @@
 // Filtering every image after every step would be wasteful, since a step changes few scores. So a
 // survey of all wavelets makes a shortlist, and sweeps work down it, scoring each candidate afresh
 // on the residual before taking it. Only the residual images are kept, never their responses.
-import type { Bank, Candidate, DeviceArray } from '../backend/backend.js';
+import type { DeviceArray } from '../backend/backend.js';
+import type { Bank, Candidate } from '../backend/bank.js';
 import type { RunOptions } from '../core/options.js';
 
 export interface Greed {
@@ -16,6 +17,8 @@ export interface Greed {
 
 /** Both at 1 would be the exact greedy algorithm. */
 const GREED: Greed = { survey: 0.6, sweep: 0.9 };
+/** The most images in a survey. Sweeps score on all of them. */
+const SURVEYED = 128;
 /** A survey and a sweep round their sums differently. */
 const ROUNDING = 0.9999;
 /** Below this share of the first score, the residual is rounding error. */
@@ -29,9 +32,10 @@ export async function pursue(
   { signal, onProgress }: RunOptions = {},
 ): Promise<Candidate[]> {
   const taken: Candidate[] = [];
-  for (let before = -1; taken.length > before && taken.length < steps;) {
-    before = taken.length;
-    let shortlist = await bank.survey(residual, shift, greed.survey);
+  let step = Math.ceil(residual.length / bank.pixels / SURVEYED);
+  for (let round = 0; step > 0 && taken.length < steps; round++) {
+    const before = taken.length;
+    let shortlist = await bank.survey(residual, shift, greed.survey, { step, first: round % step });
     const floor = Math.max(
       ROUNDING * greed.survey * (shortlist[0]?.score ?? 0),
       EXHAUSTED * (taken[0]?.score ?? 0),
@@ -48,6 +52,8 @@ export async function pursue(
       shortlist.sort((a, b) => b.score - a.score);
       onProgress?.({ stage: 'pursuit', done: taken.length, total: steps });
     }
+    // A share of the images may mislead. When all of them give nothing, the pursuit is over.
+    if (taken.length === before) step >>= 1;
   }
   return taken;
 }

@@ -2,7 +2,7 @@
 import { median } from '../core/arrays.js';
 import { fewOf, nameOf, pixelsOf, type ImageSource, type Size } from '../core/image.js';
 import { checkRoom } from '../core/memory.js';
-import { resize } from '../core/resize.js';
+import { resize } from '../backend/resize.js';
 import { statsOf } from '../core/stats.js';
 import { inSlices, mapFew } from '../core/tasks.js';
 import { evenContrast } from './contrast.js';
@@ -25,8 +25,6 @@ export function defaultSize(images: readonly Size[]): Size {
     Math.max(SMALLEST_SIDE, Math.round(DEFAULT_SIDE * Math.min(share, 1)));
   return { width: side(aspect), height: side(1 / aspect) };
 }
-
-export const isConstant = (image: Float32Array): boolean => image.every((value) => value === image[0]);
 
 /** The image with mean 0 and the standard variance, by default in place. A constant one becomes zero. */
 export async function standardize(image: Float32Array, out = image): Promise<Float32Array> {

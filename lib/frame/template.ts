@@ -1,5 +1,6 @@
 // A set of wavelets on an image grid, and their pooled responses to images.
-import type { Backend, Bank, DeviceArray } from '../backend/backend.js';
+import type { Backend, DeviceArray } from '../backend/backend.js';
+import type { Bank } from '../backend/bank.js';
 import type { Basis } from '../backend/basis.js';
 import type { Wavelet } from '../backend/types.js';
 import type { Size } from '../core/image.js';

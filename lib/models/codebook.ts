@@ -1,12 +1,12 @@
 import { openBackend } from '../backend/open.js';
 import { STRIDE } from '../backend/types.js';
-import { rows } from '../core/arrays.js';
+import { isConstant, rows } from '../core/arrays.js';
 import { Draws } from '../core/draws.js';
 import { checkImages, named, type ImageSource, type Size } from '../core/image.js';
 import { limits } from '../core/limits.js';
 import { checkOptions, warn, whole } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
-import { isConstant, medianSize, stackImages } from '../frame/stack.js';
+import { medianSize, stackImages } from '../frame/stack.js';
 import { PART } from '../recognition/background.js';
 import { Extractor } from '../recognition/extractor.js';
 import { cellsOf, workingSize } from '../recognition/features.js';

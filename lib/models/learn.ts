@@ -1,10 +1,10 @@
 import { meanRow } from '../backend/algebra.js';
 import { openBackend } from '../backend/open.js';
-import { joined, rows } from '../core/arrays.js';
+import { isConstant, joined, rows } from '../core/arrays.js';
 import { OptionError } from '../core/errors.js';
 import { checkImages, nameOf, sameSize, type ImageSource, type Size } from '../core/image.js';
 import { limits } from '../core/limits.js';
-import { checkRoom } from '../core/memory.js';
+import { checkMemory, checkRoom } from '../core/memory.js';
 import { checkOptions, flag, runShape, warn, whole, type RunOptions } from '../core/options.js';
 import { abortable, stopwatch } from '../core/tasks.js';
 import { percent } from '../core/text.js';
@@ -14,7 +14,7 @@ import { fitShape, type FitOptions } from '../frame/fit.js';
 import { checkFit, learnSparse } from '../frame/learn-sparse.js';
 import { thumbnailOf } from '../frame/polarity.js';
 import { angleOf } from '../frame/schedule.js';
-import { defaultSize, isConstant, medianSize, stackImages } from '../frame/stack.js';
+import { defaultSize, medianSize, stackImages } from '../frame/stack.js';
 import { Extractor } from '../recognition/extractor.js';
 import { DenseModel } from './dense.js';
 import { cutOut, findPoses, learnPattern, patternShape, type PatternOptions } from './pattern.js';
@@ -67,6 +67,20 @@ function checkDense(
   checkRoom(`a dense model of ${channels} channels`, channels * pixels, 8);
 }
 
+const stepsOf = ({ wavelets }: LearnOptions, pixels: number): number =>
+  wavelets ?? Math.min(400, Math.ceil(pixels / 8));
+
+/** The filters and their spectra, a survey's maps, G and its factor, and two batches of chains. */
+function checkSparse(options: LearnOptions, { bands, count }: Dictionary, pixels: number): void {
+  const [weights, { chains = 1024 }] = [2 * stepsOf(options, pixels), options];
+  const taps = bands.reduce((total, { channels, half }) => total + channels * (2 * half) ** 2, 0);
+  checkMemory(
+    'learning',
+    16 * taps + (4 * count + 200) * pixels + 24 * weights ** 2 + 8 * chains * weights,
+    'Use a smaller size, or fewer wavelets or chains',
+  );
+}
+
 /** Fills in the defaults, and refuses options that do not go together. */
 export function settle(images: readonly ImageSource[], options: LearnOptions): Settings {
   const { width, height } = options.size ?? defaultSize(images);
@@ -77,6 +91,7 @@ export function settle(images: readonly ImageSource[], options: LearnOptions): S
   angleOf(options);
   checkFit({ dictionary, size });
   if (options.dense) checkDense(options, dictionary.channels, width * height);
+  else checkSparse(options, dictionary, width * height);
   if (options.angles && !options.align)
     throw new OptionError(
       'angles',
@@ -165,10 +180,9 @@ export async function learnAs(
   const pattern = await learnPattern(extractor, images.length, plain, sourceSize, options);
   const detector = lap();
 
-  const steps = options.wavelets ?? Math.min(400, Math.ceil(pixels / 8));
   const { template, weights, observed, schedule, seconds, momentErrors, ...result } = options.dense
     ? { template: undefined, explained: null, ...(await learnDense(backend, stack, grid, options)) }
-    : await learnSparse(backend, stack, { ...grid, steps }, options);
+    : await learnSparse(backend, stack, { ...grid, steps: stepsOf(options, pixels) }, options);
   const summary = { images: images.length, ...result };
   warnIfUnconverged(summary, options);
   const thumbnail = thumbnailOf(await meanRow(backend, stack, pixels), size);

@@ -16,8 +16,8 @@ import type { Pattern } from '../recognition/pattern.js';
 import { drawSketches, type Stroke } from '../render/sketch.js';
 import { encodeArchive, entriesOf, FORMAT_VERSION, type Archive } from './archive.js';
 import { BaseModel, type Sample, type SampleOptions } from './base.js';
-import { detectWith, type DetectOptions, type Found } from './detect.js';
-import { patternEntries, readPattern } from './pattern.js';
+import type { DetectOptions, Found } from './detect.js';
+import { patternEntries, readPattern } from './pattern-file.js';
 import { scoreWith } from './score.js';
 import { settingsSchema, summarySchema, type Run, type Settings, type Summary } from './settings.js';
 
@@ -157,6 +157,7 @@ export abstract class ImageModel extends BaseModel {
 
   /** Finds the pattern at any position, and at the sizes and angles that the options allow. */
   override async detect(images: readonly ImageSource[], options: DetectOptions = {}): Promise<Found[]> {
+    const { detectWith } = await import('./detect.js');
     return (await detectWith([this], images, options))[0];
   }
 

@@ -5,8 +5,7 @@ import { Draws } from '../core/draws.js';
 import { nameOf, rasterOf, type ImageSource, type Raster, type Size } from '../core/image.js';
 import { checkRoom } from '../core/memory.js';
 import { flag, interval, list, type RunOptions } from '../core/options.js';
-import { resize } from '../core/resize.js';
-import type { NdArray } from '../io/npy.js';
+import { resize } from '../backend/resize.js';
 import { align } from '../recognition/align.js';
 import type { Extractor } from '../recognition/extractor.js';
 import { cellsOf, CHANNELS, volumeOf, workingSize } from '../recognition/features.js';
@@ -15,7 +14,6 @@ import { profileOf, type Pattern } from '../recognition/pattern.js';
 import { eachScene } from '../recognition/scenes.js';
 import type { Poses } from '../recognition/search.js';
 import { crop, type Box } from '../recognition/warp.js';
-import type { Archive } from './archive.js';
 
 export interface TurnOptions {
   /** In degrees, anticlockwise. Default: [-25, 25] to detect, [-40, 40] to align. */
@@ -42,26 +40,6 @@ export interface Pose extends Box {
 /** Half an octave either way from the size of the training images. */
 export function posesFor({ width }: Size, { angles = [-25, 25], flip = true }: TurnOptions): Poses {
   return { widths: [width / Math.SQRT2, width * Math.SQRT2], angles, flip };
-}
-
-export function patternEntries(pattern: Pattern): Record<string, NdArray> {
-  const { rows, columns, data } = 'weights' in pattern ? pattern.weights : pattern.halves;
-  if ('halves' in pattern) return { profile: { data, shape: [2, rows, columns, CHANNELS] } };
-  return {
-    detector: { data, shape: [rows, columns, CHANNELS] },
-    threshold: { data: Float32Array.of(pattern.threshold), shape: [] },
-  };
-}
-
-export function readPattern(archive: Archive, sourceSize: Size): Pattern {
-  const grid = { ...cellsOf(workingSize(sourceSize)), channels: CHANNELS };
-  const shape = [grid.rows, grid.columns, CHANNELS];
-  if (!archive.has('detector'))
-    return { halves: { ...grid, data: archive.floats('profile', [2, ...shape]) } };
-  return {
-    weights: { ...grid, data: archive.floats('detector', shape) },
-    threshold: archive.floats('threshold', [])[0],
-  };
 }
 
 export async function findPoses(

@@ -1,5 +1,5 @@
 import { openBackend } from '../backend/open.js';
-import { addTo, clamp, extent } from '../core/arrays.js';
+import { clamp } from '../core/arrays.js';
 import { Draws } from '../core/draws.js';
 import { UsageError } from '../core/errors.js';
 import {
@@ -14,11 +14,12 @@ import {
 import { limits } from '../core/limits.js';
 import { checkRoom } from '../core/memory.js';
 import { checkOptions, runShape, whole, type RunOptions } from '../core/options.js';
-import { abortable } from '../core/tasks.js';
+import { statsOf } from '../core/stats.js';
+import { abortable, inSlices, mapFew } from '../core/tasks.js';
 import { formatOf, writeBytes } from '../io/files.js';
 import { zipArrays } from '../io/npz.js';
 import { stackOf, writeImages } from '../io/write-images.js';
-import { restore, type Prior } from '../recognition/restore.js';
+import { restore, visibleOf, type Prior } from '../recognition/restore.js';
 
 export interface RestoreOptions extends RunOptions {
   /** Conditional samples. Default 32. */
@@ -36,11 +37,11 @@ export interface Restoration {
 /** 1 where the mask is nearer its brightest than black. */
 async function hiddenBy(mask: ImageSource): Promise<Uint8Array> {
   const values = await pixelsOf(mask, 1);
-  const [, brightest] = extent(values);
-  const hidden = new Uint8Array(values.length).map((_, i) =>
-    Number(brightest > 0 && values[i] >= brightest / 2),
-  );
-  if (hidden.every(Boolean) || !hidden.some(Boolean)) {
+  const [{ most }, hidden] = [await statsOf(values), new Uint8Array(values.length)];
+  await inSlices(values.length, (first, end) => {
+    for (let i = first; i < end; i++) hidden[i] = Number(most > 0 && values[i] >= most / 2);
+  });
+  if (!hidden.includes(0) || !hidden.includes(1)) {
     throw new Error(
       `${nameOf(mask, 1)} hides ${hidden[0] ? 'every' : 'no'} pixel. Make it white where the image is to be filled, and black elsewhere.`,
     );
@@ -80,27 +81,29 @@ export async function restoreWith(
       options,
     );
     const variance = new Float32Array(data.length);
-    for (const sample of samples)
-      addTo(
-        variance,
-        sample.map((value, i) => (value - mean[i]) ** 2),
-        1 / count,
-      );
-    const [darkest, brightest] = extent(data.filter((_, i) => !hidden[i]));
+    for (const sample of samples) {
+      await inSlices(data.length, (first, end) => {
+        for (let i = first; i < end; i++) variance[i] += (sample[i] - mean[i]) ** 2 / count;
+      });
+    }
+    const { least: darkest, most: brightest } = await statsOf(await visibleOf(data, hidden));
     const [least, most] = [
       darkest >= 0 ? 0 : -Infinity,
       [1, 255].find((white) => darkest >= 0 && brightest <= white) ?? Infinity,
     ];
-    const imageOf = (values: Float32Array): Image => ({
-      name,
-      width,
-      height,
-      data: values.map((value) => clamp(value, least, most)),
+    const imageOf = async (values: Float32Array): Promise<Image> => {
+      await inSlices(values.length, (first, end) => {
+        for (let i = first; i < end; i++) values[i] = clamp(values[i], least, most);
+      });
+      return { name, width, height, data: values };
+    };
+    await inSlices(data.length, (first, end) => {
+      for (let i = first; i < end; i++) variance[i] = Math.sqrt(variance[i]);
     });
     return {
-      mean: imageOf(mean),
-      spread: { name, width, height, data: variance.map(Math.sqrt) },
-      samples: samples.map(imageOf),
+      mean: await imageOf(mean),
+      spread: { name, width, height, data: variance },
+      samples: await mapFew(samples, imageOf),
     };
   });
 }

@@ -20,7 +20,7 @@ import type { Archive } from './archive.js';
 import type { SampleOptions } from './base.js';
 import { encodingOf, type Encoding } from './encoding.js';
 import { ImageModel, readCommon, type Drawn, type ModelState } from './model.js';
-import { restoreWith, type Restoration, type RestoreOptions } from './restore.js';
+import type { Restoration, RestoreOptions } from './restore.js';
 
 /** Pixels that are turned to or from responses in one call. */
 const RUN_PIXELS = 2 ** 22;
@@ -88,7 +88,7 @@ export class SparseModel extends ImageModel {
   }
 
   /** Fills the pixels where the mask is white. The image should frame the pattern as the training images did. */
-  override restore(
+  override async restore(
     image: ImageSource,
     mask: ImageSource,
     options: RestoreOptions = {},
@@ -100,7 +100,7 @@ export class SparseModel extends ImageModel {
       weights: this.weights,
       mean: meanFrom(this.thumbnail, size),
     });
-    return restoreWith(prior, image, mask, options);
+    return (await import('./restore.js')).restoreWith(prior, image, mask, options);
   }
 
   /** `basis` (n x height x width), `weights` and `observed`. */

@@ -9,7 +9,7 @@ import type { NdArray } from '../io/npy.js';
 import { drawSketches } from '../render/sketch.js';
 import { encodeArchive, FORMAT_VERSION, type Archive } from './archive.js';
 import { BaseModel, type Sample, type SampleOptions } from './base.js';
-import { detectWith, type DetectOptions, type Found } from './detect.js';
+import type { DetectOptions, Found } from './detect.js';
 import { sampleShape } from './model.js';
 import { SparseModel } from './sparse.js';
 
@@ -75,6 +75,7 @@ export abstract class TemplateSet extends BaseModel {
 
   /** Where templates overlap, the best one is kept. */
   override async detect(images: readonly ImageSource[], options: DetectOptions = {}): Promise<Found[]> {
+    const { detectWith } = await import('./detect.js');
     return (await detectWith([this], images, options))[0];
   }
 

@@ -9,8 +9,6 @@ import { checkSteps, checkValues, fieldLimits, TAKE_LESS } from './limits.js';
 import { forEach } from './loops.js';
 import type { Dataset, Field, Grid, LinearObservation, Places, Points, PpcaData, Rows } from './types.js';
 
-export { fieldLimits };
-
 export interface Source extends Dataset {
   fields: readonly Field[];
   linear: readonly LinearObservation[];

@@ -6,7 +6,7 @@ import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
 import { addTo, dot, joined, rows } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
-import { runs } from '../core/tasks.js';
+import { breathe, runs } from '../core/tasks.js';
 import { CHANNELS, countOf, windowsAt, type Place } from './features.js';
 import { termAt, type Matcher } from './matchers.js';
 
@@ -46,7 +46,7 @@ async function covarianceOf(
 ): Promise<Float32Array> {
   const covariance = new Float32Array((side * side * CHANNELS) ** 2);
   for (const [first, end] of runs(samples, 2048)) {
-    const windows = windowsAt(maps, side, randomPlaces(maps, side, end - first, draws));
+    const windows = await windowsAt(maps, side, randomPlaces(maps, side, end - first, draws));
     addTo(covariance, await columnProducts(backend, windows, windows, end - first), 1 / samples);
   }
   return covariance;
@@ -73,6 +73,7 @@ export class Background {
     const identity = new Float32Array(covariance.length);
     const lines = rows(covariance, PART_SIZE);
     const variance = lines.reduce((total, line, i) => total + line[i], 0) / PART_SIZE;
+    await breathe();
     for (const [i, line] of lines.entries()) {
       identity[i * PART_SIZE + i] = 1;
       line[i] += ridge * variance + 1e-4;

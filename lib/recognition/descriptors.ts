@@ -1,10 +1,12 @@
 // Windows of features in a few whitened coordinates, at unit length. A part's template is then a
 // direction, and even one example makes a fair one.
-import { orthonormal, rowProducts, times } from '../backend/algebra.js';
+import { normals, orthonormal, rowProducts, times } from '../backend/algebra.js';
 import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
-import { addTo, dot, joined, range, rows, spreadOf, toUnit } from '../core/arrays.js';
+import { addTo, range, rows, spreadOf, toUnit } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
+import { statsOf } from '../core/stats.js';
+import { breathe } from '../core/tasks.js';
 import { randomPlaces } from './background.js';
 import { CHANNELS, countOf, windowsAt } from './features.js';
 
@@ -16,8 +18,8 @@ const SAMPLES = 6000;
 
 /** Dimension x window: whitens the leading subspace of random windows, found by power iteration. */
 export async function learnProjection(backend: Backend, maps: Maps, draws: Draws): Promise<Float32Array> {
-  const windows = windowsAt(maps, WINDOW, randomPlaces(maps, WINDOW, SAMPLES, draws));
-  const ridge = dot(windows, windows) / WINDOW_SIZE + 1;
+  const windows = await windowsAt(maps, WINDOW, randomPlaces(maps, WINDOW, SAMPLES, draws));
+  const ridge = (await statsOf(windows)).energy / WINDOW_SIZE + 1;
   const spread = async (vectors: Float32Array): Promise<Float32Array> => {
     const product = await times(
       backend,
@@ -28,7 +30,7 @@ export async function learnProjection(backend: Backend, maps: Maps, draws: Draws
     addTo(product, vectors, ridge);
     return product;
   };
-  let vectors = draws.normals(DIMENSIONS * WINDOW_SIZE);
+  let vectors = await normals(draws, DIMENSIONS * WINDOW_SIZE);
   for (let round = 0; round < 5; round++)
     vectors = await orthonormal(backend, await spread(vectors), WINDOW_SIZE);
   const projection = await orthonormal(backend, vectors, WINDOW_SIZE, await spread(vectors));
@@ -44,17 +46,23 @@ export async function describe(
   projection: Float32Array,
   signal?: AbortSignal,
 ): Promise<Maps> {
-  const described: Float32Array[] = [];
+  const volume = maps.rows * maps.columns * DIMENSIONS;
+  const data = new Float32Array(countOf(maps) * volume);
   for (const image of range(countOf(maps))) {
-    signal?.throwIfAborted();
+    await breathe(signal);
     const places = range(maps.rows * maps.columns).map((cell) => ({
       image,
       row: Math.floor(cell / maps.columns) - (WINDOW >> 1),
       column: (cell % maps.columns) - (WINDOW >> 1),
     }));
-    const vectors = await rowProducts(backend, windowsAt(maps, WINDOW, places), projection, WINDOW_SIZE);
+    const vectors = await rowProducts(
+      backend,
+      await windowsAt(maps, WINDOW, places),
+      projection,
+      WINDOW_SIZE,
+    );
     rows(vectors, DIMENSIONS).forEach(toUnit);
-    described.push(vectors);
+    data.set(vectors, image * volume);
   }
-  return { ...maps, channels: DIMENSIONS, data: joined(described) };
+  return { ...maps, channels: DIMENSIONS, data };
 }

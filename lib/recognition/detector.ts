@@ -65,7 +65,7 @@ export async function whitened(backend: Backend, mean: Maps): Promise<Maps> {
   const { background } = await clutterOn(backend);
   const parts = partsOf(mean, 1);
   const data = new Float32Array(volumeOf(mean));
-  const lines = rows(await background.weigh(windowsAt(mean, PART, parts)), PART * CHANNELS);
+  const lines = rows(await background.weigh(await windowsAt(mean, PART, parts)), PART * CHANNELS);
   for (const [i, line] of lines.entries()) {
     const { row, column } = parts[Math.floor(i / PART)];
     const start = ((row + (i % PART)) * mean.columns + column) * CHANNELS;
@@ -81,7 +81,7 @@ export async function detectorOf(backend: Backend, weights: Maps, effort: Effort
   const { background } = await clutterOn(backend);
   const parts = partsOf(weights, PART);
   const fitted = await background.select(
-    windowsAt(weights, PART, parts),
+    await windowsAt(weights, PART, parts),
     Math.min(160, Math.ceil(effort.terms / parts.length)),
   );
   const terms = parts.flatMap(({ row, column }, p) =>

@@ -2,6 +2,7 @@
 import { STRIDE, type Cells, type Maps } from '../backend/types.js';
 import { columnMeans, joined } from '../core/arrays.js';
 import type { Size } from '../core/image.js';
+import { inSlices } from '../core/tasks.js';
 import { Dictionary } from '../frame/dictionary.js';
 import { ORIENTATIONS } from '../frame/taps.js';
 
@@ -70,17 +71,21 @@ export interface Place {
 }
 
 /** Place x row x column x channel: square windows of the maps, with zeros beyond them. */
-export function windowsAt(maps: Maps, side: number, places: readonly Place[]): Float32Array {
+export async function windowsAt(maps: Maps, side: number, places: readonly Place[]): Promise<Float32Array> {
   const out = new Float32Array(places.length * side * side * CHANNELS);
-  for (const [i, { image, row, column }] of places.entries()) {
-    const [left, right] = [Math.max(column, 0), Math.min(column + side, maps.columns)];
-    for (let y = Math.max(row, 0); y < Math.min(row + side, maps.rows) && left < right; y++) {
-      const start = (image * maps.rows + y) * maps.columns;
-      out.set(
-        maps.data.subarray((start + left) * CHANNELS, (start + right) * CHANNELS),
-        ((i * side + y - row) * side + left - column) * CHANNELS,
-      );
+  const copy = (first: number, end: number): void => {
+    for (let i = first; i < end; i++) {
+      const { image, row, column } = places[i];
+      const [left, right] = [Math.max(column, 0), Math.min(column + side, maps.columns)];
+      for (let y = Math.max(row, 0); y < Math.min(row + side, maps.rows) && left < right; y++) {
+        const start = (image * maps.rows + y) * maps.columns;
+        out.set(
+          maps.data.subarray((start + left) * CHANNELS, (start + right) * CHANNELS),
+          ((i * side + y - row) * side + left - column) * CHANNELS,
+        );
+      }
     }
-  }
+  };
+  await inSlices(places.length, copy, { cost: side * side * CHANNELS });
   return out;
 }

@@ -6,10 +6,10 @@ import type { Maps } from '../backend/types.js';
 import { addTo, argmax, bestOf, joined, mean, range, rows, scale, spreadOf, toUnit } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import type { RunOptions } from '../core/options.js';
-import { mapFew } from '../core/tasks.js';
+import { breathe, mapFew } from '../core/tasks.js';
 import { Grids, partsAt } from './deformable.js';
 import { describe, DIMENSIONS, learnProjection } from './descriptors.js';
-import { countOf, joinMaps, mapsOf, mirrored } from './features.js';
+import { countOf, mapsOf, mirrored } from './features.js';
 import { affinities, spectralStarts } from './starts.js';
 
 const ROUNDS = 6;
@@ -29,8 +29,15 @@ export interface Membership {
 }
 
 /** Each image, then its mirror image. */
-export const viewsOf = (maps: Maps): Maps =>
-  joinMaps(range(countOf(maps)).flatMap((i) => [mapsOf(maps, i), mirrored(mapsOf(maps, i))]));
+export async function viewsOf(maps: Maps): Promise<Maps> {
+  const views = { ...maps, data: new Float32Array(2 * maps.data.length) };
+  for (const i of range(countOf(maps))) {
+    await breathe();
+    mapsOf(views, 2 * i).data.set(mapsOf(maps, i).data);
+    mapsOf(views, 2 * i + 1).data.set(mirrored(mapsOf(maps, i)).data);
+  }
+  return views;
+}
 
 /** Image x cluster, from scores that are view x cluster x part. */
 function candidatesOf(scores: Float32Array, parts: number, offsets: Float32Array): Membership[][] {
@@ -132,6 +139,7 @@ export async function improve(
       return { templates, offsets, members: next, merit };
     }
     shares = await mapFew(next, async ({ cluster, flipped }, i) => {
+      await breathe(signal);
       const { cells } = stayed[i] ? own[i] : await unseen(i, cluster);
       return partsAt(views, 2 * i + Number(flipped), flipped ? cells.slice(parts) : cells.slice(0, parts));
     });
@@ -146,7 +154,7 @@ export async function learnMixture(
   draws: Draws,
   { signal, onProgress }: RunOptions,
 ): Promise<{ mixture: Mixture; members: Membership[] }> {
-  const features = viewsOf(maps);
+  const features = await viewsOf(maps);
   const projection = await learnProjection(backend, features, draws);
   const views = await describe(backend, features, projection, signal);
   const count = countOf(maps);
@@ -171,6 +179,9 @@ export async function assign(
   signal?: AbortSignal,
 ): Promise<Membership[]> {
   const grids = new Grids(backend, maps, offsets.length);
-  const scores = await grids.best(await describe(backend, viewsOf(maps), projection, signal), templates);
+  const scores = await grids.best(
+    await describe(backend, await viewsOf(maps), projection, signal),
+    templates,
+  );
   return candidatesOf(scores, grids.homes.length, offsets).map(bestOf);
 }

@@ -91,10 +91,12 @@ export async function learnParts(
     // A part that won nothing starts again from one window.
     const means = new Float32Array(count * PART_SIZE);
     for (const [part, mean] of rows(means, PART_SIZE).entries()) {
-      await breathe(signal);
       const places =
         parts.matches[part].length > 0 ? parts.matches[part] : randomPlaces(maps, PART, 1, draws);
-      for (const place of places) addTo(mean, windowsAt(maps, PART, [place]), 1 / places.length);
+      for (const [first, end] of runs(places.length, 64, signal)) {
+        for (const window of rows(await windowsAt(maps, PART, places.slice(first, end)), PART_SIZE))
+          addTo(mean, window, 1 / places.length);
+      }
     }
     const matchers = await mapFew(
       await background.select(await background.weigh(means), TERMS),

@@ -1,13 +1,15 @@
 // Fills hidden pixels. Against its white-noise reference, a model alone would paint the hole at the
 // mean grey, with seams, and often in negative. So its conditional samples say what structure to
 // expect, and a membrane carries the rest of the image into the hole.
-import { rowProducts, times } from '../backend/algebra.js';
+import { meanRow, normals, rowProducts, times } from '../backend/algebra.js';
 import type { Backend } from '../backend/backend.js';
-import { addTo, clamp, columnMeans, dot, joined, mean, range, rows, spreadOf } from '../core/arrays.js';
+import { addTo, clamp, dot, mean, placesOf, range, rows, scale } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import type { Raster, Size } from '../core/image.js';
 import type { RunOptions } from '../core/options.js';
-import { resize } from '../core/resize.js';
+import { resize } from '../backend/resize.js';
+import { statsOf } from '../core/stats.js';
+import { breathe, inSlices, mapFew } from '../core/tasks.js';
 import { blurred } from '../frame/contrast.js';
 import { VARIANCE } from '../frame/stack.js';
 import { Membrane } from './membrane.js';
@@ -42,7 +44,7 @@ export async function conditionalSigns(
   backend: Backend,
   { basis, weights }: Pick<Prior, 'basis' | 'weights'>,
   start: Float32Array,
-  hidden: readonly number[],
+  hidden: ArrayLike<number>,
   {
     count,
     betas,
@@ -51,13 +53,20 @@ export async function conditionalSigns(
   }: { count: number; betas: readonly number[]; draws: Draws; signal?: AbortSignal },
 ): Promise<Float32Array> {
   const fixed = await rowProducts(backend, start, basis, start.length);
-  const cut = joined(
-    rows(basis, start.length).map((wavelet) => Float32Array.from(hidden, (i) => wavelet[i])),
+  const cut = new Float32Array(weights.length * hidden.length);
+  await inSlices(
+    weights.length,
+    (first, end) => {
+      for (let w = first; w < end; w++)
+        for (let h = 0; h < hidden.length; h++)
+          cut[w * hidden.length + h] = basis[w * start.length + hidden[h]];
+    },
+    { cost: hidden.length },
   );
   let signed: Float32Array = new Float32Array(count * weights.length);
   for (const beta of betas) {
     signal?.throwIfAborted();
-    const pixels = draws.normals(count * hidden.length);
+    const pixels = await normals(draws, count * hidden.length);
     addTo(pixels, await times(backend, signed, cut, weights.length), beta);
     signed = (await rowProducts(backend, pixels, cut, hidden.length)).map((response, i) => {
       const weight = weights[i % weights.length];
@@ -69,9 +78,10 @@ export async function conditionalSigns(
 }
 
 /** Neighbours are tied loosely where the samples have edges between them. */
-function tiesOf(samples: readonly Float32Array[], size: Size, step: number): Float32Array {
+async function tiesOf(samples: readonly Float32Array[], size: Size, step: number): Promise<Float32Array> {
   const energy = new Float32Array(size.width * size.height);
   for (const sample of samples) {
+    await breathe();
     for (let i = 0; i < energy.length; i++) {
       const last = step === 1 ? i % size.width === size.width - 1 : i + step >= energy.length;
       energy[i] += (sample[i] - sample[last ? i - step : i + step]) ** 2;
@@ -114,11 +124,20 @@ function trustIn(
 }
 
 /** Noise with the same energy in each of the coarse octaves, as photographs have. */
-function cloud(size: Size, draws: Draws): Float32Array {
+async function cloud(size: Size, draws: Draws): Promise<Float32Array> {
   const [total, side] = [new Float32Array(size.width * size.height), Math.max(size.width, size.height)];
   for (let radius = Math.ceil(side / 32); 4 * radius <= side; radius *= 2)
-    addTo(total, blurred(blurred(draws.normals(total.length), size, radius), size, radius), radius);
+    addTo(total, blurred(blurred(await normals(draws, total.length), size, radius), size, radius), radius);
   return total;
+}
+
+export async function visibleOf(image: Float32Array, mask: Uint8Array): Promise<Float32Array> {
+  const visible = new Float32Array(image.length);
+  let count = 0;
+  await inSlices(image.length, (first, end) => {
+    for (let i = first; i < end; i++) if (!mask[i]) visible[count++] = image[i];
+  });
+  return visible.subarray(0, count);
 }
 
 export interface Restored {
@@ -136,30 +155,33 @@ export async function restore(
   { signal, onProgress }: RunOptions,
 ): Promise<Restored> {
   const { size } = prior;
-  const smooth = await new Membrane(image, mask).fill(image.data, signal);
-  const [centre, deviation] = spreadOf(image.data.filter((_, i) => !mask[i]));
-  const unit = deviation / Math.sqrt(VARIANCE);
+  const smooth = await (await Membrane.of(image, mask)).fill(image.data, signal);
+  const { mean: centre, variance } = await statsOf(await visibleOf(image.data, mask));
+  const unit = Math.sqrt(variance / VARIANCE);
   const start = (await resize(smooth, image, size)).map((value) => (value - centre) / (unit || 1));
-  const covered = await resize(Float32Array.from(mask), image, size);
-  const most = covered.reduce((a, b) => Math.max(a, b));
+  const covered = await resize(new Float32Array(mask), image, size);
+  const { most } = await statsOf(covered);
   const isHidden = (i: number): boolean => covered[i] >= most / 2;
-  const hidden = range(covered.length).filter(isHidden);
+  const hidden = placesOf(covered.length, isHidden);
   const betas = range(SWEEPS).map((t) => BETA * 0.1 ** (1 - t / (SWEEPS - 1)));
   const signed = await conditionalSigns(backend, prior, start, hidden, { count, betas, draws, signal });
   const structures = await times(backend, signed, prior.basis, prior.weights.length);
-  const typical = columnMeans(structures, start.length);
+  const typical = await meanRow(backend, structures, start.length);
 
-  const [across, down] = await Promise.all(
-    [1, size.width].map(async (step) =>
-      (await resize(tiesOf(rows(structures, start.length), size, step), size, image)).map((tie) =>
-        Math.max(tie, 0.01),
-      ),
-    ),
-  );
-  const membrane = new Membrane(image, mask, across, down);
+  const [across, down] = await mapFew([1, size.width], async (step) => {
+    const ties = await resize(await tiesOf(rows(structures, start.length), size, step), size, image);
+    await inSlices(ties.length, (first, end) => {
+      for (let i = first; i < end; i++) ties[i] = Math.max(ties[i], 0.01);
+    });
+    return ties;
+  });
+  const membrane = await Membrane.of(image, mask, across, down);
   /** What a picture has in the hole that its surroundings do not tell. It is zero outside. */
-  const surprise = async (picture: Float32Array): Promise<Float32Array> =>
-    (await membrane.fill(picture, signal)).map((value, i) => picture[i] - value);
+  const surprise = async (picture: Float32Array): Promise<Float32Array> => {
+    const filled = await membrane.fill(picture, signal);
+    addTo(filled, picture, -1);
+    return scale(filled, -1);
+  };
 
   const opposite = (i: number): number => i + size.width - 1 - 2 * (i % size.width);
   const [average, mirror] = [
@@ -167,7 +189,9 @@ export async function restore(
     start.map((_, i) => start[opposite(i)]),
   ];
   const trend = typical.map((value) => TRUST.samples * value);
+  await breathe(signal);
   addTo(trend, average, trustIn(average, start, size, isHidden, TRUST.mean));
+  await breathe(signal);
   addTo(
     trend,
     mirror,
@@ -183,7 +207,7 @@ export async function restore(
     const departure = new Float32Array(start.length);
     for (const [part, share] of [
       [structure, i % 2 === 0 ? SHARE.structure : -SHARE.structure],
-      [cloud(size, draws), SHARE.cloud],
+      [await cloud(size, draws), SHARE.cloud],
     ] as const)
       addTo(departure, part, share * Math.sqrt(wanted / (roughness(part, size, none) || 1)));
     samples.push(expected.slice());

@@ -1,6 +1,6 @@
 // Where EM starts. From random groups it finds poor optima, so each image is first used as a template
 // for every other, and the graph of near neighbours is cut by spectral clustering.
-import { orthonormal, times } from '../backend/algebra.js';
+import { normals, orthonormal, times } from '../backend/algebra.js';
 import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
 import { argmax, dot, joined, mean, range, spreadOf, toUnit } from '../core/arrays.js';
@@ -50,7 +50,7 @@ async function embed(backend: Backend, matrix: Float32Array[], k: number, draws:
   const size = matrix.length;
   let power = joined(matrix).map((value, i) => (value + Number(i % (size + 1) === 0)) / 2) as Float32Array;
   for (let i = 0; i < 2; i++) power = await times(backend, power, power, size);
-  let vectors = draws.normals(k * size);
+  let vectors = await normals(draws, k * size);
   for (let round = 0; round < POWER_ROUNDS; round++)
     vectors = await orthonormal(backend, await times(backend, vectors, power, size), size);
   return range(size).map((i) => [...toUnit(Float32Array.from(range(k), (j) => vectors[j * size + i]))]);

@@ -1,5 +1,4 @@
-// Boxes in an image, and what they hold. sharp resizes whole images; this takes one tile of a
-// photograph, in floats, turned, and over the edge too, where the last pixels go on for ever.
+// Boxes in an image, and what they hold. Over the edge, the last pixels go on for ever.
 import type { Backend } from '../backend/backend.js';
 import type { Raster, Size } from '../core/image.js';
 

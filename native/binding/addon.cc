@@ -189,10 +189,14 @@ Napi::Value ascend(Call& call) {
 
 Napi::Value survey(Call& call) {
   auto& backend = call.handle<Backend>("backend");
-  const Scene scene = sceneOf(call);
+  Scene scene = sceneOf(call);
   const Dictionary& dictionary = scene.bank->dictionary;
+  const int step = call.integer("step", 1, scene.count), first = call.integer("first", 0, step - 1);
+  scene.images += first * dictionary.pixels();
+  scene.count = ceilDiv(scene.count - first, step);
   const auto peaks = call.array<float>("peaks", size_t{2} * dictionary.filters * cellCount(dictionary));
-  return call.runBatched(backend, &Backend::survey, Survey{scene, reinterpret_cast<Peak*>(peaks.data())});
+  return call.runBatched(backend, &Backend::survey,
+                         Survey{scene, step, reinterpret_cast<Peak*>(peaks.data())});
 }
 
 Napi::Value sweep(Call& call) {

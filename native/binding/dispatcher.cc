@@ -27,7 +27,7 @@ void runBatch(std::span<const std::unique_ptr<Task>> batch) {
     }
     error = failure.what();
   } catch (const std::bad_alloc&) {
-    error = "out of memory; use fewer or smaller images, wavelets or chains";
+    error = "out of memory. Free some, or make the job smaller";
   } catch (const std::exception& failure) {
     error = failure.what();
   }

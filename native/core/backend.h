@@ -84,6 +84,7 @@ struct Scene {
 // the best local maximum for each filter and cell.
 struct Survey {
   Scene scene;
+  int step;  // from one of the scene's images to the next, in the array that holds them
   Peak* peaks;
 };
 

@@ -8,32 +8,57 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 namespace sf::cpu {
 namespace {
 
-// Items are claimed one at a time, so the caller never waits for a thread that has not started.
+// Each thread starts on its own share of the items, so that a repeated loop finds its data in the same
+// cache, and then helps with the others'. So the caller never waits for a thread that has not started.
 struct Loop {
   Loop(const std::function<void(int)>& work, int count, int threads)
-      : work(work), count(count), threads(threads) {}
-
-  void drain() {
-    for (int item = next++; item < count; item = next++) {
-      try {
-        if (!failed) work(item);
-      } catch (...) {
-        if (!failed.exchange(true)) error = std::current_exception();
-      }
-      ++finished;
+      : work(work), count(count), threads(threads), shares(threads) {
+    for (int rank = 0; rank < threads; ++rank) {
+      shares[rank].next = static_cast<int>(int64_t{count} * rank / threads);
+      shares[rank].end = static_cast<int>(int64_t{count} * (rank + 1) / threads);
     }
   }
 
+  void drain(int rank) {
+    int done = 0;
+    for (int turn = 0; turn < threads; ++turn) {
+      Share& share = shares[(rank + turn) % threads];
+      for (int item = 0; share.next < share.end && (item = share.next++) < share.end; ++done) {
+        try {
+          if (!failed) work(item);
+        } catch (...) {
+          if (!failed.exchange(true)) error = std::current_exception();
+        }
+      }
+    }
+    finished += done;
+  }
+
+  struct alignas(64) Share {
+    std::atomic<int> next;
+    int end;
+  };
+
   const std::function<void(int)>& work;
   const int count, threads;
-  std::atomic<int> next{0}, finished{0};
+  std::vector<Share> shares;
+  std::atomic<int> finished{0};
   std::atomic<bool> failed{false};
   std::exception_ptr error;
 };
+
+// The first few microseconds of a wait are too short to be worth a system call.
+void relax(int tries) {
+  if (tries >= 200) return std::this_thread::yield();
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#endif
+}
 
 class Pool {
  public:
@@ -45,8 +70,8 @@ class Pool {
       ++generation_;
     }
     wake_.notify_all();
-    loop->drain();
-    while (loop->finished < loop->count) std::this_thread::yield();
+    loop->drain(0);
+    for (int tries = 0; loop->finished < loop->count; ++tries) relax(tries);
     if (loop->failed) std::rethrow_exception(loop->error);
   }
 
@@ -56,14 +81,17 @@ class Pool {
 
   void serve(int rank) {
     for (unsigned seen = 0;;) {
-      std::unique_lock lock(mutex_);
+      // The caller may still hold the lock for a moment, and sleeping on it would cost far more.
+      std::unique_lock lock(mutex_, std::defer_lock);
+      for (int tries = 0; !lock.try_lock(); ++tries) relax(tries);
       wake_.wait(lock, [&] { return generation_ != seen && rank < loop_->threads; });
       seen = generation_;
       const std::shared_ptr<Loop> loop = loop_;
       lock.unlock();
-      loop->drain();
+      loop->drain(rank);
       const auto until = std::chrono::steady_clock::now() + kLinger;
-      while (generation_ == seen && std::chrono::steady_clock::now() < until) std::this_thread::yield();
+      for (int tries = 0; generation_ == seen && std::chrono::steady_clock::now() < until; ++tries)
+        relax(tries);
     }
   }
 

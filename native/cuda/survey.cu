@@ -53,8 +53,11 @@ void survey(const Survey& job) {
 
   device.zero(scores.get(), volume * sizeof(float));
   device.inRuns(job.scene.count, volume, [&](size_t first, int count) {
-    const Buffer<float> energies(device, count * volume);
-    bottomUp(bank, job.scene.images + first * pixels, count, true, energies.get());
+    const Buffer<float> energies(device, count * volume), gathered(device, job.step > 1 ? count * pixels : 0);
+    const float* images = job.scene.images + first * job.step * pixels;
+    for (size_t i = 0; job.step > 1 && i < static_cast<size_t>(count); ++i)
+      device.copy(gathered.get() + i * pixels, images + i * job.step * pixels, pixels * sizeof(float));
+    bottomUp(bank, job.step > 1 ? gathered.get() : images, count, true, energies.get());
     device.launch(poolMapsKernel, dim3(blocksFor(pixels), grid.filters), kThreads, 0, grid, poses,
                   job.scene.shift, energies.get(), count, scores.get());
   });

@@ -1,6 +1,7 @@
 // Every command, the API calls that it makes, and its peer. A call reads and writes the same files as its command.
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { normals } from '../../dist/backend/algebra.js';
 import { Draws } from '../../dist/core/draws.js';
 import { stackImages } from '../../dist/frame/stack.js';
 import * as api from '../../dist/index.js';
@@ -83,10 +84,8 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
     'learn --align': learner(['learn', images, ...flags, '--align'], out, async () =>
       api.learn(await open(), { ...published, align: true }),
     ),
-    'learn --dense, 2 iterations': learner(
-      ['learn', images, ...sized, '--dense', '--iterations', '2', '--chains', '2'],
-      out,
-      async () => api.learn(await open(), { size, dense: true, iterations: 2, chains: 2, ...run }),
+    'learn --dense, at 63²': learner(['learn', images, '--dense', '--size', '63x63'], out, async () =>
+      api.learn(await open(), { size: { width: 63, height: 63 }, dense: true, ...run }),
     ),
     'sample -n 100': {
       command: ['sample', model, '-n', '100', '-o', at('out.npy')],
@@ -125,7 +124,7 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
         );
         const [positions, momenta] = [
           await placed(bank, pixels),
-          await placed(bank, draws.normals(pixels.length)),
+          await placed(bank, await normals(draws, pixels.length)),
         ];
         return () => bank.leapfrog(positions, momenta, weights);
       }),

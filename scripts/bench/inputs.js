@@ -2,9 +2,10 @@
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { normals } from '../../dist/backend/algebra.js';
 import { range } from '../../dist/core/arrays.js';
 import { Draws } from '../../dist/core/draws.js';
-import { resize } from '../../dist/core/resize.js';
+import { resize } from '../../dist/backend/resize.js';
 import { readImages, writeImages } from '../../dist/index.js';
 
 /**
@@ -41,7 +42,7 @@ export async function writeInput(shape, { data, scratch }) {
     const own = sources[i % classes.length];
     const source = own[(data ? turn : i) % own.length];
     // An image that comes round again gets noise, to make it another.
-    const noise = draws.normals(side * side).map((value) => (turn < own.length ? 0 : 8 * value));
+    const noise = (await normals(draws, side * side)).map((value) => (turn < own.length ? 0 : 8 * value));
     const pixels = await resize(source.data, source, size);
     const picture = Uint8ClampedArray.from(pixels, (value, pixel) => value + noise[pixel]);
     const name = `${String(i).padStart(5, '0')}.png`;

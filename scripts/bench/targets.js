@@ -47,7 +47,7 @@ export async function* targets(shape, setup) {
   /**
    * The machines take turns, and each keeps its least time.
    * @param {string} work @param {(number | undefined)[]} peers @param {() => string | Promise<string>} note
-   * @param {(bank: import('../../dist/backend/backend.js').Bank, threads?: number) => Promise<() => unknown>} prepare
+   * @param {(bank: import('../../dist/backend/bank.js').Bank, threads?: number) => Promise<() => unknown>} prepare
    */
   async function row(work, peers, prepare, note = () => '', repeats = 12) {
     const calls = [];

@@ -110,7 +110,7 @@ export async function* restoring(data, backend) {
         const [centre, deviation] = spreadOf(image.data.filter((_, i) => !mask[i]));
         const guesses = [
           restored.mean.data,
-          await new Membrane(image, mask).fill(image.data),
+          await (await Membrane.of(image, mask)).fill(image.data),
           average.map((value) => centre + (value * deviation) / Math.sqrt(10)),
         ];
         const misses = guesses.map((guess) =>

@@ -162,7 +162,9 @@ export async function counted(work) {
   live.clear();
   const result = await work().finally(() => (log = undefined));
   const calls = own.map(([name, named]) => {
-    const arrays = Object.values(named).filter((value) => typeof value === 'object');
+    // A window reads only its own part of an image.
+    const arrays =
+      name === 'warp' ? [named.windows] : Object.values(named).filter((value) => typeof value === 'object');
     const bytes = total([...new Set(arrays)].map((array) => array.byteLength ?? 4 * lengthOf(array)));
     return { name, flops: FLOPS[name]?.(named) ?? 0, bytes };
   });

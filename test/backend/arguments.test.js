@@ -14,14 +14,19 @@ import { onEachTarget } from '../support/targets.js';
 
 const native = addon();
 const original = { ...native };
-const OPERATIONS = Object.keys(original).filter((name) => !/^(instructionSets|cudaStatus|dispose)$/.test(name));
+const OPERATIONS = Object.keys(original).filter(
+  (name) => !/^(instructionSets|cudaStatus|dispose)$/.test(name),
+);
 const copyOf = (named) =>
-  Object.fromEntries(Object.entries(named).map(([key, value]) => [key, ArrayBuffer.isView(value) ? value.slice() : value]));
+  Object.fromEntries(
+    Object.entries(named).map(([key, value]) => [key, ArrayBuffer.isView(value) ? value.slice() : value]),
+  );
 
 /** The last call of each operation. Their handles are kept alive. */
 async function record(work) {
   const calls = new Map();
-  for (const name of OPERATIONS) native[name] = (named) => (calls.set(name, copyOf(named)), original[name](named));
+  for (const name of OPERATIONS)
+    native[name] = (named) => (calls.set(name, copyOf(named)), original[name](named));
   native.dispose = () => {};
   await work().finally(() => Object.assign(native, original));
   return calls;
@@ -30,7 +35,13 @@ async function record(work) {
 async function imageCalls(backend) {
   await probe(backend);
   const [size, filters] = [{ width: 9, height: 7 }, new Dictionary({ scales: [0.3], dog: [5] })];
-  const [wavelets, floats] = [[{ filter: 16, y: 3, x: 4 }, { filter: 2, y: 0, x: 8 }], seeded(1).floats];
+  const [wavelets, floats] = [
+    [
+      { filter: 16, y: 3, x: 4 },
+      { filter: 2, y: 0, x: 8 },
+    ],
+    seeded(1).floats,
+  ];
   const [bank, weights] = [await backend.createBank(filters, size), floats(33 * 63, 0.01)];
   await bank.pull(floats(63), weights, floats(63));
   await bank.leapfrog(floats(63), floats(63), weights, { stepSize: 0.1, steps: 1, mass: 1 });
@@ -40,14 +51,19 @@ async function imageCalls(backend) {
   await basis.project(floats(63));
   await basis.synthesize(floats(3), floats(63), { key: randomKey(0, 0), firstChain: 0 });
   await basis.precondition(floats(6), floats(3).map(Math.abs), floats(3));
-  await backend.warp({ ...size, data: floats(63) }, Float64Array.of(4, 3, 1, 0.2, -0.2, 1), { ...size, data: floats(63) });
+  await backend.warp({ ...size, data: floats(63) }, Float64Array.of(4, 3, 1, 0.2, -0.2, 1), {
+    ...size,
+    data: floats(63),
+  });
   await orthonormal(backend, floats(12), 4);
   await native.open({ instructionSet: 'portable', threads: 2, lane: 0 });
 }
 
 async function fieldCalls() {
   const axis = (length) => Array.from({ length }, (_, i) => i);
-  const data = seeded(2).floats(8 * 120).map((value, i) => (i % 37 < 9 ? NaN : value + Math.sin(i / 40)));
+  const data = seeded(2)
+    .floats(8 * 120)
+    .map((value, i) => (i % 37 < 9 ? NaN : value + Math.sin(i / 40)));
   const field = { name: 'v', grid: { x: axis(12), y: axis(10) }, times: axis(8), data };
   const options = { iterations: 2, onWarning() {} };
   const model = await fitPpca(field, options);
@@ -77,25 +93,33 @@ async function spoilEach(t, calls, runs) {
   const dead = await original.createAlgebra({ threads: 1, instructionSet: 'portable' });
   original.dispose(dead);
   const fault = fc.tuple(fc.nat(), fc.tuple(fc.nat(5), fc.noBias(fc.nat())));
-  const several = fc.array(fc.array(fc.noBias(fault), { minLength: 1, maxLength: 2 }), { minLength: 4, maxLength: 4 });
+  const several = fc.array(fc.array(fc.noBias(fault), { minLength: 1, maxLength: 2 }), {
+    minLength: 4,
+    maxLength: 4,
+  });
   for (const [name, named] of calls) {
     const outcomes = [];
     for (const overlapping of fc.sample(several, { seed: 1, numRuns: runs })) {
       const made = overlapping.map(async (faults) => {
         const [own, keys] = [copyOf(named), Object.keys(named)];
-        for (const [key, how] of faults) own[keys[key % keys.length]] = spoiled(own[keys[key % keys.length]], how, [dead, ...handles]);
+        for (const [key, how] of faults)
+          own[keys[key % keys.length]] = spoiled(own[keys[key % keys.length]], how, [dead, ...handles]);
         original.dispose(await original[name](own));
       });
       outcomes.push(...(await Promise.allSettled(made)));
     }
     const errors = outcomes.flatMap(({ reason }) => reason ?? []);
-    t.true(errors.length > 0 && errors.every((error) => error instanceof Error && error.message !== ''), name);
+    t.true(
+      errors.length > 0 && errors.every((error) => error instanceof Error && error.message !== ''),
+      name,
+    );
     for (const value of [undefined, 3, {}]) t.throws(() => original[name](value), undefined, name);
   }
 
   // Disposing every handle does not disturb the calls that were made first.
   const last = [...calls].map(([name, named]) => original[name](copyOf(named)));
-  for (const handle of handles) if (![...calls.values()].some(({ backend }) => backend === handle)) original.dispose(handle);
+  for (const handle of handles)
+    if (![...calls.values()].some(({ backend }) => backend === handle)) original.dispose(handle);
   await t.notThrowsAsync(Promise.all(last));
 }
 

@@ -1,3 +1,5 @@
+import test from 'ava';
+import { openCpu } from '../../dist/backend/open.js';
 import { Dictionary } from '../../dist/frame/dictionary.js';
 import { pursue } from '../../dist/frame/pursuit.js';
 import { filtersOf } from '../reference/filters.js';
@@ -126,4 +128,23 @@ onEachTarget(
 onEachTarget('the pursuit of blank images ends with nothing taken', async (t, backend) => {
   const [bank, images] = await prepare(backend, new Float32Array(pixels));
   t.deepEqual(await pursue(bank, images, { steps: 5, shift: 1 }), []);
+});
+
+onEachTarget('a survey of every third image scales up the scores of those alone', async (t, backend) => {
+  const bank = await backend.createBank(new Dictionary(spec), { width: 13, height: 9 });
+  const stack = seeded(1).floats(6 * 117);
+  const some = Float32Array.of(...stack.subarray(117, 2 * 117), ...stack.subarray(4 * 117, 5 * 117));
+  const alone = await bank.survey(await backend.upload(some), 1, 0.5);
+  t.deepEqual(
+    await bank.survey(await backend.upload(stack), 1, 0.5, { step: 3, first: 1 }),
+    alone.map((candidate) => ({ ...candidate, score: 3 * candidate.score })),
+  );
+});
+
+test('with many images, the pursuit finds what lies in only one that a survey skips', async (t) => {
+  const backend = await openCpu();
+  const bank = await backend.createBank(new Dictionary(spec), { width: 13, height: 9 });
+  const stack = new Float32Array(700 * 117);
+  stack.set(seeded(1).floats(117), 3 * 117);
+  t.is((await pursue(bank, await backend.upload(stack), { steps: 20, shift: 0 })).length, 20);
 });

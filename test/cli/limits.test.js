@@ -11,11 +11,24 @@ import { main, SMALL, workspace } from '../support/workspace.js';
 test.serial('under a cap on memory, what fits is done and the rest is refused', async (t) => {
   const { path } = await workspace(t);
   const capped = (line) =>
-    spawnSync('sh', ['-c', `ulimit -d 700000; exec "$@"`, 'sh', process.execPath, main, ...line.split(' '), '--threads', '2'], {
-      cwd: path(),
-      encoding: 'utf8',
-      env: { ...process.env, VIPS_CONCURRENCY: '1' },
-    });
+    spawnSync(
+      'sh',
+      [
+        '-c',
+        `ulimit -d 700000; exec "$@"`,
+        'sh',
+        process.execPath,
+        main,
+        ...line.split(' '),
+        '--threads',
+        '2',
+      ],
+      {
+        cwd: path(),
+        encoding: 'utf8',
+        env: { ...process.env, VIPS_CONCURRENCY: '1' },
+      },
+    );
   t.is(capped(`learn rings -o fits.npz ${SMALL}`).status, 0);
 
   const create = { width: 8000, height: 8000, channels: 3, background: 'grey' };
@@ -40,7 +53,7 @@ test.serial("a container's limit counts too", async (t) => {
   t.teardown(() => Object.assign(process, { constrainedMemory }));
   process.constrainedMemory = () => process.memoryUsage.rss() + 100e6;
   await t.throwsAsync(filterImages(shapes('ring', 1), { size: { width: 600, height: 600 } }), {
-    message: /would take \d+ MB of memory, and (9\d|10\d) MB is free/,
+    message: /would take \d+ MB of memory, and [789]\d MB is free/,
   });
 });
 

@@ -11,7 +11,9 @@ test.after.always(() => rmSync(home, { recursive: true }));
 
 /** As from a new shell, without what `npm run` and the tests add to the environment. */
 function run(cwd, [program, ...args], changes = {}) {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(npm_|SPARSE_FRAME|INIT_CWD)/.test(name));
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(npm_|SPARSE_FRAME|INIT_CWD)/.test(name),
+  );
   const PATH = process.env.PATH.replace(/[^:]*node_modules[^:]*:/g, '');
   const env = { ...Object.fromEntries(inherited), PATH, ...changes };
   const { status, stdout, stderr } = spawnSync(program, args, { cwd, env, encoding: 'utf8' });
@@ -64,7 +66,10 @@ await learn([], { wavelets: 'many' }).catch(() => undefined);
 function learnsAndSamples(t, project, withCuda) {
   const { backends } = JSON.parse(must(project, command('doctor', '--json')));
   t.like(backends, [{ usable: true }, { built: withCuda }]);
-  t.true(JSON.parse(must(project, command('learn', IMAGES, '--wavelets', '20', '-o', 'm.npz', '--json'))).converged);
+  t.true(
+    JSON.parse(must(project, command('learn', IMAGES, '--wavelets', '20', '-o', 'm.npz', '--json')))
+      .converged,
+  );
   must(project, command('sample', 'm.npz', '-o', 'samples.png'));
   t.is(readFileSync(join(project, 'samples.png')).toString('latin1', 1, 4), 'PNG');
 
@@ -78,9 +83,19 @@ function learnsAndSamples(t, project, withCuda) {
 
 test('the tarball holds only what users need', (t) => {
   const needed = /^(dist\/.*\.(js|d\.ts)|native\/.*|assets\/.*|scripts\/build\.js|[\w.]+)$/;
-  t.deepEqual(packed.files.map(({ path }) => path).filter((path) => !needed.test(path)), []);
+  t.deepEqual(
+    packed.files.map(({ path }) => path).filter((path) => !needed.test(path)),
+    [],
+  );
   const tops = packed.files.map(({ path }) => path).filter((path) => !path.includes('/'));
-  t.deepEqual(tops.sort(), ['CHANGELOG.md', 'CMakeLists.txt', 'LICENSE', 'README.md', 'binding.gyp', 'package.json']);
+  t.deepEqual(tops.sort(), [
+    'CHANGELOG.md',
+    'CMakeLists.txt',
+    'LICENSE',
+    'README.md',
+    'binding.gyp',
+    'package.json',
+  ]);
   t.true(packed.size < 2 ** 21, `${packed.size} bytes`);
 });
 
@@ -105,9 +120,15 @@ test('blocked scripts, and a missing CMake or compiler, each give their remedy',
 
   const bin = join(project, 'bin');
   mkdirSync(bin);
-  t.regex(run(project, build, { PATH: bin }).stderr, /^sparse-frame: CMake was not found.*apt install cmake.*\n$/);
+  t.regex(
+    run(project, build, { PATH: bin }).stderr,
+    /^sparse-frame: CMake was not found.*apt install cmake.*\n$/,
+  );
   symlinkSync(needing('cmake').program, join(bin, 'cmake'));
-  t.regex(run(project, build, { PATH: bin, CXX: '' }).stderr, /^sparse-frame: no C\+\+ compiler.*apt install g\+\+.*\n$/);
+  t.regex(
+    run(project, build, { PATH: bin, CXX: '' }).stderr,
+    /^sparse-frame: no C\+\+ compiler.*apt install g\+\+.*\n$/,
+  );
 
   // node-gyp runs that same script.
   must(join(project, 'node_modules/sparse-frame'), ['npm', 'exec', '--call', 'node-gyp rebuild'], NO_CUDA);

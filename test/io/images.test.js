@@ -5,7 +5,7 @@ import { encode as encodeBmp } from 'bmp-ts';
 import fc from 'fast-check';
 import sharp from 'sharp';
 import { openImages, readImages, writeImages } from 'sparse-frame';
-import { resize } from '../../dist/core/resize.js';
+import { resize } from '../../dist/backend/resize.js';
 import { scratch, shapes } from '../support/images.js';
 import { close } from '../support/numbers.js';
 

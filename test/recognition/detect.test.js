@@ -114,14 +114,16 @@ test('a scene smaller than the template is searched, or named', async (t) => {
 
 test('negatives teach it what to reject, and leave its samples alone', async (t) => {
   // The same scribble without its last three strokes.
-  const decoys = scribbles(1, 9, { strokes: 4, seed: 5 }).map((decoy, i) =>
+  const decoys = scribbles(1, 24, { strokes: 4, seed: 5 }).map((decoy, i) =>
     pasted(clutter(20 + i, 60, 50), decoy, { x: 30, y: 25, width: 40 }),
   );
   const tuned = await loadModel(
-    await (await learn(seen, { ...quick, negatives: decoys.slice(0, 8) })).toBytes(),
+    await (await learn(seen, { ...quick, negatives: decoys.slice(8) })).toBytes(),
   );
-  t.is((await found(decoys[8])).length, 1);
-  t.deepEqual(await found(decoys[8], {}, tuned), []);
+  const fooled = async (by) =>
+    (await by.detect(decoys.slice(0, 8), cpu)).flatMap(({ detections }) => detections).length;
+  // The threshold comes from four negatives, so about one new one in five may pass it.
+  t.true((await fooled(model)) >= 6 && (await fooled(tuned)) <= 2);
   t.is((await found(pasted(clutter(1), unseen, { x: 50, y: 40, width: 40 }), {}, tuned)).length, 1);
   t.deepEqual(tuned.weights, model.weights);
 

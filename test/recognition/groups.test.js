@@ -59,7 +59,9 @@ test('cluster finds groups of unequal size, mirrored or not, and places new imag
 test('EM moves images out of the template that they helped to learn, and refills an empty cluster', async (t) => {
   const backend = await openCpu();
   const images = [0, 1].flatMap((kind) => scribbles(kind, 6, square));
-  const maps = viewsOf(await featuresOf(await Extractor.on(backend), images, { width: 64, height: 64 }));
+  const maps = await viewsOf(
+    await featuresOf(await Extractor.on(backend), images, { width: 64, height: 64 }),
+  );
   const views = await describe(backend, maps, await learnProjection(backend, maps, new Draws()));
   const after = async (start, k) =>
     (await improve(backend, views, start, k)).members.map((member) => member.cluster);

@@ -25,7 +25,7 @@ test('the membrane gives back a harmonic function, in a large hole too', async (
   const saddle = new Float32Array(301 * 203).map((_, i) => ((i % 301) - 100) ** 2 - Math.floor(i / 301) ** 2);
   const hidden = Uint8Array.from(maskOf(size, (x, y) => Math.hypot(x - 150, y - 100) < 95).data);
   const torn = saddle.map((value, i) => (hidden[i] ? NaN : value));
-  close(t, await new Membrane(size, hidden.map(Boolean)).fill(torn), saddle, 1e-3);
+  close(t, await (await Membrane.of(size, hidden.map(Boolean))).fill(torn), saddle, 1e-3);
 });
 
 test('conditional signs follow the exact odds', async (t) => {
@@ -45,7 +45,7 @@ test('conditional signs follow the exact odds', async (t) => {
 
 test('restore beats smooth interpolation, keeps what is visible, and has an honest spread', async (t) => {
   const { mean, spread, samples } = await model.restore(unseen, mask, cpu);
-  const smooth = await new Membrane(unseen, Uint8Array.from(mask.data, Boolean)).fill(unseen.data);
+  const smooth = await (await Membrane.of(unseen, Uint8Array.from(mask.data, Boolean))).fill(unseen.data);
   const truth = inside(unseen.data);
   t.true(relativeError(inside(mean.data), truth) < 0.8 * relativeError(inside(smooth), truth));
   for (const image of [mean, ...samples]) t.deepEqual(outside(image.data), outside(unseen.data));

@@ -3,7 +3,7 @@ import { action, line } from '../context.js';
 import { command, IMAGES, number, size, TEMPLATE_SIZE, withTemplate } from '../flags.js';
 
 export const clusterCommand = withTemplate(
-  command('cluster', 'sort images into groups, and learn a template of each', 'animals/ -k 3 -o groups.npz')
+  command('cluster', 'sort images into groups, and learn a template of each', 'photos/ -k 3 -o groups.npz')
     .argument('<images...>', IMAGES)
     .requiredOption('-k <n>', 'the number of clusters', number)
     .requiredOption('-o, --output <model.npz>', 'where the model goes')

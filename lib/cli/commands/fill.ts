@@ -40,6 +40,7 @@ export const fillCommand = command(
   .option('--iterations <n>', 'the most iterations of the last run of EM', number)
   .action(
     action<FillOptions>(async ({ args, flags, options }) => {
+      (await import('../../io/file-thread.js')).startFileThread();
       const { fill } = await import('../../models/fill.js');
       const { output, save, report } = flags;
       const { model, ...json } = await fill(args, { ...flags, ...options });

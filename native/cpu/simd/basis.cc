@@ -1,9 +1,11 @@
 // Float64 algebra on the span of a model's wavelets. Each lane holds another image, so a tap is
 // read once for all of them, and the images' traffic through L2 bounds the speed.
 #include <algorithm>
+#include <cmath>
 
-#include "cpu/simd/cholesky.h"
 #include "cpu/simd/kernels.h"
+#include "cpu/simd/matrix.h"
+#include "cpu/simd/vector.h"
 #include "cpu/threads.h"
 
 namespace sf::cpu::SF_ISA {
@@ -25,7 +27,7 @@ struct Atom : Window {
 double overlap(const Atom& a, const Atom& b) {
   const int left = std::max(a.left, b.left),
             columns = std::min(a.left + a.columns, b.left + b.columns) - left;
-  Dot<float> dot;
+  Dot dot;
   for (int y = std::max(a.top, b.top); y < std::min(a.top + a.rows, b.top + b.rows); ++y) {
     dot.add(a.at(y, left), b.at(y, left), columns);
   }
@@ -45,75 +47,94 @@ std::vector<Atom> atomsOf(const Dictionary& dictionary, const std::vector<Wavele
   return atoms;
 }
 
-Envelope gramOf(const std::vector<Atom>& atoms, int threads) {
-  std::vector<int> first(atoms.size());
-  for (size_t i = 0; i < atoms.size(); ++i) {
-    while (!atoms[i].meets(atoms[first[i]])) ++first[i];
-  }
-  Envelope gram(std::move(first));
-  parallelFor(threads, gram.size(), [&](int i) {
-    for (int j = gram.first(i); j < i; ++j) {
-      if (atoms[i].meets(atoms[j]))
-        gram.at(i, j) = overlap(atoms[i], atoms[j]) * atoms[i].gain * atoms[j].gain;
+// Writes G's upper triangle, and returns the first row that is not zero in each column.
+std::vector<int> writeGram(const std::vector<Atom>& atoms, Block gram, int threads) {
+  const int size = static_cast<int>(atoms.size());
+  std::vector<int> tops(size);
+  parallelFor(threads, size, [&](int i) {
+    while (!atoms[i].meets(atoms[tops[i]])) ++tops[i];
+    std::fill(gram[i], gram[i + 1], 0.0);
+    gram[i][i] = 1 + kRidge;
+    for (int j = i + 1; j < size; ++j) {
+      if (atoms[i].meets(atoms[j])) gram[i][j] = overlap(atoms[i], atoms[j]) * atoms[i].gain * atoms[j].gain;
     }
-    gram.at(i, i) = 1 + kRidge;
   });
-  return gram;
+  return tops;
 }
 
-float entry(const Envelope& lower, int row, int column) {
-  const bool stored = row < lower.size() && column <= row && column >= lower.first(row);
-  return stored ? static_cast<float>(lower.at(row, column)) : 0;
-}
-
-void packBlocks(const Envelope& gram, Coupling& coupling) {
-  for (int row = 0; row < coupling.padded; ++row) {
-    coupling.rowStart.push_back(static_cast<int32_t>(coupling.blockColumn.size()));
-    for (int column = 0; column < coupling.padded; column += kBlock) {
-      float block[kBlock];
-      for (int i = 0; i < kBlock; ++i)
-        block[i] = entry(gram, std::max(row, column + i), std::min(row, column + i));
-      if (std::all_of(block, block + kBlock, [](float value) { return value == 0; })) continue;
-      coupling.blockColumn.push_back(column);
-      coupling.blocks.insert(coupling.blocks.end(), block, block + kBlock);
-    }
-  }
-  coupling.rowStart.push_back(static_cast<int32_t>(coupling.blockColumn.size()));
-}
-
-void packPanels(const Envelope& factor, Coupling& coupling) {
-  for (int top = 0; top < coupling.padded; top += kPanel) {
-    int first = top;
-    for (int row = top; row < std::min(top + kPanel, coupling.size); ++row)
-      first = std::min(first, factor.first(row));
-    coupling.panelStart.push_back(static_cast<int32_t>(coupling.panels.size()));
-    coupling.panelColumn.push_back(first);
-    for (int column = first; column < top + kPanel; ++column) {
-      for (int row = top; row < top + kPanel; ++row) {
-        // The factor's far entries decay into denormals, which would slow every product.
-        const float value = entry(factor, row, column);
-        coupling.panels.push_back(std::abs(value) < 1e-20f ? 0 : value);
+// A square of kBlock rows is read at a time, so that what lies below the diagonal is found in cache.
+void packBlocks(ConstBlock gram, std::span<const int> tops, Coupling& coupling, int threads) {
+  struct Strip {
+    std::vector<int32_t> ends, columns;
+    std::vector<float> values;
+  };
+  const int size = coupling.size;
+  std::vector<Strip> strips(coupling.padded / kBlock);
+  parallelFor(threads, static_cast<int>(strips.size()), [&](int index) {
+    Strip& strip = strips[index];
+    for (int row = index * kBlock; row < (index + 1) * kBlock; ++row) {
+      for (int first = row < size ? tops[row] / kBlock * kBlock : size; first < size; first += kBlock) {
+        float block[kBlock] = {};
+        for (int j = first; j < lesser(first + kBlock, size); ++j)
+          block[j - first] = static_cast<float>(gram[lesser(row, j)][greater(row, j)]);
+        if (std::all_of(block, block + kBlock, [](float value) { return value == 0; })) continue;
+        strip.columns.push_back(first);
+        strip.values.insert(strip.values.end(), block, block + kBlock);
       }
+      strip.ends.push_back(static_cast<int32_t>(strip.columns.size()));
     }
+  });
+  size_t values = 0;
+  for (const Strip& strip : strips) values += strip.values.size();
+  coupling.blocks.reserve(values);
+  coupling.rowStart = {0};
+  for (const Strip& strip : strips) {
+    for (const int32_t end : strip.ends)
+      coupling.rowStart.push_back(end + static_cast<int32_t>(coupling.blockColumn.size()));
+    coupling.blockColumn.insert(coupling.blockColumn.end(), strip.columns.begin(), strip.columns.end());
+    coupling.blocks.insert(coupling.blocks.end(), strip.values.begin(), strip.values.end());
   }
+}
+
+// L is the transpose of `upper`, whose diagonal holds reciprocals.
+void packPanels(ConstBlock upper, std::span<const int> tops, Coupling& coupling, int threads) {
+  int length = 0;
+  for (int top = 0; top < coupling.size; top += kPanel) {
+    coupling.panelStart.push_back(length);
+    coupling.panelColumn.push_back(std::ranges::min(tops.subspan(top, lesser(kPanel, coupling.size - top))));
+    length += (top + kPanel - coupling.panelColumn.back()) * kPanel;
+  }
+  coupling.panels.resize(length);
+  parallelFor(threads, coupling.padded / kPanel, [&](int panel) {
+    const int top = panel * kPanel, end = lesser(top + kPanel, coupling.size);
+    float* to = &coupling.panels[coupling.panelStart[panel]];
+    for (int column = coupling.panelColumn[panel]; column < end; ++column, to += kPanel) {
+      // The factor's far entries decay into denormals, which would slow every product.
+      for (int row = greater(top, column + 1); row < end; ++row)
+        to[row - top] = std::abs(upper[column][row]) < 1e-20 ? 0 : static_cast<float>(upper[column][row]);
+      if (column >= top) to[column - top] = static_cast<float>(1 / upper[column][column]);
+    }
+  });
 }
 
 class FactoredBasis : public Basis {
  public:
   FactoredBasis(Dictionary dictionary, const std::vector<Wavelet>& wavelets, int threads)
-      : dictionary_(std::move(dictionary)),
-        atoms_(atomsOf(dictionary_, wavelets)),
-        factor_(gramOf(atoms_, threads)),
-        threads_(threads) {
+      : dictionary_(std::move(dictionary)), atoms_(atomsOf(dictionary_, wavelets)), threads_(threads) {
     auto packed = std::make_shared<Coupling>();
-    packed->size = factor_.size();
-    packed->padded = roundUp(packed->size, kPanel);
-    packBlocks(factor_, *packed);
-    factor_.factor(kRidge / 2);
-    packPanels(factor_, *packed);
-    pixels = dictionary_.pixels();
     size = atoms_.size();
-    hostBytes = factor_.bytes() + (packed->blocks.size() + packed->panels.size()) * sizeof(float);
+    pixels = dictionary_.pixels();
+    packed->size = static_cast<int>(size);
+    packed->padded = roundUp(packed->size, kPanel);
+    const int width = roundUp(packed->size, kPad);
+    values_.reset(new double[size * width]);
+    factor_ = {values_.get(), width};
+    const std::vector<int> tops = writeGram(atoms_, factor_, threads);
+    packBlocks(factor_, tops, *packed, threads);
+    factorRows(factor_, packed->size, width, tops);
+    packPanels(factor_, tops, *packed, threads);
+    hostBytes =
+        size * width * sizeof(double) + (packed->blocks.size() + packed->panels.size()) * sizeof(float);
     coupling = std::move(packed);
   }
 
@@ -132,7 +153,7 @@ class FactoredBasis : public Basis {
       for (int lane = 0; lane < lanes; ++lane)
         addToLane(images + (first + lane) * pixels, pixels, 1, image, lane);
       addResponses(image, 1, solved);
-      factor_.solve(solved);
+      divide(solved);
       std::fill_n(image, pixels, Vd{});
       addWavelets(solved, image);
       readLanes(solved, size, lanes, coefficients + first * size);
@@ -155,7 +176,7 @@ class FactoredBasis : public Basis {
         addToLane(noise.data(), size, std::sqrt(kRidge), missing, lane);
       }
       if (noisy) addResponses(image, -1, missing);
-      factor_.solve(missing);
+      divide(missing);
       addWavelets(missing, image);
       readLanes(image, pixels, lanes, images + first * pixels);
     });
@@ -176,6 +197,13 @@ class FactoredBasis : public Basis {
       std::fill_n(image, pixels + size, Vd{});
       work(task * kDoubleLanes, std::min(kDoubleLanes, count - task * kDoubleLanes), image, image + pixels);
     });
+  }
+
+  // Applies the inverse of G.
+  void divide(Vd* responses) const {
+    const Block x{reinterpret_cast<double*>(responses), kDoubleLanes};
+    solveLower(factor_, coupling->size, x, kDoubleLanes);
+    solveUpper(factor_, coupling->size, x, kDoubleLanes);
   }
 
   static void addToLane(const float* from, size_t count, double scale, Vd* to, int lane) {
@@ -222,7 +250,8 @@ class FactoredBasis : public Basis {
 
   Dictionary dictionary_;
   std::vector<Atom> atoms_;
-  Envelope factor_;
+  std::unique_ptr<double[]> values_;
+  Block factor_{};
   int threads_;
 };
 

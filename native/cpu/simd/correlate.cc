@@ -35,7 +35,7 @@ void scoreColumn(const Column& own, int top, int count, float* scores, size_t pi
     }
     const float* weights = own.weights + row * own.weightsPitch;
     const auto add = [&](auto read) {
-      const Vf weight = read(weights);
+      const Vf weight = inRegister(read(weights));
       SF_UNROLL
       for (int a = 0; a < kAnchors; ++a) sums[a] += weight * read(lines[a]);
     };

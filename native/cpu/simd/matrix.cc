@@ -1,5 +1,6 @@
 #include "cpu/simd/matrix.h"
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 
@@ -112,14 +113,20 @@ void crossProduct(ConstBlock a, ConstBlock b, int rows, Block c) {
   }
 }
 
-double factorRows(Block rows, int size, int width) {
+double factorRows(Block rows, int size, int width, std::span<const int> tops) {
   double logDet = 0;
   for (int i = 0; i < size; i += kPad) {
     const int count = lesser(kPad, size - i);
-    const Block above = rows.from(0, i), own = rows.from(i, i);
-    multiply(count, width - i, i, transposed(above), above, own, Into::kSubtract);
+    int top = 0, end = width;
+    if (!tops.empty()) {
+      top = std::ranges::min(tops.subspan(i, count));
+      for (end = size; tops[end - 1] >= i + count;) --end;
+      end = roundUp(end, kPad);
+    }
+    const Block above = rows.from(top, i), own = rows.from(i, i);
+    multiply(count, end - i, i - top, transposed(above), above, own, Into::kSubtract);
     logDet += 2 * std::log(factorDiagonal(own, count));
-    substitute<true>(own, count, own.from(0, kPad), width - i - kPad);
+    substitute<true>(own, count, own.from(0, kPad), end - i - kPad);
   }
   return logDet;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "core/dissection.h"
 
@@ -42,7 +43,9 @@ void crossProduct(ConstBlock a, ConstBlock b, int rows, Block c);
 
 // Replaces the first `size` rows of a symmetric matrix by those of U, where U'U is the matrix. The
 // diagonal is stored as its reciprocal. Returns the log determinant of the leading square.
-double factorRows(Block rows, int size, int width);
+// `tops`, if given, is the first row that is not zero in each column, and zeros outside that skyline are
+// skipped.
+double factorRows(Block rows, int size, int width, std::span<const int> tops = {});
 
 // Replace x (size x n) by inverse(U') x, and by inverse(U) x.
 void solveLower(ConstBlock u, int size, Block x, int n);

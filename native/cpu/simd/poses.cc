@@ -10,7 +10,8 @@ namespace sf::cpu::SF_ISA {
 namespace {
 
 constexpr int kGroup = kRegisters / 8;  // images that are matched together
-constexpr int kParallelTaps = 100000;   // less work than this is not worth sharing
+constexpr int kLongestRun = 8;
+constexpr int kParallelTaps = 100000;  // less work than this is not worth sharing
 
 template <int kImages, int kTurns, int kParts>
 void matchGroup(const Scene& scene, const Wavelet& wavelet, const Slides& slides, int firstImage,
@@ -41,7 +42,7 @@ void matchGroup(const Scene& scene, const Wavelet& wavelet, const Slides& slides
         for (int m = 0; m < kImages; ++m) values[m] = wanted ? load(pixel + m * pixels) : Vf{};
         SF_UNROLL
         for (int c = 0; c < kChannels; ++c) {
-          const Vf weights = load(taps[c] + tap);
+          const Vf weights = inRegister(load(taps[c] + tap));
           SF_UNROLL
           for (int m = 0; m < kImages; ++m) sums[m][c] += values[m] * weights;
         }
@@ -59,13 +60,12 @@ void matchGroup(const Scene& scene, const Wavelet& wavelet, const Slides& slides
   }
 }
 
-// Matches up to kImages images from `first`, and writes their results from matches[0].
+// Matches `count` images from `first`, and writes their results from matches[0].
 template <int kImages = kGroup>
-void matchImages(const Scene& scene, const Wavelet& wavelet, const Slides& slides, int first,
+void matchImages(const Scene& scene, const Wavelet& wavelet, const Slides& slides, int first, int count,
                  Match* matches) {
   if constexpr (kImages > 1) {
-    if (scene.count - first < kImages)
-      return matchImages<kImages - 1>(scene, wavelet, slides, first, matches);
+    if (count < kImages) return matchImages<kImages - 1>(scene, wavelet, slides, first, count, matches);
   }
   const Band& band = scene.bank->dictionary.bandOf(wavelet.filter);
   if (band.parts() == 1) return matchGroup<kImages, 1, 1>(scene, wavelet, slides, first, matches);
@@ -88,29 +88,64 @@ void subtract(const Dictionary& dictionary, const Match& match, float* image) {
   }
 }
 
+// How many candidates from `first` lie apart in every pose, so that taking one cannot change another's score.
+int runOf(const Sweep& job, size_t first, int most) {
+  const Dictionary& dictionary = job.scene.bank->dictionary;
+  const auto meet = [&](const Wavelet& a, const Wavelet& b) {
+    const int reach =
+        dictionary.bandOf(a.filter).half + dictionary.bandOf(b.filter).half + 2 * job.scene.shift;
+    return std::abs(a.y - b.y) <= reach && std::abs(a.x - b.x) <= reach;
+  };
+  const auto rest = std::span(job.candidates).subspan(first);
+  int count = 0;
+  while (
+      count < most && static_cast<size_t>(count) < rest.size() &&
+      std::ranges::none_of(rest.first(count), [&](const Wavelet& other) { return meet(rest[count], other); }))
+    ++count;
+  return count;
+}
+
 }  // namespace
 
+// A candidate takes little longer than the threads take to meet. So a pass scores a run of them, and first
+// subtracts those that the last one took, in the thread that has the images in cache.
 void sweep(const Sweep& job, int threads) {
   const Scene& scene = job.scene;
   const Dictionary& dictionary = scene.bank->dictionary;
-  std::vector<Match> matches(scene.count);
+  const size_t images = scene.count;
+  std::vector<Match> matches(kLongestRun * images);
+  std::vector<int> owed;
   std::fill_n(job.scores, job.candidates.size(), -1.0f);
-  for (size_t i = 0, taken = 0; i < job.candidates.size() && taken < static_cast<size_t>(job.limit); ++i) {
-    const Wavelet& wavelet = job.candidates[i];
-    const Slides slides = dictionary.slides(wavelet.filter, scene.shift);
-    const Band& band = dictionary.bandOf(wavelet.filter);
-    const int64_t taps = int64_t{scene.count} * band.side() * band.side() * band.parts();
-    const int poses = slides.count * band.turns(scene.shift);
-    parallelFor(taps * poses < kParallelTaps ? 1 : threads, ceilDiv(scene.count, kGroup), [&](int group) {
-      matchImages(scene, wavelet, slides, group * kGroup, &matches[group * kGroup]);
+  for (int next = 0, taken = 0, run = 1; run > 0; next += run) {
+    run = runOf(job, next, lesser(kLongestRun, job.limit - taken));
+    const auto wavelets = std::span(job.candidates).subspan(next, run);
+    Slides slides[kLongestRun];
+    int64_t taps = 0;
+    for (int i = 0; i < run; ++i) {
+      const Band& band = dictionary.bandOf(wavelets[i].filter);
+      slides[i] = dictionary.slides(wavelets[i].filter, scene.shift);
+      taps += int64_t{scene.count} * band.side() * band.side() * band.parts() * slides[i].count *
+              band.turns(scene.shift);
+    }
+    const int team = taps < kParallelTaps ? 1 : threads;
+    const int each = ceilDiv(scene.count, roundUp(ceilDiv(scene.count, kGroup), team));
+    parallelFor(team, ceilDiv(scene.count, each), [&](int group) {
+      const int first = group * each, count = lesser(each, scene.count - first);
+      for (const int i : owed) {
+        for (int m = first; m < first + count; ++m)
+          subtract(dictionary, matches[i * images + m], scene.images + m * dictionary.pixels());
+      }
+      for (int i = 0; i < run; ++i)
+        matchImages(scene, wavelets[i], slides[i], first, count, &matches[i * images + first]);
     });
-    double score = 0;
-    for (const Match& match : matches) score += match.energy;
-    job.scores[i] = static_cast<float>(score);
-    if (!(job.scores[i] >= job.threshold)) continue;
-    ++taken;
-    parallelFor(taps < kParallelTaps ? 1 : threads, scene.count,
-                [&](int m) { subtract(dictionary, matches[m], scene.images + m * dictionary.pixels()); });
+    owed.clear();
+    for (int i = 0; i < run; ++i) {
+      double score = 0;
+      for (size_t m = 0; m < images; ++m) score += matches[i * images + m].energy;
+      job.scores[next + i] = static_cast<float>(score);
+      if (job.scores[next + i] >= job.threshold) owed.push_back(i);
+    }
+    taken += static_cast<int>(owed.size());
   }
 }
 
@@ -123,7 +158,8 @@ void pool(const Pooling& job, int threads) {
     for (int i = task % runs * kRun, end = std::min(i + kRun, size); i < end; ++i) {
       const Wavelet& wavelet = job.wavelets[i];
       Match matches[kGroup];
-      matchImages(scene, wavelet, scene.bank->dictionary.slides(wavelet.filter, scene.shift), first, matches);
+      matchImages(scene, wavelet, scene.bank->dictionary.slides(wavelet.filter, scene.shift), first,
+                  scene.count - first, matches);
       for (int m = 0; m < std::min(kGroup, scene.count - first); ++m) {
         std::copy_n(matches[m].pooled, 2, job.pooled + 2 * (static_cast<size_t>(first + m) * size + i));
       }

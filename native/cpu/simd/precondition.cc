@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "cpu/simd/blocks.h"
-#include "cpu/simd/cholesky.h"
 #include "cpu/simd/kernels.h"
 
 namespace sf::cpu::SF_ISA {
@@ -45,7 +44,7 @@ void multiply(const Coupling& coupling, const float* blocks, const float* dampin
 }
 
 double dot(const Aligned<float>& a, const Aligned<float>& b) {
-  Dot<float> result;
+  Dot result;
   result.add(a.data(), b.data(), static_cast<int>(a.size()));
   return result.total();
 }

@@ -69,7 +69,7 @@ void survey(const Survey& job, int threads) {
       const int count = std::min(group, scene.count - first);
       parallelFor(threads, count * tiles, [&](int task) {
         Convolver::Pass pass(convolver, task % tiles);
-        pass.loadImage(scene.images + (first + task / tiles) * dictionary.pixels());
+        pass.loadImage(scene.images + dictionary.pixels() * job.step * (first + task / tiles));
         for (int k = 0; k < band.filters; ++k) {
           float* energy = energies + task / tiles * volume + k * map.size();
           pass.respond(band.firstFilter + k);

@@ -39,14 +39,43 @@ SF_INLINE Vf load(const float* from) {
   return v;
 }
 
-// Loads floats or doubles as doubles.
-template <class Real>
-SF_INLINE Vd widen(const Real* from) {
+// For a value with a few uses, which GCC would otherwise load again for each.
+SF_INLINE Vf inRegister(Vf v) {
+#ifdef __x86_64__
+  asm("" : "+v"(v));
+#endif
+  return v;
+}
+
+SF_INLINE Vd widen(const float* from) {
   Vd v{};
   SF_UNROLL
   for (int lane = 0; lane < kDoubleLanes; ++lane) v[lane] = from[lane];
   return v;
 }
+
+// Sums products of floats in float64. It may read a vector past `count`, and ignores what it finds there.
+struct Dot {
+  SF_INLINE void add(const float* a, const float* b, int count) {
+    for (int i = 0; i < count; i += kDoubleLanes) {
+      Vd lanes{};
+      SF_UNROLL
+      for (int lane = 0; lane < kDoubleLanes; ++lane) lanes[lane] = lane;
+      const Vd sum = sums[0] + (lanes < static_cast<double>(count - i) ? widen(a + i) * widen(b + i) : Vd{});
+      // Two sums take turns, to hide the latency of one.
+      sums[0] = std::exchange(sums[1], sum);
+    }
+  }
+
+  SF_INLINE double total() const {
+    double result = 0;
+    SF_UNROLL
+    for (int lane = 0; lane < kDoubleLanes; ++lane) result += sums[0][lane] + sums[1][lane];
+    return result;
+  }
+
+  Vd sums[2] = {};
+};
 
 SF_INLINE void store(float* to, Vf v) { memcpy(to, &v, sizeof v); }
 
