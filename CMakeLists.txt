@@ -29,6 +29,7 @@ set(COMMON_SOURCES
   native/binding/handle.cc
   native/binding/machine.cc
   native/binding/mailbox.cc
+  native/binding/pin.cc
   native/binding/recognition.cc
   native/core/dictionary.cc
   native/core/dissection.cc
@@ -87,7 +88,7 @@ endif()
 
 function(add_addon name)
   add_library(${name} MODULE ${HOST_OBJECTS} ${ARGN})
-  target_link_libraries(${name} PRIVATE Threads::Threads)
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ".node" LIBRARY_OUTPUT_DIRECTORY "${SPARSE_FRAME_OUTPUT}")
   if(APPLE)
     target_link_options(${name} PRIVATE -undefined dynamic_lookup)

@@ -84,6 +84,25 @@ onEachBackend('calls in flight survive a disposed handle and a transferred buffe
   await t.throwsAsync(resident.read(), { message: /disposed/ });
 });
 
+test.serial('memory that is moved away and collected during a call gives an error, and no crash', (t) => {
+  const code = `
+    const { FilterBank } = await import(${JSON.stringify(import.meta.resolve('sparse-frame/kernels'))});
+    const bank = await FilterBank.create({ width: 100, height: 100, scales: [0.5], backend: 'cpu' });
+    const [pixels, maps] = [40e4, 32 * 40e4].map((length) => new Float32Array(length));
+    const ahead = bank.leapfrog(pixels, pixels.slice(), maps.slice(0, 32e4));
+    const outcome = bank.respond(pixels, maps).then(() => maps.length, (error) => error.message);
+    await (async () => {
+      const reader = new ReadableStream({ type: 'bytes' }).getReader({ mode: 'byob' });
+      await Promise.allSettled([reader.read(maps), reader.cancel()]);
+    })();
+    for (let i = 0; i < 3; i++) await new Promise((resolve) => setImmediate(resolve, gc()));
+    await ahead;
+    console.log(await outcome);`;
+  const { status, stdout } = spawnSync(process.execPath, ['--expose-gc', '--input-type=module', '-e', code]);
+  t.is(status, 0);
+  t.regex(String(stdout), /^(12800000|an array was transferred)/);
+});
+
 const busy = ({ backend }) => `
   const { FilterBank } = await import(${JSON.stringify(import.meta.resolve('sparse-frame/kernels'))});
   const bank = await FilterBank.create({ width: 60, height: 60, scales: [0.5], backend: '${backend}' });

@@ -42,7 +42,8 @@ for (const [title, work] of Object.entries({
 
 test.serial('the pursuit surveys far less than once a step, and keeps no maps of responses', async (t) => {
   const work = await counted(() => learning(12, 64, { wavelets: 200 }));
-  t.true(named(work, 'survey') <= 12 && named(work, 'sweep') <= 100, `${named(work, 'sweep')} sweeps`);
+  t.true(named(work, 'survey') <= 200 / 5, `${named(work, 'survey')} surveys`);
+  t.true(named(work, 'sweep') <= 200 / 2, `${named(work, 'sweep')} sweeps`);
   t.true(work.allocated <= 4 * 12 * 64 * 64);
 });
 

@@ -1,14 +1,18 @@
 // Tests on real files, which are not in this repository. They run when SPARSE_FRAME_DATA names the
 // folder that docs/performance.md describes.
-import { readdir } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import test from 'ava';
 import { learn, readImages } from 'sparse-frame';
+import { mean } from '../dist/core/arrays.js';
 import { close, estimate } from './support/numbers.js';
 
 const root = process.env.SPARSE_FRAME_DATA;
 const withData = root ? test : test.skip;
 const read = (...names) => readImages(join(root, ...names));
+
+/** Each file's width, height, and mean grey overall and in its top left quarter, as Pillow decodes it. */
+const decoded = JSON.parse(await readFile(new URL('fixtures/formats.json', import.meta.url)));
 
 function standardized({ data }) {
   const { mean, error } = estimate([...data]);
@@ -21,10 +25,12 @@ withData('every ordinary file is read, and copies of one picture agree', async (
   );
   for (const name of await readdir(join(root, 'formats'))) {
     const [image] = await read('formats', name);
-    t.true(
-      image.data.every((level) => level >= 0 && level <= 255),
-      name,
-    );
+    const [width, height, ...means] = decoded[name];
+    t.like(image, { width, height }, name);
+    const corner = image.data.filter((_, i) => i % width < width / 2 && Math.floor(i / width) < height / 2);
+    // Pillow turns CMYK into RGB without a profile.
+    for (const [i, part] of [image.data, corner].entries())
+      t.true(Math.abs(mean(part) - means[i]) < (name.includes('CMYK') ? 30 : 0.6), `${name}: ${mean(part)}`);
     if (name.startsWith('made-'))
       close(t, standardized(image), standardized(reference), name.endsWith('.jpg') ? 0.12 : 0.02, name);
     if (name.startsWith('Landscape')) close(t, image.data, upright.data, 0.25, name);

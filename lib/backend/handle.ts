@@ -38,5 +38,11 @@ export class Handle implements Disposable {
 export const create = async (name: Creation, named: object): Promise<NativeHandle> =>
   addon()[name](Handle.lower(named));
 
-export const call = async (name: Operation, named: object): Promise<void> =>
-  addon()[name](Handle.lower(named));
+export async function call(name: Operation, named: object): Promise<void> {
+  const filled = (): number =>
+    Object.values(named).filter((value) => ArrayBuffer.isView(value) && value.byteLength > 0).length;
+  const before = filled();
+  await addon()[name](Handle.lower(named));
+  if (filled() < before)
+    throw new TypeError('an array was transferred during a call. Wait until the call has settled.');
+}

@@ -58,17 +58,23 @@ export function checkName(name: unknown): asserts name is string {
 
 type Common = Omit<Inputs, 'images'> & JobOptions;
 
+/** No option is text, so text stands for a size, a number, or true or false. */
+function valueOf(text: string): unknown {
+  const plain = text.trim().toLowerCase();
+  return /^(-?(0|[1-9]\d*)(\.\d+)?|true|false)$/.test(plain) ? JSON.parse(plain) : (parseSize(plain) ?? text);
+}
+
 function jobOf(typed: unknown, folder: string, { negatives, boxes, ...common }: Common): Job {
   if (typeof typed !== 'object' || typed === null || isList(typed))
     throw new Error(`expected an object, but got ${describe(typed)}`);
   const { options: nested, ...flat } = typed as Record<string, unknown>;
-  // Options may be spelled as on the command line.
-  const entries = Object.entries({ ...flat, ...(nested as object) }).map(
-    ([key, value]): [string, unknown] => [
-      key.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase()),
-      key === 'size' && typeof value === 'string' ? (parseSize(value) ?? value) : value,
-    ],
-  );
+  // Options may be spelled as on the command line. A table's empty cell comes as null.
+  const entries = Object.entries({ ...flat, ...(nested as object) })
+    .filter(([, value]) => value !== null)
+    .map(([written, value]): [string, unknown] => {
+      const key = written.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+      return [key, typeof value === 'string' && Object.hasOwn(jobShape, key) ? valueOf(value) : value];
+    });
   const { name: given, ...own } = Object.fromEntries(entries);
   checkOptions({ ...jobShape, ...inputShape }, own, ['images']);
   const within = (key: string): string[] | undefined =>
@@ -88,10 +94,15 @@ function jobOf(typed: unknown, folder: string, { negatives, boxes, ...common }: 
 
 async function readList(file: string, common: Common): Promise<Listed[]> {
   const lines = await readLines(file);
-  return lines.flatMap((text, i): Listed[] => {
-    if (text.trim() === '') return [];
+  if (/^\s*[[{]\s*$/.test(lines[0]) || lines[0].startsWith('['))
+    throw new UsageError(`${file} is one JSON value. Give one job a line, for example with: jq -c '.[]'`);
+  return lines.flatMap((line, i): Listed[] => {
+    if (/^[\s,;]*$/.test(line)) return [];
+    // A spreadsheet quotes a cell that holds quotes.
+    const text = /^"(\{.*\})"[\s,;]*$/.exec(line)?.[1].replaceAll('""', '"') ?? line;
     let typed: unknown;
     try {
+      if (text.includes('\uFFFD')) throw new Error('the text is not UTF-8. Save the file as UTF-8');
       return [jobOf((typed = JSON.parse(text)), dirname(file), common)];
     } catch (error) {
       const { name } = Object(typed) as { name?: unknown };

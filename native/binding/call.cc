@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "binding/pin.h"
+
 namespace sf {
 namespace {
 
@@ -99,8 +101,10 @@ Napi::Value Call::start(std::unique_ptr<CallTask> task) {
   Reply& reply = *task->reply;
   napi_value promise = nullptr;
   NAPI_THROW_IF_FAILED(env_, napi_create_promise(env_, &reply.deferred, &promise), Napi::Value());
-  for (const Napi::Value& value : arrays_)
+  for (const Napi::Value& value : arrays_) {
     napi_create_reference(env_, value, 1, &reply.pinned.emplace_back());
+    reply.memory.push_back(pinMemory(value.As<Napi::TypedArray>()));
+  }
   reply.dispatcher = dispatcher_;
   task->held = std::move(held_);
   task->touches = std::move(touches_);

@@ -19,6 +19,7 @@ struct Reply {
   napi_deferred deferred = nullptr;
   Dispatcher* dispatcher = nullptr;
   std::vector<napi_ref> pinned;  // keeps the call's typed arrays alive
+  std::vector<std::shared_ptr<void>> memory;
   std::shared_ptr<Resource> created;
   std::string error;
 };

@@ -163,21 +163,19 @@ test('a truncated image is named and refused', async (t) => {
   }
 });
 
-test('an altered PGM or .npy gives an error or a whole image', async (t) => {
-  const files = ['binary PGM', 'text PGM with comments and CRLF', '.npy in Fortran order'].map((format) =>
-    eightBit[format](),
-  );
+test('an altered or truncated file gives an error that names it, or a whole image', async (t) => {
+  const files = await Promise.all(Object.values(eightBit).map((encode) => encode()));
   const property = fc.asyncProperty(
     fc.constantFrom(...files),
-    fc.nat(90),
-    fc.constantFrom(...Buffer.from('09 #\n(,-e')),
+    fc.nat(130),
+    fc.option(fc.oneof(fc.constantFrom(...Buffer.from('09 #\n(,-eU')), fc.nat(255))),
     (bytes, at, byte) =>
-      readImages(new Uint8Array(bytes).with(at, byte)).then(
+      readImages(byte === null ? bytes.subarray(0, at) : new Uint8Array(bytes).fill(byte, at, at + 1)).then(
         (images) => images.every((image) => image.data.length === image.width * image.height),
-        (error) => error.message.startsWith('image 0'),
+        (error) => error.message.includes('image 0'),
       ),
   );
-  await t.notThrowsAsync(fc.assert(property, { seed: 1, numRuns: 400 }));
+  await t.notThrowsAsync(fc.assert(property, { seed: 1, numRuns: 1500 }));
 });
 
 test('an image past the limit is refused from its header, and a large one is decoded only when asked', async (t) => {

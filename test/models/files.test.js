@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import test from 'ava';
 import fc from 'fast-check';
-import { loadModel } from 'sparse-frame';
+import { loadModel, train } from 'sparse-frame';
 import { decodeNpz, encodeNpz } from '../../dist/io/npz.js';
 import { scribbles, shapes } from '../support/images.js';
 import { close } from '../support/numbers.js';
@@ -51,6 +51,13 @@ for (const [name, { detection, label, score }] of Object.entries(recognised)) {
     }
   });
 }
+
+test('any text, however long, comes back from a file', async (t) => {
+  const [a, b] = [1, 2].map((kind) => scribbles(kind, 1));
+  const labels = ['🐈 é', 'x'.repeat(300_000)];
+  const model = await train({ [labels[0]]: a, [labels[1]]: b }, { ...cpu, templates: 2 });
+  t.deepEqual((await loadModel(await model.toBytes())).settings.labels, labels);
+});
 
 test('a file that is not whole is refused, with what is wrong', async (t) => {
   const data = (change) => (array) => ({ ...array, data: change(array.data) });
