@@ -100,8 +100,8 @@ async function watch({ away }: Connection, host: string, signal: AbortSignal): P
 }
 
 export async function submit(address: URL, work: Work, options: RunOptions): Promise<void> {
-  const { Queue } = await import('bullmq');
   using connection = await connect(address, options);
+  const { Queue } = await import('bullmq');
   const queue = new Queue<Order, Fit>(QUEUE, { connection: connection.client });
   // The connection reports its own troubles.
   queue.on('error', () => undefined);

@@ -93,8 +93,8 @@ export async function work({ onReady, onJob, ...options }: WorkerOptions): Promi
   if (roots === undefined && process.cwd() === sep)
     throw new UsageError('a worker started in / could write anywhere. Name its folders with --root.');
   const allow = await fenceOf([roots ?? '.'].flat());
-  const { UnrecoverableError, WaitingError, Worker } = await import('bullmq');
   using connection = await connect(address, options);
+  const { UnrecoverableError, WaitingError, Worker } = await import('bullmq');
   await using pool = await Pool.open(options);
   setMaxListeners(0, signal);
 

@@ -28,7 +28,7 @@ export async function zipArrays(arrays: Record<string, NdArray>): Promise<AsyncI
     });
   }
   zip.end();
-  return zip.outputStream as Readable;
+  return zip.outputStream as AsyncIterable<Buffer>;
 }
 
 export async function encodeNpz(arrays: Record<string, NdArray>): Promise<Uint8Array> {

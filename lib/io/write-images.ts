@@ -2,6 +2,7 @@ import { checkImages, commonSize, pixelsOf, type Image } from '../core/image.js'
 import { checkRoom } from '../core/memory.js';
 import { checkOptions, whole } from '../core/options.js';
 import { statsOf } from '../core/stats.js';
+import { mapFew } from '../core/tasks.js';
 import { expose } from '../render/grey.js';
 import { drawSheet } from '../render/sheet.js';
 import { formatOf, writeBytes } from './files.js';
@@ -40,7 +41,7 @@ export async function levelsOf(image: PicturedImage, index: number): Promise<Uin
 /** As a PNG file's bytes. */
 export async function sheetOf(images: readonly PicturedImage[], columns?: number): Promise<Uint8Array> {
   return drawSheet(
-    await Promise.all(images.map(async (image, i) => ({ ...image, levels: await levelsOf(image, i) }))),
+    await mapFew(images, async (image, i) => ({ ...image, levels: await levelsOf(image, i) })),
     columns,
   );
 }

@@ -10,7 +10,7 @@ import { medianSize, stackImages } from '../frame/stack.js';
 import { PART } from '../recognition/background.js';
 import { Extractor } from '../recognition/extractor.js';
 import { cellsOf, workingSize } from '../recognition/features.js';
-import { learnParts } from '../recognition/parts.js';
+import { assign, learnParts } from '../recognition/parts.js';
 import { boxAt, crop } from '../recognition/warp.js';
 import type { Archive } from './archive.js';
 import { learnAs, settle, sparseShape, type SparseOptions } from './learn.js';
@@ -79,13 +79,9 @@ export async function codebook(
     const sample = sampleForParts(images.map(named), size, draws);
     const stack = await stackImages(sample, { size, normalize: true }, options.signal);
     const pixels = rows(stack, size.width * size.height);
-    const { matches } = await learnParts(
-      extractor.backend,
-      await extractor.ofStack(stack, size),
-      k,
-      draws,
-      options,
-    );
+    const maps = await extractor.ofStack(stack, size);
+    const parts = await learnParts(extractor.backend, maps, k, draws, options);
+    const matches = await assign(extractor.backend, maps, parts, options.signal);
 
     const inset = (PART_SIDE - PART * STRIDE) / 2;
     const templates: SparseModel[] = [];

@@ -74,15 +74,16 @@ export class DenseModel extends ImageModel {
 
   /** @internal It is rigid. */
   strokesIn(): Promise<Stroke[]> {
-    return Promise.resolve(this.strokes());
+    return this.strokes();
   }
 
   /** @internal Of each scale, the strongest Gabor in each cell. */
-  strokes(): Stroke[] {
+  async strokes(): Promise<Stroke[]> {
     const { width, height } = this.settings.size;
     const maps = rows(this.observed, width * height);
     const strongest = new Map<number, Wavelet & { amplitude: number }>();
     for (let filter = 0; filter < this.dictionary.count && this.dictionary.partsOf(filter) === 2; filter++) {
+      await breathe();
       const band = this.dictionary.bandOf(filter);
       const first = this.dictionary.bands.indexOf(band) * width * height;
       const cell = Math.ceil(band.half / 2);

@@ -104,7 +104,7 @@ export abstract class ImageModel extends BaseModel {
   protected abstract get waveletCount(): number;
   protected abstract stored(): Record<string, NdArray>;
   /** @internal */
-  abstract strokes(): Stroke[];
+  abstract strokes(): Promise<Stroke[]>;
   /** @internal The sketch as it lies in an image of the template's size. */
   abstract strokesIn(backend: Backend, image: Float32Array): Promise<Stroke[]>;
   protected abstract draw(backend: Backend, options: SampleOptions & { count: number }): AsyncIterable<Drawn>;
@@ -161,8 +161,8 @@ export abstract class ImageModel extends BaseModel {
     return (await detectWith([this], images, options))[0];
   }
 
-  override sketch({ side }: { side?: number } = {}): Promise<Uint8Array> {
-    return drawSketches([this.strokes()], this.settings.size, side);
+  override async sketch({ side }: { side?: number } = {}): Promise<Uint8Array> {
+    return drawSketches([await this.strokes()], this.settings.size, side);
   }
 
   /** @internal */

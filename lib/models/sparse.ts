@@ -146,13 +146,13 @@ export class SparseModel extends ImageModel {
   }
 
   /** @internal */
-  strokes(): Stroke[] {
+  strokes(): Promise<Stroke[]> {
     let next = 0;
     const marks = this.wavelets.map((wavelet) => {
       const parts = this.observed.subarray(next, (next += this.dictionary.partsOf(wavelet.filter)));
       return { ...wavelet, amplitude: Math.hypot(...parts) };
     });
-    return strokesOf(marks, this.dictionary);
+    return Promise.resolve(strokesOf(marks, this.dictionary));
   }
 
   protected async *draw(backend: Backend, options: SampleOptions & { count: number }): AsyncIterable<Drawn> {

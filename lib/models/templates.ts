@@ -79,9 +79,9 @@ export abstract class TemplateSet extends BaseModel {
     return (await detectWith([this], images, options))[0];
   }
 
-  override sketch(): Promise<Uint8Array> {
+  override async sketch(): Promise<Uint8Array> {
     return drawSketches(
-      this.templates.map((template) => template.strokes()),
+      await mapFew(this.templates, (template) => template.strokes()),
       this.templates[0].settings.size,
     );
   }

@@ -62,7 +62,7 @@ export async function train(
     const extractor = await Extractor.on(await openBackend(options), signal);
     const [{ backend }, draws] = [extractor, new Draws(seed)];
     const sample = await featuresOf(extractor, sampleForParts(images, size, draws), size);
-    const { matchers } = await learnParts(backend, sample, count, draws, options);
+    const matchers = await learnParts(backend, sample, count, draws, options);
 
     const parts = pack(matchers);
     const examples = new Float32Array(2 * images.length * features);

@@ -4,7 +4,7 @@
 import { columnProducts, solve, times } from '../backend/algebra.js';
 import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
-import { addTo, dot, joined, rows } from '../core/arrays.js';
+import { dot, joined, rows, scale } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import { breathe, runs } from '../core/tasks.js';
 import { CHANNELS, countOf, windowsAt, type Place } from './features.js';
@@ -36,22 +36,6 @@ function strongest(values: Float32Array, count: number): number[] {
   return places;
 }
 
-/** The second moments of random windows. */
-async function covarianceOf(
-  backend: Backend,
-  maps: Maps,
-  side: number,
-  samples: number,
-  draws: Draws,
-): Promise<Float32Array> {
-  const covariance = new Float32Array((side * side * CHANNELS) ** 2);
-  for (const [first, end] of runs(samples, 2048)) {
-    const windows = await windowsAt(maps, side, randomPlaces(maps, side, end - first, draws));
-    addTo(covariance, await columnProducts(backend, windows, windows, end - first), 1 / samples);
-  }
-  return covariance;
-}
-
 export class Background {
   private constructor(
     private readonly backend: Backend,
@@ -69,7 +53,8 @@ export class Background {
     draws: Draws,
     { ridge, level }: { ridge: number; level: number },
   ): Promise<Background> {
-    const covariance = await covarianceOf(backend, maps, PART, SAMPLES, draws);
+    const windows = await windowsAt(maps, PART, randomPlaces(maps, PART, SAMPLES, draws));
+    const covariance = scale(await columnProducts(backend, windows, windows, SAMPLES), 1 / SAMPLES);
     const identity = new Float32Array(covariance.length);
     const lines = rows(covariance, PART_SIZE);
     const variance = lines.reduce((total, line, i) => total + line[i], 0) / PART_SIZE;
@@ -93,6 +78,7 @@ export class Background {
     const parts = rows(dense, PART_SIZE);
     const matchers: Matcher[] = [];
     for (const [first, end] of runs(parts.length, RUN)) {
+      await breathe();
       const chosen = parts.slice(first, end).map((weights) => strongest(weights, count));
       const sides = joined(chosen.map((places, m) => Float32Array.from(places, (i) => means[first + m][i])));
       const weights = await solve(

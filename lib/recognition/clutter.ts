@@ -4,7 +4,7 @@ import type { Backend } from '../backend/backend.js';
 import type { Maps } from '../backend/types.js';
 import { joined } from '../core/arrays.js';
 import { Draws } from '../core/draws.js';
-import { breathe } from '../core/tasks.js';
+import { inSlices } from '../core/tasks.js';
 import { standardize } from '../frame/stack.js';
 import { Background } from './background.js';
 import { Extractor } from './extractor.js';
@@ -18,28 +18,37 @@ const LONG = 60;
 /** Photographs favour upright and level edges. */
 const UPRIGHT = 0.4;
 
-async function deadLeaves({ uniform }: Draws): Promise<Float32Array> {
-  const data = new Float32Array(SIDE * SIDE);
-  for (let leaf = 0; leaf < LEAVES; leaf++) {
-    await breathe();
-    const radius = Math.min(SMALLEST / Math.sqrt(uniform()), SIDE / 4);
-    const stretch = Math.sqrt(LONG ** uniform());
-    const angle = Math.PI * (uniform() < UPRIGHT ? Math.round(uniform()) / 2 : uniform());
-    const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
-    const [cx, cy, grey, round] = [SIDE * uniform(), SIDE * uniform(), uniform(), uniform() < 0.5];
-    const [long, short] = [radius * stretch, radius / stretch];
-    const [across, down] = [long * Math.abs(cos) + short * sin + 1, long * sin + short * Math.abs(cos) + 1];
-    for (let y = Math.max(0, Math.ceil(cy - down)); y < Math.min(SIDE, cy + down); y++) {
-      for (let x = Math.max(0, Math.ceil(cx - across)); x < Math.min(SIDE, cx + across); x++) {
-        const u = Math.abs((x - cx) * cos + (y - cy) * sin);
-        const v = Math.abs((y - cy) * cos - (x - cx) * sin);
-        const depth = round
-          ? short - Math.sqrt((u / stretch / stretch) ** 2 + v * v)
-          : Math.min(long - u, short - v);
-        if (depth > -0.5) data[y * SIDE + x] += Math.min(1, depth + 0.5) * (grey - data[y * SIDE + x]);
-      }
+function dropLeaf(data: Float32Array, { uniform }: Draws): void {
+  const radius = Math.min(SMALLEST / Math.sqrt(uniform()), SIDE / 4);
+  const stretch = Math.sqrt(LONG ** uniform());
+  const angle = Math.PI * (uniform() < UPRIGHT ? Math.round(uniform()) / 2 : uniform());
+  const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
+  const [cx, cy, grey, round] = [SIDE * uniform(), SIDE * uniform(), uniform(), uniform() < 0.5];
+  const [long, short, squeeze] = [radius * stretch, radius / stretch, stretch ** -2];
+  const [across, down] = [long * Math.abs(cos) + short * sin + 1, long * sin + short * Math.abs(cos) + 1];
+  const [left, right] = [Math.max(0, Math.ceil(cx - across)), Math.min(SIDE, Math.ceil(cx + across))];
+  for (let y = Math.max(0, Math.ceil(cy - down)); y < Math.min(SIDE, cy + down); y++) {
+    for (let x = left; x < right; x++) {
+      const v = Math.abs((y - cy) * cos - (x - cx) * sin);
+      if (v >= short + 0.5) continue;
+      const u = Math.abs((x - cx) * cos + (y - cy) * sin);
+      const depth = round
+        ? short - Math.sqrt(u * u * squeeze * squeeze + v * v)
+        : Math.min(long - u, short - v);
+      if (depth > -0.5) data[y * SIDE + x] += Math.min(1, depth + 0.5) * (grey - data[y * SIDE + x]);
     }
   }
+}
+
+async function deadLeaves(draws: Draws): Promise<Float32Array> {
+  const data = new Float32Array(SIDE * SIDE);
+  await inSlices(
+    LEAVES,
+    (first, end) => {
+      for (let leaf = first; leaf < end; leaf++) dropLeaf(data, draws);
+    },
+    { cost: 1000 },
+  );
   return standardize(data);
 }
 

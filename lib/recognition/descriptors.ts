@@ -48,6 +48,7 @@ export async function describe(
 ): Promise<Maps> {
   const volume = maps.rows * maps.columns * DIMENSIONS;
   const data = new Float32Array(countOf(maps) * volume);
+  const windows = new Float32Array(maps.rows * maps.columns * WINDOW_SIZE);
   for (const image of range(countOf(maps))) {
     await breathe(signal);
     const places = range(maps.rows * maps.columns).map((cell) => ({
@@ -57,7 +58,7 @@ export async function describe(
     }));
     const vectors = await rowProducts(
       backend,
-      await windowsAt(maps, WINDOW, places),
+      await windowsAt(maps, WINDOW, places, windows),
       projection,
       WINDOW_SIZE,
     );

@@ -92,6 +92,6 @@ export async function detectorOf(backend: Backend, weights: Maps, effort: Effort
     ...effort,
     size: { width: STRIDE * weights.columns, height: STRIDE * weights.rows },
     sparse: terms.map((term) => ({ ...term, weight: term.weight * gain })),
-    dense: windowsOf(joinMaps([weights, mirrored(weights)])),
+    dense: windowsOf(await joinMaps([weights, mirrored(weights)])),
   };
 }

@@ -1,6 +1,6 @@
 // Maps of features, which every template here is matched against, and ways to rearrange them.
 import { STRIDE, type Cells, type Maps } from '../backend/types.js';
-import { columnMeans, joined } from '../core/arrays.js';
+import { columnMeans } from '../core/arrays.js';
 import type { Size } from '../core/image.js';
 import { inSlices } from '../core/tasks.js';
 import { Dictionary } from '../frame/dictionary.js';
@@ -42,8 +42,17 @@ export const mapsOf = (maps: Maps, first: number, end = first + 1): Maps => ({
 
 export const meanOf = (maps: Maps): Maps => ({ ...maps, data: columnMeans(maps.data, volumeOf(maps)) });
 
-export const joinMaps = (all: readonly Maps[]): Maps =>
-  all.length === 1 ? all[0] : { ...all[0], data: joined(all.map(({ data }) => data)) };
+export async function joinMaps(all: readonly Maps[]): Promise<Maps> {
+  const data = new Float32Array(all.reduce((total, maps) => total + maps.data.length, 0));
+  let at = 0;
+  for (const { data: part } of all) {
+    await inSlices(part.length, (first, end) => {
+      data.set(part.subarray(first, end), at + first);
+    });
+    at += part.length;
+  }
+  return { ...all[0], data };
+}
 
 /** The channel that one becomes when its filter is mirrored, then turned by some orientation steps. */
 export function turnedChannel(channel: number, flipped: boolean, steps = 0): number {
@@ -70,9 +79,13 @@ export interface Place {
   column: number;
 }
 
-/** Place x row x column x channel: square windows of the maps, with zeros beyond them. */
-export async function windowsAt(maps: Maps, side: number, places: readonly Place[]): Promise<Float32Array> {
-  const out = new Float32Array(places.length * side * side * CHANNELS);
+/** Place x row x column x channel: square windows of the maps. What lies beyond them is left as it is in `out`. */
+export async function windowsAt(
+  maps: Maps,
+  side: number,
+  places: readonly Place[],
+  out: Float32Array = new Float32Array(places.length * side * side * CHANNELS),
+): Promise<Float32Array> {
   const copy = (first: number, end: number): void => {
     for (let i = first; i < end; i++) {
       const { image, row, column } = places[i];

@@ -58,7 +58,7 @@ export async function tune(
       advance();
       return boxes.length > 0 ? [await extractor.ofBoxes([{ image, boxes }], query.detector.size)] : [];
     });
-    examples = joinMaps([examples, ...found.flat()]);
+    examples = await joinMaps([examples, ...found.flat()]);
     const [plus, minus] = [countOf(positives), countOf(examples) - countOf(positives)];
     if (minus === 0) break;
 

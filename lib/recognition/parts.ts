@@ -23,13 +23,6 @@ export interface Match extends Place {
   score: number;
 }
 
-export interface Parts {
-  /** Each scores about 1 in deviation on any window. */
-  matchers: Matcher[];
-  /** For each part, the windows that it won. */
-  matches: Match[][];
-}
-
 /** The anchor in a patch where a part scores best. */
 function bestIn(maps: Maps, part: Matcher, patch: Place, anchors: Size): Match {
   const offsets = part.map(
@@ -47,7 +40,8 @@ function bestIn(maps: Maps, part: Matcher, patch: Place, anchors: Size): Match {
   return best;
 }
 
-async function assign(
+/** For each part, the windows that it wins. */
+export async function assign(
   backend: Backend,
   maps: Maps,
   matchers: readonly Matcher[],
@@ -78,21 +72,21 @@ async function assign(
   return matches;
 }
 
+/** Each scores about 1 in deviation on any window. */
 export async function learnParts(
   backend: Backend,
   maps: Maps,
   count: number,
   draws: Draws,
   { signal, onProgress }: RunOptions,
-): Promise<Parts> {
+): Promise<Matcher[]> {
   const background = await Background.of(backend, maps, draws, { ridge: RIDGE, level: 0 });
-  let parts: Parts = { matchers: [], matches: range(count).map(() => []) };
-  for (let round = 0; round < ROUNDS; round++) {
+  let matches = range(count).map((): Match[] => []);
+  for (let round = 1; ; round++) {
     // A part that won nothing starts again from one window.
     const means = new Float32Array(count * PART_SIZE);
     for (const [part, mean] of rows(means, PART_SIZE).entries()) {
-      const places =
-        parts.matches[part].length > 0 ? parts.matches[part] : randomPlaces(maps, PART, 1, draws);
+      const places = matches[part].length > 0 ? matches[part] : randomPlaces(maps, PART, 1, draws);
       for (const [first, end] of runs(places.length, 64, signal)) {
         for (const window of rows(await windowsAt(maps, PART, places.slice(first, end)), PART_SIZE))
           addTo(mean, window, 1 / places.length);
@@ -106,8 +100,8 @@ export async function learnParts(
         return matcher.map((term) => ({ ...term, weight: Math.fround(term.weight * gain) }));
       },
     );
-    parts = { matchers, matches: await assign(backend, maps, matchers, signal) };
-    onProgress?.({ stage: 'parts', done: round + 1, total: ROUNDS });
+    onProgress?.({ stage: 'parts', done: round, total: ROUNDS });
+    if (round === ROUNDS) return matchers;
+    matches = await assign(backend, maps, matchers, signal);
   }
-  return parts;
 }

@@ -87,8 +87,10 @@ async function tiesOf(samples: readonly Float32Array[], size: Size, step: number
       energy[i] += (sample[i] - sample[last ? i - step : i + step]) ** 2;
     }
   }
+  await breathe();
   const radius = Math.ceil(Math.max(size.width, size.height) / 35);
   const smooth = blurred(blurred(energy, size, radius), size, radius);
+  await breathe();
   const typical = mean(smooth) || 1;
   return smooth.map((value) => (value / typical + 0.05) ** -0.5);
 }
@@ -108,16 +110,18 @@ function roughness(image: Float32Array, { width, height }: Size, skipped: Uint8A
 }
 
 /** Grows as a guess's detail predicts the image's, on the pixels that are not `skipped`. */
-function trustIn(
+async function trustIn(
   guess: Float32Array,
   image: Float32Array,
   size: Size,
   skipped: (pixel: number) => boolean,
   [base, share]: readonly number[],
-): number {
+): Promise<number> {
   const radius = Math.ceil(Math.max(size.width, size.height) / 25);
-  const [own, other] = [image, guess].map((picture) => {
+  const [own, other] = await mapFew([image, guess], async (picture) => {
+    await breathe();
     const coarse = blurred(blurred(picture, size, radius), size, radius);
+    await breathe();
     return blurred(picture, size, 1).map((value, i) => (skipped(i) ? 0 : value - coarse[i]));
   });
   return clamp(base + (share * dot(own, other)) / (dot(other, other) || 1), 0, 1);
@@ -189,13 +193,11 @@ export async function restore(
     start.map((_, i) => start[opposite(i)]),
   ];
   const trend = typical.map((value) => TRUST.samples * value);
-  await breathe(signal);
-  addTo(trend, average, trustIn(average, start, size, isHidden, TRUST.mean));
-  await breathe(signal);
+  addTo(trend, average, await trustIn(average, start, size, isHidden, TRUST.mean));
   addTo(
     trend,
     mirror,
-    trustIn(mirror, start, size, (i) => isHidden(i) || isHidden(opposite(i)), TRUST.mirror),
+    await trustIn(mirror, start, size, (i) => isHidden(i) || isHidden(opposite(i)), TRUST.mirror),
   );
   const expected = await membrane.fill(image.data, signal);
   addTo(expected, await surprise(await resize(trend, size, image)), unit);
@@ -204,6 +206,7 @@ export async function restore(
   const wanted = roughness(image.data, image, mask);
   const [none, samples] = [new Uint8Array(start.length), [] as Float32Array[]];
   for (const [i, structure] of rows(structures, start.length).entries()) {
+    await breathe(signal);
     const departure = new Float32Array(start.length);
     for (const [part, share] of [
       [structure, i % 2 === 0 ? SHARE.structure : -SHARE.structure],

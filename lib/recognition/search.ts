@@ -207,16 +207,26 @@ export function overlap(a: Box, b: Box): number {
   return along(dx, a.width, b.width) * along(dy, a.height, b.height);
 }
 
+const PITCH = 2 ** 16;
+const AROUND = [0, -PITCH, PITCH].flatMap((row) => [row, row - 1, row + 1]);
+
 /** Best first, without those that a better one covers by more than `allowed`. */
 export function suppress<T extends Detection>(
   detections: readonly T[],
   allowed: number,
   most = Infinity,
 ): T[] {
+  // Boxes that overlap are in the same square of this side or in neighbouring ones, so a large scene costs no more for each.
+  const side = detections.reduce((longest, { width, height }) => Math.max(longest, width + height), 1);
+  const squares = new Map<number, T[]>();
   const kept: T[] = [];
   for (const detection of detections.toSorted((a, b) => b.score - a.score)) {
     if (kept.length === most) break;
-    if (kept.every((better) => overlap(better, detection) <= allowed)) kept.push(detection);
+    const own = Math.floor(detection.y / side) * PITCH + Math.floor(detection.x / side);
+    const covers = (better: T): boolean => overlap(better, detection) > allowed;
+    if (AROUND.some((step) => squares.get(own + step)?.some(covers))) continue;
+    squares.set(own, [...(squares.get(own) ?? []), detection]);
+    kept.push(detection);
   }
   return kept;
 }

@@ -1,6 +1,7 @@
 // Boxes and their sketches, drawn over a photograph.
 import type { Size } from '../core/image.js';
 import { loadSharp } from '../core/sharp.js';
+import { mapFew } from '../core/tasks.js';
 import type { Box } from '../recognition/warp.js';
 import type { Picture } from './sheet.js';
 import { shapesOf, type Stroke } from './sketch.js';
@@ -15,13 +16,13 @@ export interface Mark {
 /** A smaller photograph is enlarged, so that its sketch can be read. */
 const SIDE = 512;
 
-function markOf({ box, size, strokes }: Mark, line: number): string {
+async function markOf({ box, size, strokes }: Mark, line: number): Promise<string> {
   const { x, y, width, height, angle, flipped } = box;
   const stretch = `scale(${((flipped ? -1 : 1) * width) / size.width} ${height / size.height}) translate(${-size.width / 2} ${-size.height / 2})`;
   return (
     `<g transform="translate(${x} ${y}) rotate(${-angle})">` +
     `<rect x="${-width / 2}" y="${-height / 2}" width="${width}" height="${height}" fill="none" stroke="#ffd400" stroke-width="${line}"/>` +
-    `<g transform="${stretch}" fill="#ff2a2a">${shapesOf(strokes)}</g></g>`
+    `<g transform="${stretch}" fill="#ff2a2a">${await shapesOf(strokes)}</g></g>`
   );
 }
 
@@ -30,9 +31,10 @@ export async function drawOverlay(
   marks: readonly Mark[],
 ): Promise<Uint8Array> {
   const zoom = Math.ceil(SIDE / Math.max(width, height));
+  const shapes = await mapFew(marks, (mark) => markOf(mark, Math.max(width, height) / 400));
   const svg =
     `<svg xmlns="http://www.w3.org/2000/svg" width="${width * zoom}" height="${height * zoom}" viewBox="0 0 ${width} ${height}">` +
-    `${marks.map((mark) => markOf(mark, Math.max(width, height) / 400)).join('')}</svg>`;
+    `${shapes.join('')}</svg>`;
   const sharp = loadSharp();
   return sharp(levels, { raw: { width, height, channels: 1 } })
     .resize(width * zoom, height * zoom)

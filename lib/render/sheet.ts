@@ -2,6 +2,7 @@
 import { extent } from '../core/arrays.js';
 import { checkSize, type Size } from '../core/image.js';
 import { loadSharp } from '../core/sharp.js';
+import { breathe, inSlices } from '../core/tasks.js';
 
 export interface Picture extends Size {
   levels: Uint8ClampedArray;
@@ -25,13 +26,15 @@ export async function drawSheet(pictures: readonly Picture[], columns?: number):
     height: extent(pictures.map(({ height }) => height))[1],
   };
   const sheet = layOut(pictures.length, cell, columns);
-  const page = new Uint8Array(sheet.width * sheet.height).fill(255);
-  pictures.forEach(({ levels, width, height }, i) => {
+  const page = new Uint8Array(sheet.width * sheet.height);
+  await inSlices(page.length, (first, end) => page.fill(255, first, end));
+  for (const [i, { levels, width, height }] of pictures.entries()) {
+    await breathe();
     const top = Math.floor(i / sheet.columns) * (cell.height + GUTTER);
     const left = (i % sheet.columns) * (cell.width + GUTTER);
     for (let y = 0; y < height; y++)
       page.set(levels.subarray(y * width, (y + 1) * width), (top + y) * sheet.width + left);
-  });
+  }
   const sharp = loadSharp();
   const raw = { width: sheet.width, height: sheet.height, channels: 1 } as const;
   return sharp(page, { raw }).toColourspace('b-w').png().toBuffer();

@@ -3,6 +3,7 @@ import type { Wavelet } from '../backend/types.js';
 import { extent } from '../core/arrays.js';
 import type { Size } from '../core/image.js';
 import { loadSharp } from '../core/sharp.js';
+import { inSlices, mapFew } from '../core/tasks.js';
 import type { Dictionary } from '../frame/dictionary.js';
 
 export interface Stroke {
@@ -16,14 +17,23 @@ export interface Stroke {
   darkness: number;
 }
 
+/** Plain `opacity` would cost a layer the size of the picture for each shape. */
 function shapeOf({ x, y, reach, angle, darkness }: Stroke): string {
-  const place = `transform="translate(${x + 0.5} ${y + 0.5}) rotate(${-(angle ?? 0)})" opacity="${darkness}"`;
+  const place = `transform="translate(${x + 0.5} ${y + 0.5}) rotate(${-(angle ?? 0)})"`;
   return angle === undefined
-    ? `<circle r="${reach / 3}" fill="none" stroke="black" stroke-width="0.3" ${place}/>`
-    : `<ellipse rx="${0.5 * reach}" ry="${0.13 * Math.sqrt(reach)}" ${place}/>`;
+    ? `<circle r="${reach / 3}" fill="none" stroke="black" stroke-width="0.3" stroke-opacity="${darkness}" ${place}/>`
+    : `<ellipse rx="${0.5 * reach}" ry="${0.13 * Math.sqrt(reach)}" fill-opacity="${darkness}" ${place}/>`;
 }
 
-export const shapesOf = (strokes: readonly Stroke[]): string => strokes.map(shapeOf).join('');
+export async function shapesOf(strokes: readonly Stroke[]): Promise<string> {
+  let shapes = '';
+  await inSlices(
+    strokes.length,
+    (first, end) => (shapes += strokes.slice(first, end).map(shapeOf).join('')),
+    { cost: 256 },
+  );
+  return shapes;
+}
 
 /** Templates of one size, row by row. */
 export async function drawSketches(
@@ -38,10 +48,11 @@ export async function drawSketches(
     Math.ceil(sketches.length / columns) * (height + gap) - gap,
   ];
   const zoom = Math.ceil((side * Math.sqrt(columns)) / Math.max(across, down));
-  const cells = sketches.map(
-    (strokes, i) =>
+  const cells = await mapFew(
+    sketches,
+    async (strokes, i) =>
       `<svg x="${(i % columns) * (width + gap)}" y="${Math.floor(i / columns) * (height + gap)}" width="${width}" height="${height}">` +
-      `<rect width="${width}" height="${height}" fill="white"/>${shapesOf(strokes)}</svg>`,
+      `<rect width="${width}" height="${height}" fill="white"/>${await shapesOf(strokes)}</svg>`,
   );
   const svg = `<svg xmlns="http://www.w3.org/2000/svg" width="${Math.round(across * zoom)}" height="${Math.round(down * zoom)}" viewBox="0 0 ${across} ${down}">${cells.join('')}</svg>`;
   const sharp = loadSharp();

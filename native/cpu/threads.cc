@@ -28,7 +28,9 @@ struct Loop {
     int done = 0;
     for (int turn = 0; turn < threads; ++turn) {
       Share& share = shares[(rank + turn) % threads];
-      for (int item = 0; share.next < share.end && (item = share.next++) < share.end; ++done) {
+      for (; share.next < share.end; ++done) {
+        const int item = share.next++;
+        if (item >= share.end) break;
         try {
           if (!failed) work(item);
         } catch (...) {

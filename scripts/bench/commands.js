@@ -67,7 +67,10 @@ export async function* measureFeatures(size, setup, rates, wanted = /./) {
       const backend = /^(fill|doctor)/.test(name) ? [] : ['--backend', setup.backend];
       const whole = command && (await fastest(() => (reset?.(), runCommand([...command, ...backend])), 3));
       const call = runCall({ name, input, setup, extra, rates });
-      const text = name === 'fill' ? `${field[0]}², ${field[1]} steps` : `${shape.count} x ${shape.side}²`;
+      const text =
+        name === 'fill'
+          ? `${field[0]}², ${field[1]} steps`
+          : `${/^(restore|sample|inspect)/.test(name) ? '' : `${shape.count} x `}${shape.side}²`;
       yield {
         ...{ name, input: /^(demo|doctor)/.test(name) ? '' : text, ...call },
         command: whole?.seconds,

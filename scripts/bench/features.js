@@ -139,7 +139,7 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
       command: ['detect', model, images],
       call: async () => (await load()).detect(await open(), run),
     },
-    'restore, one image': {
+    restore: {
       command: ['restore', model, join(images, '00000.png'), '--mask', at('mask.png'), '-o', at('out.png')],
       async call() {
         const [image, mask] = await api.openImages([join(images, '00000.png'), at('mask.png')]);
