@@ -17,7 +17,8 @@ include_directories(native)
 include_directories(SYSTEM ${CMAKE_JS_INC})
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-fno-math-errno;-ffp-contract=fast>")
 if(SPARSE_FRAME_SANITIZE)
-  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # V8 has no run-time type information, which the vptr check would need of its pointers.
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
