@@ -2,18 +2,18 @@ import * as z from 'zod/mini';
 import type { Backend } from '../backend/backend.js';
 import { openBackend } from '../backend/open.js';
 import { rowProducts } from '../backend/algebra.js';
-import { STRIDE, type Maps } from '../backend/types.js';
-import { addTo, argmax, range, rows } from '../core/arrays.js';
+import { STRIDE, type Maps, type Matchers } from '../backend/types.js';
+import { addTo, argmax, placesOf, range, rows, scale } from '../core/arrays.js';
 import { checkImages, nameOf, rasterOf, type ImageSource, type Size } from '../core/image.js';
 import { limits } from '../core/limits.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../core/options.js';
-import { abortable } from '../core/tasks.js';
+import { abortable, breathe, mapFew } from '../core/tasks.js';
 import { levelsOf } from '../io/write-images.js';
 import { PART } from '../recognition/background.js';
 import { probabilitiesOf, type Classifier } from '../recognition/classifier.js';
 import { Extractor } from '../recognition/extractor.js';
 import { CHANNELS, FEATURES, mapsOf, mirrored } from '../recognition/features.js';
-import { pack, type Matcher } from '../recognition/matchers.js';
+import { pack, unpack, type Matcher } from '../recognition/matchers.js';
 import { layoutOf, pyramidsOf, REGIONS } from '../recognition/pyramid.js';
 import { mapFeatures } from '../recognition/scenes.js';
 import { drawOverlay } from '../render/overlay.js';
@@ -87,7 +87,8 @@ export class ClassifierModel extends BaseModel {
   constructor(
     readonly settings: Readonly<ClassifierSettings>,
     readonly summary: Readonly<ClassifierSummary>,
-    private readonly parts: readonly Matcher[],
+    /** Packed, since so many objects would slow every garbage collection. Each has as many terms. */
+    private readonly parts: Matchers,
     private readonly linear: Pick<Classifier, 'weights' | 'biases' | 'centre'>,
   ) {
     super();
@@ -104,12 +105,8 @@ export class ClassifierModel extends BaseModel {
     const places = archive.integers('partWavelets', [count, terms, 3]);
     if (places.some((value, i) => value < 0 || value >= (i % 3 === 0 ? CHANNELS : PART)))
       throw archive.damaged('partWavelets is not valid');
-    const parts = rows(weights, terms).map((own, p) =>
-      Array.from(own, (weight, t) => {
-        const at = 3 * (p * terms + t);
-        return { channel: places[at], row: places[at + 1], column: places[at + 2], weight };
-      }),
-    );
+    const starts = Int32Array.from(range(count + 1), (part) => part * terms);
+    const parts = { terms: Int32Array.from(places), weights, starts };
     const linear = {
       centre,
       weights: archive.floats('weights', [classes, count, REGIONS]),
@@ -123,7 +120,7 @@ export class ClassifierModel extends BaseModel {
     return {
       kind: this.kind,
       formatVersion: FORMAT_VERSION,
-      templates: this.parts.length,
+      templates: this.#count,
       ...this.settings,
       ...this.summary,
     };
@@ -136,16 +133,20 @@ export class ClassifierModel extends BaseModel {
     checkOptions({ ...runShape, explain: whole(0, limits.parts) }, options);
     checkImages(images);
     const [{ labels, size }, { weights, biases, centre }] = [this.settings, this.linear];
-    const parts = pack(this.parts);
+    const { parts } = this;
     return abortable(options.signal, async () => {
       const extractor = await Extractor.on(await openBackend(options), options.signal);
       const { backend } = extractor;
       return await mapFeatures(extractor, images, size, options, async (maps, first) => {
         const pyramids = await pyramidsOf(backend, maps, parts);
-        const opposite = this.summary.mirrored ? await pyramidsOf(backend, mirrored(maps), parts) : pyramids;
-        const both = pyramids.map((score, i) => (score + opposite[i]) / 2);
-        for (const pyramid of [...rows(pyramids, centre.length), ...rows(both, centre.length)])
-          addTo(pyramid, centre, -1);
+        for (const pyramid of rows(pyramids, centre.length)) addTo(pyramid, centre, -1);
+        let both = pyramids;
+        if (this.summary.mirrored) {
+          both = await pyramidsOf(backend, mirrored(maps), parts);
+          for (const pyramid of rows(both, centre.length)) addTo(pyramid, centre, -1);
+          addTo(both, pyramids);
+          scale(both, 1 / 2);
+        }
         const scores = rows(await rowProducts(backend, both, weights, centre.length), labels.length);
         return Promise.all(
           rows(pyramids, centre.length).map(async (pyramid, i) => {
@@ -173,20 +174,24 @@ export class ClassifierModel extends BaseModel {
     const marks = evidence.map((box) => ({
       box: { ...box, angle: 0, flipped: false },
       size: SQUARE,
-      strokes: strokesOfPart(this.parts[box.template]),
+      strokes: strokesOfPart(unpack(this.parts, box.template)),
     }));
     const scene = await rasterOf(image, 0);
     return drawOverlay({ ...scene, levels: await levelsOf(scene, 0) }, marks);
   }
 
   /** The parts in order, row by row. */
-  override sketch(): Promise<Uint8Array> {
-    return drawSketches(this.parts.map(strokesOfPart), SQUARE);
+  override async sketch(): Promise<Uint8Array> {
+    const strokes = await mapFew(range(this.#count), async (part) => {
+      await breathe();
+      return strokesOfPart(unpack(this.parts, part));
+    });
+    return drawSketches(strokes, SQUARE);
   }
 
   toBytes(): Promise<Uint8Array> {
-    const { terms, weights } = pack(this.parts);
-    const [count, each, classes] = [this.parts.length, this.parts[0].length, this.settings.labels.length];
+    const { terms, weights } = this.parts;
+    const [count, each, classes] = [this.#count, this.parts.starts[1], this.settings.labels.length];
     return encodeArchive(this.kind, this.settings, this.summary, {
       partWavelets: { data: terms, shape: [count, each, 3] },
       partWeights: { data: weights, shape: [count, each] },
@@ -196,6 +201,10 @@ export class ClassifierModel extends BaseModel {
     });
   }
 
+  get #count(): number {
+    return this.parts.starts.length - 1;
+  }
+
   /** The parts that most favour one class over another by being present. */
   #votes(
     pyramid: Float32Array,
@@ -203,15 +212,16 @@ export class ClassifierModel extends BaseModel {
     second: number,
     count: number,
   ): Pick<Evidence, 'template' | 'weight'>[] {
-    const classes = rows(this.linear.weights, pyramid.length);
-    const totals = new Float32Array(this.parts.length);
-    for (let i = 0; i < pyramid.length; i++)
-      totals[Math.floor(i / REGIONS)] += (classes[best][i] - classes[second][i]) * pyramid[i];
-    const present = range(totals.length).filter((part) => totals[part] > 0 && pyramid[part * REGIONS] > 0);
-    return present
+    const [own, other] = [best, second].map((label) => this.linear.weights.subarray(label * pyramid.length));
+    const totals = new Float32Array(this.#count);
+    for (let part = 0; part < totals.length; part++) {
+      for (let i = part * REGIONS; i < (part + 1) * REGIONS; i++)
+        totals[part] += (own[i] - other[i]) * pyramid[i];
+    }
+    const strongest = placesOf(totals.length, (part) => totals[part] > 0 && pyramid[part * REGIONS] > 0)
       .sort((a, b) => totals[b] - totals[a])
-      .slice(0, count)
-      .map((template) => ({ template, weight: totals[template] }));
+      .slice(0, count);
+    return Array.from(strongest, (template) => ({ template, weight: totals[template] }));
   }
 
   async #locate(
@@ -222,7 +232,11 @@ export class ClassifierModel extends BaseModel {
   ): Promise<Evidence[]> {
     if (votes.length === 0) return [];
     const { anchors } = layoutOf(maps);
-    const scores = await backend.scan(maps, pack(votes.map(({ template }) => this.parts[template])), anchors);
+    const scores = await backend.scan(
+      maps,
+      pack(votes.map(({ template }) => unpack(this.parts, template))),
+      anchors,
+    );
     const [across, down] = [image.width / maps.columns, image.height / maps.rows];
     return rows(scores, anchors.width * anchors.height).map((own, v) => {
       const place = argmax(own);

@@ -62,9 +62,8 @@ export async function train(
     const extractor = await Extractor.on(await openBackend(options), signal);
     const [{ backend }, draws] = [extractor, new Draws(seed)];
     const sample = await featuresOf(extractor, sampleForParts(images, size, draws), size);
-    const matchers = await learnParts(backend, sample, count, draws, options);
+    const parts = pack(await learnParts(backend, sample, count, draws, options));
 
-    const parts = pack(matchers);
     const examples = new Float32Array(2 * images.length * features);
     await mapFeatures(extractor, images, size, options, async (maps, first) => {
       for (const [side, view] of [maps, mirrored(maps)].entries()) {
@@ -82,11 +81,10 @@ export async function train(
       draws,
       options,
     );
-    return new ClassifierModel(
-      { labels: names, size, seed },
-      { images: images.length, ...summary },
-      matchers,
-      { weights, biases, centre },
-    );
+    return new ClassifierModel({ labels: names, size, seed }, { images: images.length, ...summary }, parts, {
+      weights,
+      biases,
+      centre,
+    });
   });
 }

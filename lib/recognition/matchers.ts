@@ -33,6 +33,13 @@ export function pack(matchers: readonly Matcher[]): Matchers {
   return { terms, weights, starts };
 }
 
+export function unpack({ terms, weights, starts }: Matchers, index: number): Matcher {
+  return Array.from(weights.subarray(starts[index], starts[index + 1]), (weight, t) => {
+    const [channel, row, column] = terms.subarray(3 * (starts[index] + t));
+    return { channel, row, column, weight };
+  });
+}
+
 /** Moves the anchor from the top left of a box to its middle cell, and turns the terms about its centre. */
 export function posed(matcher: Matcher, { rows, columns }: Cells, steps = 0, flipped = false): Matcher {
   const pose = { angle: steps * TURN, flipped };

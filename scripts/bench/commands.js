@@ -14,7 +14,7 @@ import { duration, fastest, main, memory, runCall, runCommand } from './measure.
 export const INPUTS = {
   small: { count: 3, side: 28, wavelets: 30, field: [29, 21] },
   large: { count: 6, side: 511, wavelets: 300, field: [151, 23] },
-  many: { count: 1000, side: 45, wavelets: 100, field: [27, 1000] },
+  many: { count: 1000, side: 45, wavelets: 40, field: [27, 1000] },
 };
 
 /** Features whose work does not grow with the input. @param {string} name @param {string} input */

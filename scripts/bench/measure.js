@@ -14,7 +14,10 @@ import { fileURLToPath } from 'node:url';
 
 const beside = (/** @type {string} */ path) => fileURLToPath(new URL(path, import.meta.url));
 export const main = beside('../../dist/cli/main.js');
-const reportMemory = `data:text/javascript,process.on('exit',()=>console.log(process.resourceUsage().maxRSS))`;
+/** Not maxRSS, which a process inherits from the one that started it. */
+const reportMemory = `data:text/javascript,${encodeURIComponent(`
+  import { readFileSync } from 'node:fs';
+  process.on('exit', () => console.log(/VmHWM:\\s*(\\d+)/.exec(readFileSync('/proc/self/status', 'latin1'))[1]));`)}`;
 
 /** Runs are repeated until they have taken this many seconds. */
 const ENOUGH = 1.5;
