@@ -51,14 +51,13 @@ async function startQueue({ scratch, backend }) {
 
 /**
  * @param {keyof typeof INPUTS} size @param {Setup} setup @param {import('./work.js').Rates} [rates]
- * @param {RegExp} [wanted] of the features' names
  */
-export async function* measureFeatures(size, setup, rates, wanted = /./) {
+export async function* measureFeatures(size, setup, rates) {
   const { field, ...shape } = INPUTS[size];
   const input = await writeInput(shape, setup);
   await writeMadeUp(join(input.folder, 'field.nc'), field[0], field[1]);
   for (const name of Object.keys(featuresOf(input, setup))) {
-    if (isRepeat(name, size) || !wanted.test(name)) continue;
+    if (isRepeat(name, size)) continue;
     const service = /worker/.test(name) ? await startQueue(setup) : { queue: undefined, stop() {} };
     if (!service) continue;
     try {
@@ -91,12 +90,12 @@ export const cellsOf = ({ name, input, seconds, command, megabytes, stall, peer,
   ...[duration(peer), duration(floor)],
 ];
 
-/** @param {Setup} setup @param {import('./work.js').Rates} [rates] @param {RegExp} [wanted] */
-export async function* commands(setup, rates, wanted) {
+/** @param {Setup} setup @param {import('./work.js').Rates} [rates] */
+export async function* commands(setup, rates) {
   yield HEADINGS;
   const rows = [];
   for (const size of /** @type {const} */ (['small', 'large', 'many'])) {
-    for await (const row of measureFeatures(size, setup, rates, wanted)) {
+    for await (const row of measureFeatures(size, setup, rates)) {
       console.error(cellsOf(row).join('\t'));
       rows.push(row);
     }

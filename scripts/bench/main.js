@@ -20,7 +20,6 @@ const { values: flags } = parseArgs({
     python: text,
     backend: text,
     only: text,
-    match: text,
     'peer-device': text,
   },
 });
@@ -42,7 +41,7 @@ const tables = {
       console.log(
         `${Math.round(rates.flops / 1e9)} GFLOP/s, and ${Math.round(rates.bytes / 1e9)} GB/s from memory\n`,
       );
-    return commands(setup, rates, RegExp(flags.match ?? '.'));
+    return commands(setup, rates);
   },
   growth: () => growth(setup),
   overheads: () => overheads(setup),
