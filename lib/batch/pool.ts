@@ -5,9 +5,9 @@ import type { Piscina } from 'piscina';
 import { usableDevices } from '../backend/open.js';
 import { clamp, range } from '../core/arrays.js';
 import { errorOf, type Failure } from '../core/errors.js';
+import { loadSharp } from '../core/libraries.js';
 import { memoryBytes } from '../core/memory.js';
 import { whole, type MachineOptions } from '../core/options.js';
-import { loadSharp } from '../core/sharp.js';
 import type { Preview } from '../models/report.js';
 import type { Learned, Plan, Task } from './thread.js';
 

@@ -51,14 +51,6 @@ export const clamp = (value: number, least: number, most: number): number =>
 
 export const range = (count: number): number[] => Array.from({ length: count }, (_, i) => i);
 
-/** The indices below `count` that pass a test. */
-export function placesOf(count: number, test: (index: number) => unknown): Int32Array {
-  const places = new Int32Array(count);
-  let found = 0;
-  for (let i = 0; i < count; i++) if (test(i)) places[found++] = i;
-  return places.slice(0, found);
-}
-
 /** The place of the first greatest value. */
 export function argmax(values: ArrayLike<number>): number {
   let best = 0;

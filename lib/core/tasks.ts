@@ -56,17 +56,20 @@ export function* runs(
   }
 }
 
-/** Maps a few items at a time. The error, if any, is that of the first item that fails. */
+/** Maps a few items at a time, breathing before each. The error, if any, is that of the first item that fails. */
 export async function mapFew<T, U>(
   items: readonly T[],
-  work: (item: T, index: number) => Promise<U>,
+  work: (item: T, index: number) => Promise<U> | U,
   signal?: AbortSignal,
   few = 8,
 ): Promise<U[]> {
   const results: U[] = [];
   for (const [first, end] of runs(items.length, few, signal)) {
     for (const outcome of await Promise.allSettled(
-      items.slice(first, end).map((item, i) => work(item, first + i)),
+      items.slice(first, end).map(async (item, i) => {
+        await breathe(signal);
+        return work(item, first + i);
+      }),
     )) {
       if (outcome.status === 'rejected') throw outcome.reason;
       results.push(outcome.value);

@@ -1,8 +1,8 @@
 // Tables as spreadsheets save them, on papaparse. Columns are found by their headings.
 import { stat } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import type Papa from 'papaparse';
 import { describe } from '../core/errors.js';
+import { loadPapa } from '../core/libraries.js';
 import { checkMemory } from '../core/memory.js';
 import { readLines } from './files.js';
 
@@ -13,9 +13,6 @@ export interface Column {
   /** A first row that matches this, in every column that has one, gives units and is skipped. */
   units?: RegExp;
 }
-
-/** Loaded at first use, and as CommonJS, which is quicker. */
-const loadPapa = (): typeof Papa => createRequire(import.meta.url)('papaparse') as typeof Papa;
 
 const DELIMITERS = [',', ';', '\t', '|'];
 /** How far down the headings may be, under a title or notes. */

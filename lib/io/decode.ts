@@ -2,8 +2,8 @@
 import type { Metadata, Sharp } from 'sharp';
 import { messageOf } from '../core/errors.js';
 import { checkSize, type Image, type Size } from '../core/image.js';
+import { loadSharp } from '../core/libraries.js';
 import { checkMemory, checkRoom } from '../core/memory.js';
-import { loadSharp } from '../core/sharp.js';
 import { inSlices } from '../core/tasks.js';
 import { decodeNpy } from './npy.js';
 import { decodePnm, isPnm } from './pnm.js';

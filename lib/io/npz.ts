@@ -2,6 +2,7 @@
 import { Readable } from 'node:stream';
 import { crc32 } from 'node:zlib';
 import { limits } from '../core/limits.js';
+import { concatenate } from '../core/loops.js';
 import { checkMemory } from '../core/memory.js';
 import { breathe, runs } from '../core/tasks.js';
 import { asBuffer } from './files.js';
@@ -34,14 +35,7 @@ export async function zipArrays(arrays: Record<string, NdArray>): Promise<AsyncI
 export async function encodeNpz(arrays: Record<string, NdArray>): Promise<Uint8Array> {
   const pieces: Uint8Array[] = [];
   for await (const piece of await zipArrays(arrays)) pieces.push(piece);
-  const bytes = Buffer.alloc(pieces.reduce((total, { length }) => total + length, 0));
-  let at = 0;
-  for (const piece of pieces) {
-    await breathe();
-    bytes.set(piece, at);
-    at += piece.length;
-  }
-  return bytes;
+  return asBuffer(await concatenate(pieces, Uint8Array));
 }
 
 export async function decodeNpz(bytes: Uint8Array): Promise<Partial<Record<string, ParsedArray>>> {

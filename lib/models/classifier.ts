@@ -3,11 +3,11 @@ import type { Backend } from '../backend/backend.js';
 import { openBackend } from '../backend/open.js';
 import { rowProducts } from '../backend/algebra.js';
 import { STRIDE, type Maps, type Matchers } from '../backend/types.js';
-import { addTo, argmax, placesOf, range, rows, scale } from '../core/arrays.js';
+import { addTo, argmax, range, rows, scale } from '../core/arrays.js';
 import { checkImages, nameOf, rasterOf, type ImageSource, type Size } from '../core/image.js';
 import { limits } from '../core/limits.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../core/options.js';
-import { abortable, breathe, mapFew } from '../core/tasks.js';
+import { abortable, mapFew } from '../core/tasks.js';
 import { levelsOf } from '../io/write-images.js';
 import { PART } from '../recognition/background.js';
 import { probabilitiesOf, type Classifier } from '../recognition/classifier.js';
@@ -182,10 +182,7 @@ export class ClassifierModel extends BaseModel {
 
   /** The parts in order, row by row. */
   override async sketch(): Promise<Uint8Array> {
-    const strokes = await mapFew(range(this.#count), async (part) => {
-      await breathe();
-      return strokesOfPart(unpack(this.parts, part));
-    });
+    const strokes = await mapFew(range(this.#count), (part) => strokesOfPart(unpack(this.parts, part)));
     return drawSketches(strokes, SQUARE);
   }
 
@@ -218,10 +215,11 @@ export class ClassifierModel extends BaseModel {
       for (let i = part * REGIONS; i < (part + 1) * REGIONS; i++)
         totals[part] += (own[i] - other[i]) * pyramid[i];
     }
-    const strongest = placesOf(totals.length, (part) => totals[part] > 0 && pyramid[part * REGIONS] > 0)
+    return range(totals.length)
+      .filter((part) => totals[part] > 0 && pyramid[part * REGIONS] > 0)
       .sort((a, b) => totals[b] - totals[a])
-      .slice(0, count);
-    return Array.from(strongest, (template) => ({ template, weight: totals[template] }));
+      .slice(0, count)
+      .map((template) => ({ template, weight: totals[template] }));
   }
 
   async #locate(

@@ -1,6 +1,6 @@
 import { addTo, dot } from '../core/arrays.js';
 import { checkImages, type Image, type Size } from '../core/image.js';
-import { breathe, mapFew } from '../core/tasks.js';
+import { mapFew } from '../core/tasks.js';
 import { formatOf, writeBytes } from '../io/files.js';
 import { zipArrays } from '../io/npz.js';
 import { stackOf, writeImages, type PicturedImage } from '../io/write-images.js';
@@ -37,7 +37,6 @@ export function encodingOf(
 }
 
 async function triptych(encoding: Encoding): Promise<PicturedImage[]> {
-  await breathe();
   const image = encoding.data.slice();
   addTo(image, encoding.residual);
   const exposure = exposureOf(image);

@@ -1,6 +1,7 @@
 // Files in, files out: all that the `fill` command does.
 import type * as z from 'zod/mini';
 import { OptionError, UsageError } from '../core/errors.js';
+import { tabulate } from '../core/loops.js';
 import { between, checkOptions, flag } from '../core/options.js';
 import { abortable, breathe, stopwatch } from '../core/tasks.js';
 import {
@@ -18,7 +19,6 @@ import { checkOutputs, formatOf, writeBytes } from '../io/files.js';
 import type { Listed } from '../io/point-tables.js';
 import { readMeasurements, readPlaces } from '../io/points.js';
 import { clockOf } from '../ppca/calendar.js';
-import { tabulate } from '../ppca/loops.js';
 import type { Posterior } from '../ppca/posterior.js';
 import { gridOver } from '../ppca/sites.js';
 import { sourceOf } from '../ppca/source.js';

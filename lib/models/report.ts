@@ -1,8 +1,8 @@
 // Pictures and figures of a learned model, for its own page and for its row in a batch's.
 import { range, rows } from '../core/arrays.js';
 import { checkImages, sizeText, type ImageSource } from '../core/image.js';
+import { loadSharp } from '../core/libraries.js';
 import { checkOptions, runShape, type RunOptions } from '../core/options.js';
-import { loadSharp } from '../core/sharp.js';
 import { mapFew } from '../core/tasks.js';
 import { percent } from '../core/text.js';
 import { stackImages } from '../frame/stack.js';

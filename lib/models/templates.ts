@@ -4,7 +4,7 @@ import { argmax, range } from '../core/arrays.js';
 import type { ImageSource } from '../core/image.js';
 import { limits } from '../core/limits.js';
 import { checkOptions, whole } from '../core/options.js';
-import { breathe, mapFew } from '../core/tasks.js';
+import { mapFew } from '../core/tasks.js';
 import type { NdArray } from '../io/npy.js';
 import { drawSketches } from '../render/sketch.js';
 import { encodeArchive, FORMAT_VERSION, type Archive } from './archive.js';
@@ -31,11 +31,7 @@ const inFolders = (all: readonly Record<string, NdArray>[]): Record<string, NdAr
 export async function readTemplates(archive: Archive): Promise<[templates: SparseModel[], images: number]> {
   const { templates } = archive.json('settings', z.object({ templates: whole(1, limits.parts) }));
   const { images } = archive.json('summary', z.object({ images: z.number() }));
-  const read = async (i: number): Promise<SparseModel> => {
-    await breathe();
-    return SparseModel.read(archive.within(`${i}/`));
-  };
-  return [await mapFew(range(templates), read), images];
+  return [await mapFew(range(templates), (i) => SparseModel.read(archive.within(`${i}/`))), images];
 }
 
 export abstract class TemplateSet extends BaseModel {

@@ -1,5 +1,6 @@
 // From a source to the cells that are modelled and the observations of each step.
 import { UsageError } from '../core/errors.js';
+import { forEach, indicesWhere, tabulate } from '../core/loops.js';
 import { checkMemory } from '../core/memory.js';
 import { breathe, inSlices } from '../core/tasks.js';
 import { cellCount } from './grid.js';
@@ -7,7 +8,6 @@ import type { Observations, Operator } from './observations.js';
 import { orderOf } from './order.js';
 import { stationsOf } from './sites.js';
 import { checkCells } from './limits.js';
-import { forEach, indicesWhere, tabulate } from './loops.js';
 import { stepsOf, type Source } from './source.js';
 import { Space, type ResidualKind, type Variable } from './space.js';
 import type { Timeline } from './timeline.js';

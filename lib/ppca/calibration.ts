@@ -1,6 +1,6 @@
 // Turns the model's variances into honest ones, from its errors in the hidden gaps.
+import { forEach, tabulate } from '../core/loops.js';
 import { breathe } from '../core/tasks.js';
-import { forEach, tabulate } from './loops.js';
 import { cholesky, matrixOf } from './small.js';
 
 /**

@@ -1,12 +1,14 @@
 // Variational EM. The objective is the log likelihood, plus W's log prior, less the Occam factor of
 // prior.ts. A component that the data do not support fades, and is dropped.
 import { dot, mean } from '../core/arrays.js';
+import { loadMatrices } from '../core/libraries.js';
+import { forEach, tabulate } from '../core/loops.js';
 import { bestBasis, changeOf, keepColumns } from './basis.js';
 import type { Engine, Latents, Loadings, Observed } from './engine.js';
-import { addScaled, forEach, rowSquares, secondMoments, sumBlocks, tabulate } from './loops.js';
+import { addScaled, rowSquares, secondMoments, sumBlocks } from './loops.js';
 import { everyNode } from './observations.js';
 import { Spectrum, type ColumnPrior, type Curvature } from './prior.js';
-import { congruent, diagonalOf, matrices, pad, unpad, type Matrix } from './small.js';
+import { congruent, diagonalOf, pad, unpad, type Matrix } from './small.js';
 import type { Residual } from './space.js';
 import { fitTimescales } from './timescales.js';
 
@@ -222,7 +224,7 @@ export async function maximize(
   if (push && rank > 0 && !curvature && timescales.every((timescale) => timescale === 0)) {
     basis = bestBasis(products, gram, priors[0].strength);
     gram = congruent(gram, basis);
-    support = congruent(support, matrices().inverse(basis).transpose());
+    support = congruent(support, loadMatrices().inverse(basis).transpose());
   }
   const spectrum = spectrumOf(observed, residual, settings);
   if (spectrum)

@@ -9,9 +9,9 @@ import {
   type System,
 } from '../backend/field.js';
 import { clamp } from '../core/arrays.js';
+import { tabulate } from '../core/loops.js';
 import { breathe, runs } from '../core/tasks.js';
 import { AMPLE, budgetOf, type Job } from './budget.js';
-import { tabulate } from './loops.js';
 import type { Observations } from './observations.js';
 import { Precision } from './precision.js';
 import type { Residual, Space } from './space.js';

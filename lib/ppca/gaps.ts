@@ -2,9 +2,9 @@
 // other steps, or made-up clouds where the data have none.
 import { randomKey } from '../backend/types.js';
 import { clamp } from '../core/arrays.js';
+import { forEach, indicesWhere, tabulate } from '../core/loops.js';
 import { breathe } from '../core/tasks.js';
 import type { Engine } from './engine.js';
-import { forEach, indicesWhere, tabulate } from './loops.js';
 import { select, type Observations } from './observations.js';
 import { orderOf } from './order.js';
 import type { Grid } from './types.js';

@@ -2,6 +2,7 @@
 import { padded } from '../backend/field.js';
 import { dot } from '../core/arrays.js';
 import { describe, UsageError } from '../core/errors.js';
+import { loadMatrices } from '../core/libraries.js';
 import type { RunOptions } from '../core/options.js';
 import { breathe, runs } from '../core/tasks.js';
 import { COLUMNS } from './draw.js';
@@ -9,7 +10,7 @@ import type { Observed } from './engine.js';
 import { cellCount } from './grid.js';
 import { everyNode } from './observations.js';
 import { nothingAt, openSession } from './session.js';
-import { inverse, matrices, matrixOf } from './small.js';
+import { inverse, matrixOf } from './small.js';
 import { checkNumbers } from './source.js';
 import { cellsOf, combine, presenter, spread, type Gaussian, type State } from './state.js';
 
@@ -47,7 +48,7 @@ export async function jointOf(
   // Each row says how one value depends on the model's own [1, z].
   const rows = [
     ...nodes.map((node) => loadings.subarray(node * width, node * width + rank + 1)),
-    ...matrices().inverse(basis).to2DArray().slice(1),
+    ...loadMatrices().inverse(basis).to2DArray().slice(1),
   ];
   const slopes = rows.map((row) => Float64Array.from(row).subarray(1));
   const covariance: number[][] = [];

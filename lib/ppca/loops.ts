@@ -1,40 +1,6 @@
-// The long loops that stay in JavaScript. Each lets the event loop turn as it goes.
+// The long float64 sums that stay in JavaScript. Each lets the event loop turn as it goes.
+import { CALL, tabulate } from '../core/loops.js';
 import { inSlices } from '../core/tasks.js';
-
-/** A call of a small function costs as much as this many plain items. */
-const CALL = 8;
-
-/** Calls `visit` with each index. `cost` is how many times more it does than a small function. */
-export function forEach(length: number, visit: (index: number) => void, cost = 1): Promise<void> {
-  const slice = (first: number, end: number): void => {
-    for (let i = first; i < end; i++) visit(i);
-  };
-  return inSlices(length, slice, { cost: CALL * cost });
-}
-
-export async function tabulate(
-  length: number,
-  valueOf: (index: number) => number,
-  cost = 1,
-): Promise<Float64Array> {
-  const out = new Float64Array(length);
-  await forEach(length, (i) => (out[i] = valueOf(i)), cost);
-  return out;
-}
-
-/** The numbers from `first` up to `end` that pass. */
-export async function indicesWhere(
-  first: number,
-  end: number,
-  test: (index: number) => boolean,
-): Promise<Int32Array> {
-  const out = new Int32Array(end - first);
-  let count = 0;
-  await forEach(out.length, (i) => {
-    if (test(first + i)) out[count++] = first + i;
-  });
-  return out.slice(0, count);
-}
 
 /** E[z z'] for each step, from moments that hold E[z] and Cov[z]. */
 export async function secondMoments(

@@ -1,9 +1,9 @@
 // Observation operators. Each distinct row of any step's H is a probe, and the first probes are the nodes themselves.
 import type { Probes, Readings } from '../backend/field.js';
 import { UsageError } from '../core/errors.js';
+import { forEach } from '../core/loops.js';
 import { inSlices } from '../core/tasks.js';
 import { axesOf, cellCount, cornersOf, type Axis } from './grid.js';
-import { forEach } from './loops.js';
 import { placeKey, sitesOf } from './sites.js';
 import type { Space } from './space.js';
 import type { LinearObservation, Places } from './types.js';

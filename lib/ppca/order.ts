@@ -1,6 +1,6 @@
 // Sorting and grouping. The built-in sort of a million points would hold up the event loop for a second.
+import { indicesWhere, tabulate } from '../core/loops.js';
 import { inSlices } from '../core/tasks.js';
-import { indicesWhere, tabulate } from './loops.js';
 
 /** The indices in order of `major`, then of `minor`, then as they came. It is a merge sort. */
 export async function orderOf(major: Float64Array, minor = major): Promise<Int32Array> {

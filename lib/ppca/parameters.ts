@@ -2,10 +2,11 @@
 import * as z from 'zod/mini';
 import { padded } from '../backend/field.js';
 import { OptionError } from '../core/errors.js';
+import { loadMatrices } from '../core/libraries.js';
 import { between, checkOptions, isList } from '../core/options.js';
 import { cellCount } from './grid.js';
 import { checkCells, fieldLimits } from './limits.js';
-import { cholesky, diagonalOf, matrices, matrixOf } from './small.js';
+import { cholesky, diagonalOf, matrixOf } from './small.js';
 import { checkGrid, checkNumbers, rowGrid } from './source.js';
 import { Space } from './space.js';
 import type { State } from './state.js';
@@ -110,7 +111,7 @@ export function stateOf(parameters: PpcaParameters): State {
       penalty: new Float64Array(width),
       residual: { textures: [texture], local },
     },
-    basis: matrices().inverse(colouring),
+    basis: loadMatrices().inverse(colouring),
     log: false,
     timeStep: 0,
   };

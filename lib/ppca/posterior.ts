@@ -1,10 +1,10 @@
 // p(u | y) and p(z | y), on the grid or at any places.
+import { forEach } from '../core/loops.js';
 import { warn, type RunOptions } from '../core/options.js';
 import { inSlices } from '../core/tasks.js';
 import { modelled } from './assemble.js';
 import { cellCount } from './grid.js';
 import { checkValues } from './limits.js';
-import { forEach } from './loops.js';
 import { between, everyNode } from './observations.js';
 import { orderOf } from './order.js';
 import { bare, infer, predict, type Inferred, type Model } from './predict.js';

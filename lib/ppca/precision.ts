@@ -1,6 +1,6 @@
 // Q, the sparse inverse of Σ_u: a stencil for each smooth variable, and a diagonal for the other nodes.
 import type { Sparsity } from '../backend/field.js';
-import { forEach, tabulate } from './loops.js';
+import { forEach, tabulate } from '../core/loops.js';
 import type { Residual, Space } from './space.js';
 import { Stencil } from './stencil.js';
 

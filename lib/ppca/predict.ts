@@ -1,10 +1,11 @@
 // The posterior of u at any targets, with exact or with calibrated variances.
 import type { Readings, Run } from '../backend/field.js';
 import { clamp, dot } from '../core/arrays.js';
+import { forEach } from '../core/loops.js';
 import { inSlices } from '../core/tasks.js';
 import { logVariance, type Calibration } from './calibration.js';
 import type { Engine, Loadings, Observed, Visit } from './engine.js';
-import { forEach, secondMoments } from './loops.js';
+import { secondMoments } from './loops.js';
 import type { Observations } from './observations.js';
 import type { Residual } from './space.js';
 

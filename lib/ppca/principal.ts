@@ -1,9 +1,10 @@
 // The basis in which z is shown: principal components, as users of EOFs know them.
 import { dot, mean } from '../core/arrays.js';
+import { forEach } from '../core/loops.js';
 import { bestBasis } from './basis.js';
 import type { Engine } from './engine.js';
 import type { Fit } from './fit.js';
-import { forEach, secondMoments, sumBlocks } from './loops.js';
+import { secondMoments, sumBlocks } from './loops.js';
 import type { Observations } from './observations.js';
 import { meanSquares, someResiduals } from './residuals.js';
 import { congruent, diagonalOf, unpad, type Matrix } from './small.js';

@@ -1,6 +1,6 @@
 // What the components leave of the observations.
+import { forEach } from '../core/loops.js';
 import type { Engine, Loadings } from './engine.js';
-import { forEach } from './loops.js';
 import { select, type Observations } from './observations.js';
 
 /** The blocks of some steps. */

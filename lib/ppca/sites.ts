@@ -1,9 +1,9 @@
 // Where point measurements are: their distinct places, the fixed stations, and a grid to lay over them.
 import { clamp, extent } from '../core/arrays.js';
+import { forEach, tabulate } from '../core/loops.js';
 import { breathe } from '../core/tasks.js';
 import { signedDegrees, type Region } from './grid.js';
 import { checkCells } from './limits.js';
-import { forEach, tabulate } from './loops.js';
 import { distinct, Groups, orderOf } from './order.js';
 import type { Grid, Places, Points } from './types.js';
 

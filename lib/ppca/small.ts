@@ -1,21 +1,15 @@
 // Matrices of components by components, on ml-matrix.
-import { createRequire } from 'node:module';
 import type * as Library from 'ml-matrix';
+import { loadMatrices } from '../core/libraries.js';
 
 export type Matrix = Library.Matrix;
-
-let library: typeof Library | undefined;
-
-/** Loaded at first use. */
-export const matrices = (): typeof Library =>
-  (library ??= createRequire(import.meta.url)('ml-matrix') as typeof Library);
 
 export function matrixOf(
   rows: number,
   columns: number,
   entry: (row: number, column: number) => number,
 ): Matrix {
-  const matrix = new (matrices().Matrix)(rows, columns);
+  const matrix = new (loadMatrices().Matrix)(rows, columns);
   for (let i = 0; i < rows; i++) for (let j = 0; j < columns; j++) matrix.set(i, j, entry(i, j));
   return matrix;
 }
@@ -37,15 +31,16 @@ export function pad(matrix: Matrix, rows: number, width = rows): Float64Array {
 const symmetric = (matrix: Matrix): Matrix => matrix.transpose().add(matrix).div(2);
 
 export const cholesky = (matrix: Matrix): Library.CholeskyDecomposition =>
-  new (matrices().CholeskyDecomposition)(symmetric(matrix));
+  new (loadMatrices().CholeskyDecomposition)(symmetric(matrix));
 
-export const inverse = (matrix: Matrix): Matrix => cholesky(matrix).solve(matrices().Matrix.eye(matrix.rows));
+export const inverse = (matrix: Matrix): Matrix =>
+  cholesky(matrix).solve(loadMatrices().Matrix.eye(matrix.rows));
 
 /** B' A B. */
 export const congruent = (a: Matrix, b: Matrix): Matrix => b.transpose().mmul(a).mmul(b);
 
 /** The eigenvectors of a symmetric matrix as columns, from the largest eigenvalue down. */
 export function eigen(matrix: Matrix): { vectors: Matrix; values: number[] } {
-  const found = new (matrices().EigenvalueDecomposition)(symmetric(matrix), { assumeSymmetric: true });
+  const found = new (loadMatrices().EigenvalueDecomposition)(symmetric(matrix), { assumeSymmetric: true });
   return { vectors: found.eigenvectorMatrix.flipRows(), values: found.realEigenvalues.toReversed() };
 }

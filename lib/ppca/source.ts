@@ -1,12 +1,12 @@
 // Checks the caller's data, and brings its several forms to one.
 import { describe, UsageError } from '../core/errors.js';
+import { forEach } from '../core/loops.js';
 import { checkMemory } from '../core/memory.js';
 import { isList } from '../core/options.js';
 import { breathe } from '../core/tasks.js';
 import { clockOf } from './calendar.js';
 import { axesOf, cellCount, sameGrid } from './grid.js';
 import { checkSteps, checkValues, fieldLimits, TAKE_LESS } from './limits.js';
-import { forEach } from './loops.js';
 import type { Dataset, Field, Grid, LinearObservation, Places, Points, PpcaData, Rows } from './types.js';
 
 export interface Source extends Dataset {

@@ -1,9 +1,9 @@
 // Where EM starts: from the textbook model, which is cheap and finds the large patterns first.
 import { padded } from '../backend/field.js';
 import { randomKey } from '../backend/types.js';
+import { forEach } from '../core/loops.js';
 import { expect, maximize, type EmSettings, type Parameters } from './em.js';
 import { Engine, type Latents } from './engine.js';
-import { forEach } from './loops.js';
 import type { Observations } from './observations.js';
 import { WEAKEST } from './prior.js';
 import { meanSquares, someResiduals } from './residuals.js';

@@ -1,7 +1,8 @@
 // A model's numbers, and their translation to the cells, units and components that its users see.
+import { loadMatrices } from '../core/libraries.js';
 import { cellCount } from './grid.js';
 import type { Model } from './predict.js';
-import { congruent, matrices, matrixOf, type Matrix } from './small.js';
+import { congruent, matrixOf, type Matrix } from './small.js';
 import type { Space } from './space.js';
 
 export interface State {
@@ -50,7 +51,7 @@ export function presenter({
   basis,
 }: State): (mean: (k: number) => number, covariance: (a: number, b: number) => number) => Gaussian {
   const size = basis.rows;
-  const back = matrices().inverse(basis);
+  const back = loadMatrices().inverse(basis);
   return (mean, covariance) => ({
     mean: back
       .mmul(matrixOf(size, 1, (k) => (k === 0 ? 1 : mean(k))))

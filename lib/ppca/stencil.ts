@@ -4,9 +4,9 @@
 // Nothing flows through cells that are left out, so seas that land divides are unrelated.
 import type { Sparsity } from '../backend/field.js';
 import { median } from '../core/arrays.js';
+import { forEach } from '../core/loops.js';
 import { inSlices } from '../core/tasks.js';
 import { axesOf, shrinkAt } from './grid.js';
-import { forEach } from './loops.js';
 import type { Grid } from './types.js';
 
 export interface Shape {

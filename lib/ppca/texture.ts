@@ -2,9 +2,10 @@
 // derivatives of a kriged field cost one more solve with the same factor.
 import { PAD } from '../backend/field.js';
 import { clamp, mean } from '../core/arrays.js';
+import { forEach, tabulate } from '../core/loops.js';
 import type { Engine } from './engine.js';
 import type { Trial } from './gaps.js';
-import { addScaled, forEach, tabulate } from './loops.js';
+import { addScaled } from './loops.js';
 import { read, type Observations } from './observations.js';
 import { cholesky, matrixOf } from './small.js';
 import type { Residual, Space, Texture } from './space.js';

@@ -1,7 +1,7 @@
 // The steps of a model, and the step that a measurement's time belongs to.
+import { forEach, indicesWhere, tabulate } from '../core/loops.js';
 import { clockOf, inCalendar } from './calendar.js';
 import { checkSteps } from './limits.js';
-import { forEach, indicesWhere, tabulate } from './loops.js';
 import { distinct } from './order.js';
 import { timesOf, type Source } from './source.js';
 import { usualStep } from './timescales.js';

@@ -1,6 +1,6 @@
 // Each component of z forgets its past as exp(-elapsed / timescale), so uneven steps need no special care.
 import { median } from '../core/arrays.js';
-import { forEach } from './loops.js';
+import { forEach } from '../core/loops.js';
 
 /** Keeps the prior proper for steps that nearly coincide. */
 const CLOSEST = 1 - 1e-6;

@@ -1,9 +1,9 @@
 // What is chosen on the hidden gaps: the rank, the residual's texture and the calibration.
+import { forEach, indicesWhere } from '../core/loops.js';
 import { calibrate, logVariance, type Trials } from './calibration.js';
 import type { Parameters } from './em.js';
 import type { Engine, Latents, Loadings, Observed } from './engine.js';
 import type { Trial } from './gaps.js';
-import { forEach, indicesWhere } from './loops.js';
 import { between } from './observations.js';
 import { Features, type Refinement } from './predict.js';
 import { blocksOf } from './residuals.js';

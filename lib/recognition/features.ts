@@ -2,6 +2,7 @@
 import { STRIDE, type Cells, type Maps } from '../backend/types.js';
 import { columnMeans } from '../core/arrays.js';
 import type { Size } from '../core/image.js';
+import { concatenate } from '../core/loops.js';
 import { inSlices } from '../core/tasks.js';
 import { Dictionary } from '../frame/dictionary.js';
 import { ORIENTATIONS } from '../frame/taps.js';
@@ -43,15 +44,13 @@ export const mapsOf = (maps: Maps, first: number, end = first + 1): Maps => ({
 export const meanOf = (maps: Maps): Maps => ({ ...maps, data: columnMeans(maps.data, volumeOf(maps)) });
 
 export async function joinMaps(all: readonly Maps[]): Promise<Maps> {
-  const data = new Float32Array(all.reduce((total, maps) => total + maps.data.length, 0));
-  let at = 0;
-  for (const { data: part } of all) {
-    await inSlices(part.length, (first, end) => {
-      data.set(part.subarray(first, end), at + first);
-    });
-    at += part.length;
-  }
-  return { ...all[0], data };
+  return {
+    ...all[0],
+    data: await concatenate(
+      all.map(({ data }) => data),
+      Float32Array,
+    ),
+  };
 }
 
 /** The channel that one becomes when its filter is mirrored, then turned by some orientation steps. */

@@ -1,7 +1,8 @@
 // Smooth interpolation: the hidden pixels that minimise the weighted squares of the differences
 // between neighbours. A coarser copy of the problem starts conjugate gradients close to the answer.
-import { dot, placesOf } from '../core/arrays.js';
+import { dot } from '../core/arrays.js';
 import type { Size } from '../core/image.js';
+import { indicesWhere } from '../core/loops.js';
 import { breathe, inSlices } from '../core/tasks.js';
 
 const COARSEST = 16;
@@ -46,7 +47,7 @@ export class Membrane {
     down = across,
   ): Promise<Membrane> {
     const { width, height } = size;
-    const hidden = placesOf(mask.length, (i) => mask[i]);
+    const hidden = await indicesWhere(0, mask.length, (i) => mask[i] !== 0);
     const [neighbours, ties] = [new Int32Array(4 * hidden.length), new Float32Array(4 * hidden.length)];
     const tie = (slot: number, neighbour: number, strength: number): void => {
       neighbours[slot] = neighbour;

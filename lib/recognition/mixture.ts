@@ -138,11 +138,14 @@ export async function improve(
       const merit = mean(next.map(({ score }, i) => score - mean(candidates[i].map((other) => other.score))));
       return { templates, offsets, members: next, merit };
     }
-    shares = await mapFew(next, async ({ cluster, flipped }, i) => {
-      await breathe(signal);
-      const { cells } = stayed[i] ? own[i] : await unseen(i, cluster);
-      return partsAt(views, 2 * i + Number(flipped), flipped ? cells.slice(parts) : cells.slice(0, parts));
-    });
+    shares = await mapFew(
+      next,
+      async ({ cluster, flipped }, i) => {
+        const { cells } = stayed[i] ? own[i] : await unseen(i, cluster);
+        return partsAt(views, 2 * i + Number(flipped), flipped ? cells.slice(parts) : cells.slice(0, parts));
+      },
+      signal,
+    );
     members = next;
   }
 }

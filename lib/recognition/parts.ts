@@ -94,11 +94,11 @@ export async function learnParts(
     }
     const matchers = await mapFew(
       await background.select(await background.weigh(means), TERMS),
-      async (matcher) => {
-        await breathe(signal);
+      (matcher) => {
         const gain = 1 / (Math.sqrt(background.varianceOf(matcher)) || 1);
         return matcher.map((term) => ({ ...term, weight: Math.fround(term.weight * gain) }));
       },
+      signal,
     );
     onProgress?.({ stage: 'parts', done: round, total: ROUNDS });
     if (round === ROUNDS) return matchers;

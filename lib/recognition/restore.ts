@@ -3,9 +3,10 @@
 // expect, and a membrane carries the rest of the image into the hole.
 import { meanRow, normals, rowProducts, times } from '../backend/algebra.js';
 import type { Backend } from '../backend/backend.js';
-import { addTo, clamp, dot, mean, placesOf, range, rows, scale } from '../core/arrays.js';
+import { addTo, clamp, dot, mean, range, rows, scale } from '../core/arrays.js';
 import type { Draws } from '../core/draws.js';
 import type { Raster, Size } from '../core/image.js';
+import { indicesWhere } from '../core/loops.js';
 import type { RunOptions } from '../core/options.js';
 import { resize } from '../backend/resize.js';
 import { statsOf } from '../core/stats.js';
@@ -119,7 +120,6 @@ async function trustIn(
 ): Promise<number> {
   const radius = Math.ceil(Math.max(size.width, size.height) / 25);
   const [own, other] = await mapFew([image, guess], async (picture) => {
-    await breathe();
     const coarse = blurred(blurred(picture, size, radius), size, radius);
     await breathe();
     return blurred(picture, size, 1).map((value, i) => (skipped(i) ? 0 : value - coarse[i]));
@@ -166,7 +166,7 @@ export async function restore(
   const covered = await resize(new Float32Array(mask), image, size);
   const { most } = await statsOf(covered);
   const isHidden = (i: number): boolean => covered[i] >= most / 2;
-  const hidden = placesOf(covered.length, isHidden);
+  const hidden = await indicesWhere(0, covered.length, isHidden);
   const betas = range(SWEEPS).map((t) => BETA * 0.1 ** (1 - t / (SWEEPS - 1)));
   const signed = await conditionalSigns(backend, prior, start, hidden, { count, betas, draws, signal });
   const structures = await times(backend, signed, prior.basis, prior.weights.length);

@@ -27,18 +27,21 @@ export async function affinities(
   for (const [first, end] of runs(2 * count, 16, signal))
     scores.set(await grids.best(mapsOf(views, first, end), weights), first * width);
 
-  const directed = await mapFew(range(count), async (template) => {
-    await breathe(signal);
-    const others = range(2 * count).filter((view) => view >> 1 !== template);
-    const totals = new Float32Array(2 * count);
-    for (let part = template * homes.length; part < (template + 1) * homes.length; part++) {
-      const [centre, deviation] = spreadOf(others.map((view) => scores[view * width + part]));
-      // A few parts that match unusually well say more than many that match a little.
-      for (const view of others)
-        totals[view] += Math.max(0, (scores[view * width + part] - centre) / (deviation + 1e-6)) ** 2;
-    }
-    return Float32Array.from(range(count), (i) => Math.max(totals[2 * i], totals[2 * i + 1]));
-  });
+  const directed = await mapFew(
+    range(count),
+    (template) => {
+      const others = range(2 * count).filter((view) => view >> 1 !== template);
+      const totals = new Float32Array(2 * count);
+      for (let part = template * homes.length; part < (template + 1) * homes.length; part++) {
+        const [centre, deviation] = spreadOf(others.map((view) => scores[view * width + part]));
+        // A few parts that match unusually well say more than many that match a little.
+        for (const view of others)
+          totals[view] += Math.max(0, (scores[view * width + part] - centre) / (deviation + 1e-6)) ** 2;
+      }
+      return Float32Array.from(range(count), (i) => Math.max(totals[2 * i], totals[2 * i + 1]));
+    },
+    signal,
+  );
   const both = directed.map((line, i) => line.map((value, j) => value + directed[j][i]));
   // Some images resemble everything.
   const popularity = both.map(mean);
@@ -87,8 +90,7 @@ export async function spectralStarts(
     const points = await embed(backend, scaled, k, draws);
     const tries = await mapFew(
       range(10),
-      async () => {
-        await breathe(signal);
+      () => {
         const { clusters, centroids } = kmeans(points, k, { seed: draws.below(2 ** 31) });
         return { clusters, tightness: mean(points.map((point, i) => dot(point, centroids[clusters[i]]))) };
       },

@@ -1,10 +1,10 @@
 // The page that `fill --report` writes.
 import { extent } from '../core/arrays.js';
+import { forEach } from '../core/loops.js';
 import { inSlices } from '../core/tasks.js';
 import { percent } from '../core/text.js';
 import { DAY_MS } from '../ppca/calendar.js';
 import { cellCount, cornersOf, axesOf } from '../ppca/grid.js';
-import { forEach } from '../ppca/loops.js';
 import { Flag, type Filled, type Posterior } from '../ppca/posterior.js';
 import type { Field, Grid, Points } from '../ppca/types.js';
 import type { Validation } from '../ppca/validate.js';

@@ -1,9 +1,9 @@
 // Colour maps of a grid, north up.
 import { setImmediate } from 'node:timers/promises';
 import { clamp } from '../core/arrays.js';
-import { loadSharp } from '../core/sharp.js';
+import { loadSharp } from '../core/libraries.js';
+import { forEach } from '../core/loops.js';
 import { axesOf, shrinkAt } from '../ppca/grid.js';
-import { forEach } from '../ppca/loops.js';
 import type { Grid } from '../ppca/types.js';
 import { brief, html, picture, type Markup } from './page.js';
 

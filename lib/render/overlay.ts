@@ -1,6 +1,6 @@
 // Boxes and their sketches, drawn over a photograph.
 import type { Size } from '../core/image.js';
-import { loadSharp } from '../core/sharp.js';
+import { loadSharp } from '../core/libraries.js';
 import { mapFew } from '../core/tasks.js';
 import type { Box } from '../recognition/warp.js';
 import type { Picture } from './sheet.js';

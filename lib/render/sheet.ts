@@ -1,7 +1,7 @@
 // Many pictures on one page.
 import { extent } from '../core/arrays.js';
 import { checkSize, type Size } from '../core/image.js';
-import { loadSharp } from '../core/sharp.js';
+import { loadSharp } from '../core/libraries.js';
 import { breathe, inSlices } from '../core/tasks.js';
 
 export interface Picture extends Size {

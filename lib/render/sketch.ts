@@ -2,7 +2,7 @@
 import type { Wavelet } from '../backend/types.js';
 import { extent } from '../core/arrays.js';
 import type { Size } from '../core/image.js';
-import { loadSharp } from '../core/sharp.js';
+import { loadSharp } from '../core/libraries.js';
 import { inSlices, mapFew } from '../core/tasks.js';
 import type { Dictionary } from '../frame/dictionary.js';
 
