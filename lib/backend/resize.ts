@@ -2,7 +2,7 @@ import { isConstant } from '../core/arrays.js';
 import { sameSize, type Size } from '../core/image.js';
 import { openCpu } from './open.js';
 
-/** Cubic resampling, widened when it shrinks. sharp would round the pixels to 16 bits, and takes ten times as long. */
+/** Cubic resampling, widened when it shrinks. sharp would round the pixels to 16 bits. */
 export async function resize(data: Float32Array, from: Size, to: Size): Promise<Float32Array> {
   if (sameSize(from, to)) return data;
   const resized = new Float32Array(to.width * to.height);
