@@ -1,4 +1,4 @@
-# The one list of native sources. scripts/build.js runs it through cmake-js, and binding.gyp runs that script.
+# The one description of the native build. scripts/build.js runs it through cmake-js, and binding.gyp runs that script.
 cmake_minimum_required(VERSION 3.20)
 project(sparse_frame LANGUAGES CXX)
 
@@ -22,51 +22,10 @@ if(SPARSE_FRAME_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-set(COMMON_SOURCES
-  native/binding/addon.cc
-  native/binding/call.cc
-  native/binding/dispatcher.cc
-  native/binding/fields.cc
-  native/binding/handle.cc
-  native/binding/machine.cc
-  native/binding/mailbox.cc
-  native/binding/pin.cc
-  native/binding/recognition.cc
-  native/core/dictionary.cc
-  native/core/dissection.cc
-  native/cpu/select.cc
-  native/cpu/threads.cc)
-set(SIMD_SOURCES
-  native/cpu/simd/algebra.cc
-  native/cpu/simd/anneal.cc
-  native/cpu/simd/backend.cc
-  native/cpu/simd/basis.cc
-  native/cpu/simd/convolve.cc
-  native/cpu/simd/convolver.cc
-  native/cpu/simd/correlate.cc
-  native/cpu/simd/dense.cc
-  native/cpu/simd/features.cc
-  native/cpu/simd/fft.cc
-  native/cpu/simd/frontal.cc
-  native/cpu/simd/matrix.cc
-  native/cpu/simd/poses.cc
-  native/cpu/simd/precondition.cc
-  native/cpu/simd/product.cc
-  native/cpu/simd/scan.cc
-  native/cpu/simd/survey.cc
-  native/cpu/simd/system.cc
-  native/cpu/simd/warp.cc)
-set(CUDA_SOURCES
-  native/cuda/anneal.cu
-  native/cuda/backend.cu
-  native/cuda/bank.cu
-  native/cuda/convolve.cu
-  native/cuda/dense.cu
-  native/cuda/device.cu
-  native/cuda/features.cu
-  native/cuda/poses.cu
-  native/cuda/scan.cu
-  native/cuda/survey.cu)
+file(GLOB COMMON_SOURCES CONFIGURE_DEPENDS native/binding/*.cc native/core/*.cc native/cpu/*.cc)
+# The folders under native/cpu are built once for each instruction set.
+file(GLOB SIMD_SOURCES CONFIGURE_DEPENDS native/cpu/*/*.cc)
+file(GLOB CUDA_SOURCES CONFIGURE_DEPENDS native/cuda/*.cu)
 
 add_library(common OBJECT ${COMMON_SOURCES})
 target_compile_definitions(common PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)

@@ -1,9 +1,34 @@
 import js from '@eslint/js';
+import imports from 'eslint-plugin-import-x';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
-// Imports point one way: each folder of lib/ may use only those after it, and only backend touches the addon.
-const layers = ['cli', 'batch', 'models', 'io', 'render', 'recognition', 'ppca', 'frame', 'backend', 'core'];
+// Imports point one way: a folder of lib/ may use only those in the rows below it, and none in its own row.
+const LAYERS = [['cli'], ['batch'], ['images', 'fields'], ['files', 'report', 'addon'], ['core']];
+const IMAGE_LAYERS = [['models'], ['io'], ['render'], ['recognition'], ['morph'], ['frame'], ['kernels']];
+
+/** For each folder, the others in its row and those above it. @param {string[][]} rows @param {string} parent */
+const zonesOf = (rows, parent) =>
+  rows.flatMap((row, i) =>
+    row.flatMap((folder) =>
+      [...rows.slice(0, i).flat(), ...row.filter((other) => other !== folder)].map((banned) => ({
+        target: `${parent}/${folder}`,
+        from: `${parent}/${banned}`,
+      })),
+    ),
+  );
+
+const zones = [
+  ...zonesOf(LAYERS, 'lib'),
+  ...zonesOf(IMAGE_LAYERS, 'lib/images'),
+  // The modules at the top join the two products.
+  {
+    target: LAYERS.slice(2)
+      .flat()
+      .map((folder) => `lib/${folder}`),
+    from: 'lib/*.ts',
+  },
+];
 
 export default ts.config(
   { ignores: ['build', 'dist', 'demo'] },
@@ -22,21 +47,23 @@ export default ts.config(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
     },
   },
-  layers.map((layer, i) => {
-    const above = layers.slice(0, i).map((name) => `${name}/`);
-    const banned = [
-      ...above,
-      ...(layer === 'cli' ? [] : ['index.js']),
-      ...(layer === 'backend' ? [] : ['backend/addon.js', 'backend/handle.js']),
-    ];
-    // A selector's pattern cannot hold a slash.
-    const path = `/^(\\W\\W\\W)+(${banned.join('|').replaceAll('/', '\\W')})/`;
-    const selector = `:matches(ImportDeclaration, ImportExpression, ExportNamedDeclaration)[source.value=${path}]`;
-    return {
-      files: [`lib/${layer}/**`],
-      rules: {
-        'no-restricted-syntax': ['error', { selector, message: `lib/${layer} may not import this.` }],
-      },
-    };
-  }),
+  {
+    files: ['lib/**/*.ts'],
+    plugins: { imports },
+    settings: {
+      'import-x/extensions': ['.ts'],
+      'import-x/resolver-next': [imports.createNodeResolver({ extensionAlias: { '.js': ['.ts', '.js'] } })],
+    },
+    rules: {
+      'imports/no-restricted-paths': ['error', { zones }],
+      'imports/no-cycle': ['error', { ignoreExternal: true }],
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: 'NewExpression[callee.name=/^(Range|Type)?Error$/]',
+          message: 'Throw one of the errors in lib/core/errors.ts, which have a code.',
+        },
+      ],
+    },
+  },
 );

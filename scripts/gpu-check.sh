@@ -14,7 +14,7 @@ out=${OUT:-build/gpu-check}
 mkdir -p "$out"
 rows=() failed=0
 
-suite=(test/{backend,models,recognition}/*.test.js test/kernels.test.js)
+suite=(test/{backend,models,recognition}/*.test.js test/images/kernels/filter-bank.test.js)
 
 step() {
   local name=$1 limit=$2 start=$SECONDS result=passed
@@ -55,7 +55,7 @@ for tool in memcheck racecheck; do
   fi
   # Between them these tests launch every kernel, and none of them is long.
   step "$tool" 60 "${on_gpu[@]}" "$sanitizer" --tool "$tool" --target-processes all --error-exitcode 1 \
-    --require-cuda-init no node_modules/.bin/ava test/backend/{convolve,dense,features,pursuit,sampler}.test.js \
+    --require-cuda-init no node_modules/.bin/ava test/images/kernels/{convolve,dense,features,pursuit,sampler}.test.js \
     --match '*cuda*' --match '!*closed*' --match '!*quadrature*' --match '!*HMC on pixels*' --match '!*every width*'
   # The sanitizer exits with 0 even when it could not start the tests.
   grep -q 'tests passed' "$out/$tool.log" || { rows[-1]="| $tool | | FAILED: the tests did not pass; see $out/$tool.log |"; failed=1; }

@@ -7,4 +7,4 @@ compiler=${CXX:-c++}
 LD_PRELOAD="$("$compiler" -print-file-name=libasan.so) $("$compiler" -print-file-name=libstdc++.so)" \
   ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0 \
   SPARSE_FRAME_ADDON=build/sanitize/sparse_frame_host.node \
-  node_modules/.bin/ava --timeout 20m "$@" 'test/backend/*.test.js' test/kernels.test.js
+  node_modules/.bin/ava --timeout 20m "$@" 'test/images/kernels/*.test.js' test/fields/kernels.test.js

@@ -101,8 +101,8 @@ test('a command loads only the libraries that it uses', async (t) => {
   };
   t.is(librariesOf('--help'), 'commander');
   t.is(librariesOf('doctor'), 'commander zod');
-  t.is(librariesOf('filter rings -o r.npy'), 'commander npyjs sharp zod');
-  t.is(librariesOf('sample model.npz -o s.npy'), 'commander npyjs yauzl zod');
-  t.is(librariesOf(`learn rings -o m.npz ${SMALL}`), 'commander d3-random npyjs sharp yazl zod');
-  t.is(librariesOf('detect model.npz rings'), 'commander d3-random npyjs sharp yauzl zod');
+  t.is(librariesOf('filter rings -o r.npy'), 'commander npyjs p-map sharp zod');
+  t.is(librariesOf('sample model.npz -o s.npy'), 'commander npyjs p-map yauzl zod');
+  t.is(librariesOf(`learn rings -o m.npz ${SMALL}`), 'commander d3-random npyjs p-map sharp yazl zod');
+  t.is(librariesOf('detect model.npz rings'), 'commander d3-random npyjs p-map sharp yauzl zod');
 });

@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { describe, messageOf, UsageError } from '../core/errors.js';
 import { checkOptions, runShape, warn, type RunOptions } from '../core/options.js';
 import { abortable, stopwatch } from '../core/tasks.js';
-import { checkOutputs, formatOf, isDiskFull, writeBytes } from '../io/files.js';
+import { checkOutputs, formatOf, isDiskFull, writeBytes } from '../files/files.js';
 import { inputShape, jobShape, listJobs, splitOptions, type Job, type JobOptions } from './jobs.js';
 import { Pool, poolShape, type PoolOptions } from './pool.js';
 import { submit } from './queue.js';

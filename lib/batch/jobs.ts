@@ -1,11 +1,11 @@
 // What a job is, and the two ways to list them: a folder of folders, and JSON Lines.
 import { basename, dirname, resolve } from 'node:path';
 import * as z from 'zod/mini';
-import { describe, messageOf, UsageError } from '../core/errors.js';
-import { parseSize } from '../core/image.js';
+import { describe, InputError, messageOf, UsageError } from '../core/errors.js';
 import { checkOptions, isList, runShape, type RunOptions } from '../core/options.js';
-import { listFolder, readLines } from '../io/files.js';
-import { learnShape, type LearnOptions } from '../models/learn.js';
+import { listFolder, readLines } from '../files/files.js';
+import { parseSize } from '../images/image.js';
+import { learnShape, type LearnOptions } from '../images/models/learn.js';
 
 /** Those of `learn` that decide the model. */
 export type JobOptions = Omit<LearnOptions, Exclude<keyof RunOptions, 'seed'> | 'negatives'>;
@@ -66,7 +66,7 @@ function valueOf(text: string): unknown {
 
 function jobOf(typed: unknown, folder: string, { negatives, boxes, ...common }: Common): Job {
   if (typeof typed !== 'object' || typed === null || isList(typed))
-    throw new Error(`expected an object, but got ${describe(typed)}`);
+    throw new InputError(`expected an object, but got ${describe(typed)}`);
   const { options: nested, ...flat } = typed as Record<string, unknown>;
   // Options may be spelled as on the command line. A table's empty cell comes as null.
   const entries = Object.entries({ ...flat, ...(nested as object) })
@@ -102,7 +102,7 @@ async function readList(file: string, common: Common): Promise<Listed[]> {
     const text = /^"(\{.*\})"[\s,;]*$/.exec(line)?.[1].replaceAll('""', '"') ?? line;
     let typed: unknown;
     try {
-      if (text.includes('\uFFFD')) throw new Error('the text is not UTF-8. Save the file as UTF-8');
+      if (text.includes('\uFFFD')) throw new InputError('the text is not UTF-8. Save the file as UTF-8');
       return [jobOf((typed = JSON.parse(text)), dirname(file), common)];
     } catch (error) {
       const { name } = Object(typed) as { name?: unknown };

@@ -1,11 +1,12 @@
 import { describe, UsageError } from '../core/errors.js';
-import { checkImages, rasterOf, type Image, type ImageSource } from '../core/image.js';
+import { mapFew } from '../core/map-few.js';
 import { checkOptions, runShape, warn, type RunOptions } from '../core/options.js';
-import { abortable, mapFew } from '../core/tasks.js';
-import type { DenseModel } from '../models/dense.js';
-import { learnShape, type LearnOptions } from '../models/learn.js';
-import { loadModel } from '../models/load.js';
-import type { SparseModel } from '../models/sparse.js';
+import { abortable } from '../core/tasks.js';
+import { checkImages, rasterOf, type Image, type ImageSource } from '../images/image.js';
+import type { DenseModel } from '../images/models/dense.js';
+import { learnShape, type LearnOptions } from '../images/models/learn.js';
+import type { SparseModel } from '../images/models/sparse.js';
+import { loadModel } from '../load.js';
 import { jobShape, splitOptions, type JobOptions } from './jobs.js';
 import { Pool, poolShape, type PoolOptions } from './pool.js';
 import type { Learned } from './thread.js';

@@ -2,13 +2,13 @@
 // On a CPU a thread has one job and its own cores. On a GPU it has many, whose calls share launches.
 import { availableParallelism } from 'node:os';
 import type { Piscina } from 'piscina';
-import { usableDevices } from '../backend/open.js';
 import { clamp, range } from '../core/arrays.js';
 import { errorOf, type Failure } from '../core/errors.js';
 import { loadSharp } from '../core/libraries.js';
 import { memoryBytes } from '../core/memory.js';
 import { whole, type MachineOptions } from '../core/options.js';
-import type { Preview } from '../models/report.js';
+import { usableDevices } from '../images/kernels/open.js';
+import type { Preview } from '../images/models/report.js';
 import type { Learned, Plan, Task } from './thread.js';
 
 export interface PoolOptions extends MachineOptions {

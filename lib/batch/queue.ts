@@ -2,9 +2,10 @@
 // The output folder stays the record of what is done, so the server need not keep anything.
 import { setTimeout } from 'node:timers/promises';
 import type { Queue } from 'bullmq';
-import { messageOf } from '../core/errors.js';
+import { messageOf, QueueError } from '../core/errors.js';
+import { mapFew } from '../core/map-few.js';
 import { warn, type RunOptions } from '../core/options.js';
-import { abortable, mapFew, runs } from '../core/tasks.js';
+import { abortable, runs } from '../core/tasks.js';
 import type { Work } from './batch.js';
 import type { Job } from './jobs.js';
 import { connect, QUEUE, type Connection } from './redis.js';
@@ -94,7 +95,7 @@ async function follow(
 
 async function watch({ away }: Connection, host: string, signal: AbortSignal): Promise<never> {
   while (away() < PATIENCE_MS.server) await setTimeout(1000, undefined, { signal });
-  throw new Error(
+  throw new QueueError(
     `the queue server at ${host} has been away for a minute. Once it is back, run the same command again.`,
   );
 }

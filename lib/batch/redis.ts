@@ -1,7 +1,7 @@
 // The connection to the queue's server. Its address may hold a password, so messages give only host and port.
 import type { Redis } from 'ioredis';
 import * as z from 'zod/mini';
-import { messageOf, OptionError } from '../core/errors.js';
+import { messageOf, OptionError, QueueError } from '../core/errors.js';
 import { warn, type MachineOptions } from '../core/options.js';
 
 export const QUEUE = 'sparse-frame';
@@ -56,7 +56,7 @@ export async function connect(address: URL, options: MachineOptions): Promise<Co
   clearTimeout(timer);
   if (reason !== undefined) {
     client.disconnect();
-    throw new Error(
+    throw new QueueError(
       `cannot use the queue server at ${address.host} (${reason}). Check that it is running, and its address and password.`,
     );
   }

@@ -1,7 +1,7 @@
 // A batch as one page, written a row at a time.
-import { FIT_HEADINGS, fitFacts } from '../models/report.js';
-import { facts, html, note, picture, type Markup } from '../render/page.js';
-import { tablePage } from '../render/table.js';
+import { FIT_HEADINGS, fitFacts } from '../images/models/report.js';
+import { facts, html, note, picture, type Markup } from '../report/page.js';
+import { tablePage } from '../report/table.js';
 import type { JobResult } from './batch.js';
 import type { Store } from './store.js';
 

@@ -1,15 +1,15 @@
 // What each thread of a pool runs. Files are written by the main thread alone, which can clean up at exit.
 import { workerData } from 'piscina';
-import { useLane } from '../backend/open.js';
 import { failureOf, type Failure } from '../core/errors.js';
-import type { ImageSource } from '../core/image.js';
 import type { MachineOptions } from '../core/options.js';
-import { readBoxes } from '../io/boxes.js';
-import { openImages } from '../io/read-images.js';
-import { learn, type LearnOptions } from '../models/learn.js';
-import { loadModel } from '../models/load.js';
-import { previewOf, type Preview } from '../models/report.js';
-import type { Run, Summary } from '../models/settings.js';
+import type { ImageSource } from '../images/image.js';
+import { readBoxes } from '../images/io/boxes.js';
+import { openImages } from '../images/io/read-images.js';
+import { useLane } from '../images/kernels/open.js';
+import { learn, type LearnOptions } from '../images/models/learn.js';
+import { previewOf, type Preview } from '../images/models/report.js';
+import type { Run, Summary } from '../images/models/settings.js';
+import { loadModel } from '../load.js';
 import type { Inputs } from './jobs.js';
 
 export interface Plan {

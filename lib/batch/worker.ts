@@ -7,7 +7,7 @@ import * as z from 'zod/mini';
 import { messageOf, UsageError } from '../core/errors.js';
 import { checkOptions, machineShape, runShape, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
-import { fileError } from '../io/files.js';
+import { fileError } from '../files/files.js';
 import { checkName, inputShape, jobShape, splitOptions } from './jobs.js';
 import { Pool, poolShape, type PoolOptions } from './pool.js';
 import type { Order } from './queue.js';

@@ -1,10 +1,9 @@
 // What a command's action is given, and how its result is printed. An action imports the calls that it
 // makes only when it runs, so that no command pays for another's libraries.
 import type { Command } from 'commander';
-import type { ImageSource } from '../core/image.js';
 import type { Progress, RunOptions } from '../core/options.js';
-import { mapFew } from '../core/tasks.js';
-import { checkOutputs } from '../io/files.js';
+import { checkOutputs } from '../files/files.js';
+import type { ImageSource } from '../images/image.js';
 
 export interface Context<Flags> {
   args: string[];
@@ -67,11 +66,12 @@ export function action<Flags>(
 
     const prepare: Context<Flags>['prepare'] = async ({ images = [], boxes, inputs = [], outputs = [] }) => {
       if (images.length === 0) return checkOutputs(outputs, inputs).then(() => []);
-      const { listImages, openImages } = await import('../io/read-images.js');
+      const { mapFew } = await import('../core/map-few.js');
+      const { listImages, openImages } = await import('../images/io/read-images.js');
       const files = (await mapFew(images, (path) => listImages(path, { onWarning }))).flat();
       await checkOutputs(outputs, [...inputs, boxes, ...files]);
       const opened = await openImages(files);
-      return boxes === undefined ? opened : (await import('../io/boxes.js')).readBoxes(boxes, opened);
+      return boxes === undefined ? opened : (await import('../images/io/boxes.js')).readBoxes(boxes, opened);
     };
     const output = await run({ args: this.args, flags: flags as Flags, options, prepare }).finally(bar?.hide);
     const value = Array.isArray(output.json) ? output.json : { ...output.json, warnings };

@@ -1,6 +1,6 @@
 // Turns text into values. Whether a value is in range is for the API to say.
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { parseSize, type Size } from '../core/image.js';
+import { parseSize, type Size } from '../images/image.js';
 
 export function number(text: string): number {
   const value = Number(text);

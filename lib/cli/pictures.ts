@@ -1,5 +1,5 @@
 import { basename, join } from 'node:path';
-import { checkOutputs, makeFolder } from '../io/files.js';
+import { checkOutputs, makeFolder } from '../files/files.js';
 
 /** Makes the folder, and names a PNG in it for each image. Images that share a name are numbered. */
 export async function picturePaths(

@@ -1,9 +1,8 @@
 // Refuses a job that would not fit, before the system has to kill the process for it.
 import { existsSync, readFileSync } from 'node:fs';
 import { freemem } from 'node:os';
+import { LimitError, MemoryError } from './errors.js';
 import { limits } from './limits.js';
-
-export class NoRoomError extends RangeError {}
 
 /** The system is asked only when requests have added up to this. */
 const TRIFLE = 2 ** 24;
@@ -36,7 +35,7 @@ export function checkMemory(what: string, bytes: number, remedy = 'Use fewer or 
   unchecked = 0;
   const free = Math.max(0, memoryBytes() - TRIFLE);
   if (bytes > free)
-    throw new NoRoomError(
+    throw new MemoryError(
       `${what} would take ${amount(bytes)} of memory, and ${amount(free)} is free. ${remedy}.`,
     );
 }
@@ -44,7 +43,7 @@ export function checkMemory(what: string, bytes: number, remedy = 'Use fewer or 
 /** Refuses an array of `length` floats that cannot be held, when the job keeps `copies` of it. */
 export function checkRoom(what: string, length: number, copies = 1): void {
   if (4 * length > limits.arrayBytes) {
-    throw new NoRoomError(
+    throw new LimitError(
       `${what} would take ${amount(4 * length)}, and the most for one array is ${amount(limits.arrayBytes)}. Use fewer or smaller images.`,
     );
   }

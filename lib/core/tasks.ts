@@ -56,28 +56,6 @@ export function* runs(
   }
 }
 
-/** Maps a few items at a time, breathing before each. The error, if any, is that of the first item that fails. */
-export async function mapFew<T, U>(
-  items: readonly T[],
-  work: (item: T, index: number) => Promise<U> | U,
-  signal?: AbortSignal,
-  few = 8,
-): Promise<U[]> {
-  const results: U[] = [];
-  for (const [first, end] of runs(items.length, few, signal)) {
-    for (const outcome of await Promise.allSettled(
-      items.slice(first, end).map(async (item, i) => {
-        await breathe(signal);
-        return work(item, first + i);
-      }),
-    )) {
-      if (outcome.status === 'rejected') throw outcome.reason;
-      results.push(outcome.value);
-    }
-  }
-  return results;
-}
-
 /** Returns a function that gives the seconds since it was last called. */
 export function stopwatch(): () => number {
   let last = performance.now();

@@ -1,4 +1,4 @@
-// The addon's exports. lib/backend/addon.ts gives their types.
+// The addon's exports. lib/addon/addon.ts gives their types.
 #include <algorithm>
 #include <cstring>
 

@@ -1,11 +1,11 @@
 // Every command, the API calls that it makes, and its peer. A call reads and writes the same files as its command.
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { normals } from '../../dist/backend/algebra.js';
+import { normals } from '../../dist/images/kernels/algebra.js';
 import { Draws } from '../../dist/core/draws.js';
-import { stackImages } from '../../dist/frame/stack.js';
+import { stackImages } from '../../dist/images/frame/stack.js';
 import * as api from '../../dist/index.js';
-import { FilterBank } from '../../dist/kernels.js';
+import { FilterBank } from '../../dist/images/filter-bank.js';
 import { within } from './inputs.js';
 import { runPeer } from './measure.js';
 
@@ -55,7 +55,7 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
   const [open, load] = [() => api.openImages(images), () => api.loadModel(model)];
   const gram = () => framePeer(input, setup, 'learn', '--gram', '--fresh', 100);
 
-  /** @param {string[]} words @param {string} path @param {() => Promise<api.Model>} learn */
+  /** @param {string[]} words @param {string} path @param {() => Promise<api.AnyModel>} learn */
   const learner = (words, path, learn) => ({
     command: [...words, '-o', path],
     call: async () => (await learn()).save(path),

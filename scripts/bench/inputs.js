@@ -2,10 +2,10 @@
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { normals } from '../../dist/backend/algebra.js';
+import { normals } from '../../dist/images/kernels/algebra.js';
 import { range } from '../../dist/core/arrays.js';
 import { Draws } from '../../dist/core/draws.js';
-import { resize } from '../../dist/backend/resize.js';
+import { resize } from '../../dist/images/kernels/resize.js';
 import { readImages, writeImages } from '../../dist/index.js';
 
 /**

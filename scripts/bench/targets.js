@@ -1,17 +1,17 @@
 // The headline work at the published settings, in memory: beside the PyTorch baseline, on one thread, and with AVX2.
-import { addon } from '../../dist/backend/addon.js';
-import { openBackend } from '../../dist/backend/open.js';
-import { randomKey } from '../../dist/backend/types.js';
+import { addon } from '../../dist/addon/addon.js';
+import { openBackend } from '../../dist/images/kernels/open.js';
 import { dot, mean, rows } from '../../dist/core/arrays.js';
 import { percent } from '../../dist/core/text.js';
-import { Dictionary } from '../../dist/frame/dictionary.js';
-import { relativeError } from '../../dist/frame/moments.js';
-import { pursue } from '../../dist/frame/pursuit.js';
-import { stackImages } from '../../dist/frame/stack.js';
+import { Dictionary } from '../../dist/images/frame/dictionary.js';
+import { relativeError } from '../../dist/images/frame/moments.js';
+import { pursue } from '../../dist/images/frame/pursuit.js';
+import { stackImages } from '../../dist/images/frame/stack.js';
 import { learn, readImages } from '../../dist/index.js';
 import { framePeer, SCALES } from './features.js';
 import { writeInput } from './inputs.js';
 import { duration, ratio, timed } from './measure.js';
+import { randomKey } from '../../dist/addon/random.js';
 
 export const TIGERS = { count: 12, side: 100, wavelets: 300, classes: ['tiger'] };
 /** Small enough for the host runtime, to rehearse the GPU check. */
@@ -47,7 +47,7 @@ export async function* targets(shape, setup) {
   /**
    * The machines take turns, and each keeps its least time.
    * @param {string} work @param {(number | undefined)[]} peers @param {() => string | Promise<string>} note
-   * @param {(bank: import('../../dist/backend/bank.js').Bank, threads?: number) => Promise<() => unknown>} prepare
+   * @param {(bank: import('../../dist/images/kernels/bank.js').Bank, threads?: number) => Promise<() => unknown>} prepare
    */
   async function row(work, peers, prepare, note = () => '', repeats = 12) {
     const calls = [];

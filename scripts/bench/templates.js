@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { columnMeans, dot, joined, mean, median, range, spreadOf } from '../../dist/core/arrays.js';
 import { Draws } from '../../dist/core/draws.js';
 import { percent } from '../../dist/core/text.js';
-import { stackImages } from '../../dist/frame/stack.js';
+import { stackImages } from '../../dist/images/frame/stack.js';
 import { learn, readImages } from '../../dist/index.js';
-import { Membrane } from '../../dist/recognition/membrane.js';
+import { Membrane } from '../../dist/images/recognition/membrane.js';
 import { isNear, pasted } from '../../test/support/scenes.js';
 import { duration } from './measure.js';
 

@@ -1,6 +1,6 @@
 // Counts what native code is asked to do: calls, allocations, bytes, and the arithmetic that each kernel's method
 // cannot avoid. Floors are made of these counts, and tests use them in place of a clock.
-import { addon } from '../../dist/backend/addon.js';
+import { addon } from '../../dist/addon/addon.js';
 
 /**
  * @typedef {Record<string, any>} Named a native call's arguments

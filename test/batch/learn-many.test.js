@@ -29,7 +29,7 @@ test.serial('results come in order, each as learn gives it, or with its error', 
   t.true(await same(plain.model, await learn(lazy, cpu)));
   t.regex(
     bad.map(({ error }) => `${error.name}: ${error.message}`).join('\n'),
-    /^Error: blank is constant.*\nOptionError: shift.*\nUsageError: images/,
+    /^InputError: blank is constant.*\nOptionError: shift.*\nUsageError: images/,
   );
   await t.throwsAsync(collect(learnMany(7)), { message: /^jobs: / });
 });

@@ -2,8 +2,8 @@ import { spawnSync } from 'node:child_process';
 import { copyFile, mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
 import test from 'ava';
 import { learn, readImages } from 'sparse-frame';
-import { decodeNpy } from '../../dist/io/npy.js';
-import { decodeNpz } from '../../dist/io/npz.js';
+import { decodeNpy } from '../../dist/files/npy.js';
+import { decodeNpz } from '../../dist/files/npz.js';
 import { small } from '../support/images.js';
 import { main, SMALL, workspace } from '../support/workspace.js';
 

@@ -1,7 +1,7 @@
 import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import test from 'ava';
 import { loadModel, readImages, writeImages } from 'sparse-frame';
-import { decodeNpz } from '../../dist/io/npz.js';
+import { decodeNpz } from '../../dist/files/npz.js';
 import { blank, clutter, scribbles } from '../support/images.js';
 import { isNear, pasted } from '../support/scenes.js';
 import { SMALL, workspace } from '../support/workspace.js';

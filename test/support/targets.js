@@ -1,8 +1,8 @@
 // The processors that tests run on: every instruction set of this machine, and the CUDA sources.
 // Those run in the host runtime, in both thread orders, or with SPARSE_FRAME_TEST_GPU=1, on a GPU.
 import test from 'ava';
-import { addon } from '../../dist/backend/addon.js';
-import { openCpu, openCuda } from '../../dist/backend/open.js';
+import { addon } from '../../dist/addon/addon.js';
+import { openCpu, openCuda } from '../../dist/images/kernels/open.js';
 
 const emulated = process.env.SPARSE_FRAME_TEST_GPU !== '1';
 if (emulated) process.env.SPARSE_FRAME_ADDON ??= 'build/Release/sparse_frame_host.node';

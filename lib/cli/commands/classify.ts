@@ -1,5 +1,5 @@
 import { OptionError } from '../../core/errors.js';
-import { writeBytes } from '../../io/files.js';
+import { writeBytes } from '../../files/files.js';
 import type { ClassifyOptions } from '../../index.js';
 import { action, line, type Output } from '../context.js';
 import { command, IMAGES, number } from '../flags.js';
@@ -22,7 +22,7 @@ export const classifyCommand = command('classify', 'label images', 'animals.npz 
   .action(
     action<ClassifyOptions & { draw?: string }>(
       async ({ args: [path, ...paths], flags: { draw, ...flags }, options, prepare }) => {
-        const { loadModel } = await import('../../models/load.js');
+        const { loadModel } = await import('../../load.js');
         const model = await loadModel(path);
         const images = await prepare({ images: paths });
         if (draw === undefined) return shown(await model.classify(images, { ...flags, ...options }));

@@ -13,7 +13,7 @@ export const clusterCommand = withTemplate(
 ).action(
   action<ClusterOptions & { output: string; boxes?: string }>(
     async ({ args, flags: { output, boxes, ...flags }, options, prepare }) => {
-      const { cluster } = await import('../../models/mixture.js');
+      const { cluster } = await import('../../images/models/mixture.js');
       const model = await cluster(await prepare({ images: args, boxes, outputs: [output] }), {
         ...flags,
         ...options,

@@ -10,7 +10,7 @@ export const demoCommand = command(
   .option('-o, --output <folder>', 'where the files go', 'demo')
   .action(
     action<{ output: string }>(async ({ flags: { output }, options }) => {
-      const { demo } = await import('../../models/demo.js');
+      const { demo } = await import('../../demo.js');
       const written = `model.npz, training.png, sketch.png, samples.png, sst.nc and sst.html in ${output}`;
       return learned(await demo(output, options), written);
     }),

@@ -39,7 +39,7 @@ export const doctorCommand = command(
   '--backend cuda',
 ).action(
   action(async ({ options }) => {
-    const { doctor } = await import('../../backend/doctor.js');
+    const { doctor } = await import('../../images/kernels/doctor.js');
     const json = await doctor(options);
     const needed = options.backend === 'cuda' ? 'cuda' : 'cpu';
     if (!json.backends.some(({ name, usable }) => name === needed && usable)) process.exitCode = 1;

@@ -1,5 +1,5 @@
-import { formatOf } from '../../io/files.js';
 import { percent } from '../../core/text.js';
+import { formatOf } from '../../files/files.js';
 import { action, printable } from '../context.js';
 import { command, IMAGES } from '../flags.js';
 
@@ -16,8 +16,8 @@ export const encodeCommand = command(
   )
   .action(
     action<{ output: string }>(async ({ args: [path, ...paths], flags: { output }, options, prepare }) => {
-      const { loadModel } = await import('../../models/load.js');
-      const { writeEncodings } = await import('../../models/encoding.js');
+      const { loadModel } = await import('../../load.js');
+      const { writeEncodings } = await import('../../images/models/encoding.js');
       formatOf(output, ['.png', '.npy', '.npz']);
       const model = await loadModel(path);
       const encodings = await model.encode(

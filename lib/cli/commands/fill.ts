@@ -1,5 +1,5 @@
-import type { FillOptions } from '../../index.js';
 import { percent } from '../../core/text.js';
+import type { FillOptions } from '../../index.js';
 import { action, printable } from '../context.js';
 import { command, number, numbers } from '../flags.js';
 
@@ -40,8 +40,8 @@ export const fillCommand = command(
   .option('--iterations <n>', 'the most iterations of the last run of EM', number)
   .action(
     action<FillOptions>(async ({ args, flags, options }) => {
-      (await import('../../io/file-thread.js')).startFileThread();
-      const { fill } = await import('../../models/fill.js');
+      (await import('../../fields/io/file-thread.js')).startFileThread();
+      const { fill } = await import('../../fields/fill.js');
       const { output, save, report } = flags;
       const { model, ...json } = await fill(args, { ...flags, ...options });
       const { variables, cells, explained, log } = model.describe();

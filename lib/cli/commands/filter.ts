@@ -1,5 +1,5 @@
+import { formatOf } from '../../files/files.js';
 import type { FilterOptions } from '../../index.js';
-import { formatOf } from '../../io/files.js';
 import { action } from '../context.js';
 import { command, IMAGES, size, withDictionary } from '../flags.js';
 
@@ -12,8 +12,8 @@ export const filterCommand = withDictionary(
   .option('--no-normalize', 'always so: the pixels are taken as they are')
   .action(
     action<FilterOptions & { output: string }>(async ({ args, flags, options, prepare }) => {
-      const { filterImages } = await import('../../models/filter.js');
-      const { writeArray } = await import('../../io/write-images.js');
+      const { filterImages } = await import('../../images/models/filter.js');
+      const { writeArray } = await import('../../images/io/write-images.js');
       formatOf(flags.output, ['.npy']);
       const images = await prepare({ images: args, outputs: [flags.output] });
       const { data, ...json } = await filterImages(images, {

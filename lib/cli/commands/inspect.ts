@@ -1,5 +1,5 @@
-import { sizeText, type Size } from '../../core/image.js';
-import { formatOf } from '../../io/files.js';
+import { formatOf } from '../../files/files.js';
+import { sizeText, type Size } from '../../images/image.js';
 import { action, printable } from '../context.js';
 import { command } from '../flags.js';
 
@@ -16,7 +16,7 @@ export const inspectCommand = command('inspect', 'describe a model', 'cat.npz --
   .option('--arrays <file.npz>', 'write the wavelets as images, with their weights and observed responses')
   .action(
     action<{ sketch?: string; arrays?: string }>(async ({ args, flags: { sketch, arrays }, prepare }) => {
-      const { loadModel } = await import('../../models/load.js');
+      const { loadModel } = await import('../../load.js');
       if (sketch !== undefined) formatOf(sketch, ['.png']);
       await prepare({ inputs: args, outputs: [sketch, arrays] });
       const model = await loadModel(args[0]);

@@ -1,6 +1,6 @@
-import type { DenseModel, LearnOptions, SparseModel } from '../../index.js';
-import { formatOf, writeBytes } from '../../io/files.js';
 import { percent } from '../../core/text.js';
+import { formatOf, writeBytes } from '../../files/files.js';
+import type { DenseModel, LearnOptions, SparseModel } from '../../index.js';
 import { action, type Output } from '../context.js';
 import { command, IMAGES, withLearning } from '../flags.js';
 
@@ -30,7 +30,7 @@ export const learnCommand = withLearning(
       negatives?: string[];
     }
   >(async ({ args, flags: { output, report, boxes, ...flags }, options, prepare }) => {
-    const { learn } = await import('../../models/learn.js');
+    const { learn } = await import('../../images/models/learn.js');
     if (report !== undefined) formatOf(report, ['.html', '.htm']);
     const images = await prepare({ images: args, boxes, outputs: [output, report] });
     const negatives =
@@ -41,7 +41,7 @@ export const learnCommand = withLearning(
       await writeBytes(
         report,
         await (
-          await import('../../models/report.js')
+          await import('../../images/models/report.js')
         ).learnReport(model, images, { ...options, title: output }),
       );
     return learned(model, [output, report ?? []].flat().join(' and '));

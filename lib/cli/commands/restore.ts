@@ -1,6 +1,6 @@
 import { UsageError } from '../../core/errors.js';
+import { formatOf } from '../../files/files.js';
 import type { ImageSource, RestoreOptions } from '../../index.js';
-import { formatOf } from '../../io/files.js';
 import { action } from '../context.js';
 import { command, number } from '../flags.js';
 
@@ -18,9 +18,9 @@ export const restoreCommand = command(
   .action(
     action<RestoreOptions & { mask: string; output: string; spread?: string }>(
       async ({ args, flags: { mask, output, spread, ...flags }, options, prepare }) => {
-        const { loadModel } = await import('../../models/load.js');
-        const { writeRestoration } = await import('../../models/restore.js');
-        const { writeImages } = await import('../../io/write-images.js');
+        const { loadModel } = await import('../../load.js');
+        const { writeRestoration } = await import('../../images/models/restore.js');
+        const { writeImages } = await import('../../images/io/write-images.js');
         formatOf(output, ['.png', '.npy', '.npz']);
         if (spread !== undefined) formatOf(spread, ['.png', '.npy']);
         const one = async (path: string): Promise<ImageSource> => {

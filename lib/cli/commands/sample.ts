@@ -1,8 +1,8 @@
 import { mean } from '../../core/arrays.js';
 import { stopwatch } from '../../core/tasks.js';
-import { formatOf } from '../../io/files.js';
-import { layOut } from '../../render/sheet.js';
 import { percent } from '../../core/text.js';
+import { formatOf } from '../../files/files.js';
+import { layOut } from '../../images/render/sheet.js';
 import { action } from '../context.js';
 import { command, number } from '../flags.js';
 
@@ -13,8 +13,8 @@ export const sampleCommand = command('sample', 'draw new images from a model', '
   .action(
     action<{ output: string; count: number }>(
       async ({ args, flags: { output, count }, options, prepare }) => {
-        const { loadModel } = await import('../../models/load.js');
-        const { writeImages } = await import('../../io/write-images.js');
+        const { loadModel } = await import('../../load.js');
+        const { writeImages } = await import('../../images/io/write-images.js');
         const pictures = formatOf(output, ['.png', '.npy']) === '.png';
         await prepare({ inputs: args, outputs: [output] });
         const model = await loadModel(args[0]);

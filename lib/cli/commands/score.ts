@@ -7,7 +7,7 @@ export const scoreCommand = command('score', 'say how well each image matches a 
   .argument('<images...>', IMAGES)
   .action(
     action(async ({ args: [path, ...paths], options, prepare }) => {
-      const { scoreWith } = await import('../../models/score.js');
+      const { scoreWith } = await import('../../images/models/score.js');
       const { models, names } = await loadModels(path);
       const images = await prepare({ images: paths });
       const scores = await scoreWith(models, images, options);

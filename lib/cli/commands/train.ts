@@ -1,5 +1,5 @@
-import type { TrainOptions } from '../../index.js';
 import { percent } from '../../core/text.js';
+import type { TrainOptions } from '../../index.js';
 import { action } from '../context.js';
 import { command, number, SCENE_SIZE, size } from '../flags.js';
 
@@ -11,8 +11,8 @@ export const trainCommand = command('train', 'learn a classifier', 'animals/ -o 
   .action(
     action<TrainOptions & { output: string }>(
       async ({ args, flags: { output, ...flags }, options, prepare }) => {
-        const { openClasses } = await import('../../io/read-images.js');
-        const { train } = await import('../../models/train.js');
+        const { openClasses } = await import('../../images/io/read-images.js');
+        const { train } = await import('../../images/models/train.js');
         const classes = await openClasses(args[0], { onWarning: options.onWarning });
         await prepare({
           inputs: Object.values(classes).flatMap((images) => images.map(({ name }) => name)),

@@ -1,7 +1,7 @@
 // The CPU back end. Jobs run one after another, each on all of its threads.
 #include <algorithm>
 
-#include "cpu/simd/convolver.h"
+#include "cpu/frame/convolver.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/threads.h"
 

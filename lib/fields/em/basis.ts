@@ -1,0 +1,58 @@
+// Turning z to another basis, and dropping components.
+import { padded } from '../../addon/field.js';
+import type { Engine } from '../inference/engine.js';
+import { cholesky, congruent, diagonalOf, eigen, matrixOf, pad, type Matrix } from '../small.js';
+import type { Parameters } from './em.js';
+
+/**
+ * The change of basis for z that raises the objective most: it centres and whitens z, and makes W's
+ * columns orthogonal. Without it, EM takes hundreds of iterations to do the same.
+ */
+export function bestBasis(products: Matrix, energy: Matrix, meanStrength: number): Matrix {
+  const rank = products.rows - 1;
+  const steps = products.get(0, 0);
+  const inner = (matrix: Matrix): Matrix => matrix.subMatrix(1, rank, 1, rank);
+  const shift = cholesky(
+    inner(energy)
+      .mul(meanStrength)
+      .add(diagonalOf(Array<number>(rank).fill(steps))),
+  )
+    .solve(matrixOf(rank, 1, (k) => products.get(k + 1, 0) - meanStrength * energy.get(k + 1, 0)))
+    .getColumn(0);
+  const centred = matrixOf(rank, rank, (a, b) => {
+    const mixed = shift[a] * products.get(b + 1, 0) + shift[b] * products.get(a + 1, 0);
+    return (products.get(a + 1, b + 1) - mixed) / steps + shift[a] * shift[b];
+  });
+  const root = cholesky(centred).lowerTriangularMatrix;
+  const turn = root.mmul(eigen(congruent(inner(energy), root)).vectors);
+  return matrixOf(rank + 1, rank + 1, (a, b) =>
+    a === 0 ? Number(b === 0) : b === 0 ? shift[a - 1] : turn.get(a - 1, b - 1),
+  );
+}
+
+export function changeOf(
+  { rank, width }: Parameters,
+  kept: number[],
+  basis = diagonalOf(Array<number>(rank + 1).fill(1)),
+): Float64Array {
+  return pad(basis.subMatrixColumn(kept), width, padded(kept.length));
+}
+
+/** `kept` starts with the mean's column. */
+export async function keepColumns(
+  engine: Engine,
+  from: Parameters,
+  kept: number[],
+  change = changeOf(from, kept),
+): Promise<Parameters> {
+  const width = padded(kept.length);
+  return {
+    ...from,
+    rank: kept.length - 1,
+    width,
+    loadings: await engine.multiply(from.loadings, change),
+    timescales: kept.slice(1).map((k) => from.timescales[k - 1]),
+    priors: kept.map((k) => from.priors[k]),
+    penalty: Float64Array.from({ length: width }, (_, k) => from.penalty[kept[k]] ?? 0),
+  };
+}

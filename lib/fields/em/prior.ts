@@ -1,0 +1,175 @@
+// The prior on W. Column k has the precision strength * Q + smoothing * P, where P measures curvature,
+// so each component learns how large it is and how much smoother it is than the residual.
+//
+// Integrating W out costs an Occam factor, half the log determinant of its posterior over its prior.
+// That is summed over the Fourier modes of a uniform grid that has as many observed cells.
+import { padded, type System } from '../../addon/field.js';
+import type { Residual, Space } from '../data/space.js';
+import type { Engine } from '../inference/engine.js';
+import { addScaled } from '../loops.js';
+import { matrixOf, pad } from '../small.js';
+
+export interface ColumnPrior {
+  strength: number;
+  smoothing: number;
+  /** The sum of z² over the steps, each counted by the share of the cells that it observes. */
+  support: number;
+}
+
+/** A band of wavelengths. The variances are multiples of the residual's. */
+interface Mode {
+  count: number;
+  q: number;
+  p: number;
+  station: number;
+  /** The variance with which one step sees it. */
+  noise: number;
+}
+
+/** Curvature alone would leave the level of each separate sea without a prior. */
+export const WEAKEST = 0.01;
+
+/** Wavenumbers along one axis, from long waves to the shortest, with the share that each stands for. */
+const WAVES = Array.from({ length: 14 }, (_, i) => {
+  const [from, to] = [i === 13 ? 0 : 0.66 ** (i + 1), 0.66 ** i];
+  return { angle: (Math.PI * (from + to)) / 2, share: to - from };
+});
+
+export class Spectrum {
+  readonly #modes: Mode[] = [];
+
+  /** `freedom` is how many places are observed. */
+  constructor(
+    space: Space,
+    { textures }: Residual,
+    private readonly freedom: number,
+  ) {
+    if (space.kind !== 'spatial') {
+      this.#modes.push({ count: freedom, q: 1, p: 0, station: 0, noise: 1 });
+      return;
+    }
+    // Each observed place stands for this many cells.
+    const area = Math.max(1, space.cellNodes / freedom);
+    textures.forEach(({ range, stiffness, anisotropy, noise, station: own }, v) => {
+      const bands = new Map<number, number>();
+      for (const x of WAVES) {
+        for (const y of WAVES) {
+          const eigenvalue =
+            (2 * anisotropy * (1 - Math.cos(x.angle)) + (2 * (1 - Math.cos(y.angle))) / anisotropy) / area;
+          const band = Math.round(Math.log2(eigenvalue));
+          bands.set(band, (bands.get(band) ?? 0) + x.share * y.share);
+        }
+      }
+      const station = space.stations.length > 0 ? own : 0;
+      for (const [band, share] of bands) {
+        const [count, p] = [
+          (share * freedom * space.variables[v].cells.length) / space.cellNodes,
+          area * 4 ** band,
+        ];
+        const q = area * (range ** -2 + 2 ** band) + stiffness * p;
+        this.#modes.push({ count, q, p, station, noise: 1 / q + station + noise });
+      }
+    });
+  }
+
+  /** Twice the Occam factor. */
+  occam(prior: ColumnPrior): number {
+    return this.#sum(prior, (ratio) => Math.log1p(prior.support * ratio));
+  }
+
+  /** Its derivative by the support, for each observation. */
+  penalty(prior: ColumnPrior): number {
+    return this.#sum(prior, (ratio) => ratio / (1 + prior.support * ratio)) / this.freedom;
+  }
+
+  /** Raises the evidence for a column whose w'Q w and w'P w are given, by a search along each axis. */
+  fit(start: ColumnPrior, energy: number, curvature: number): ColumnPrior {
+    const cost = (prior: ColumnPrior): number =>
+      prior.strength * energy + prior.smoothing * curvature + this.occam(prior);
+    const smooth = this.#modes[0].p > 0;
+    const weakest = smooth ? Math.min(start.strength, WEAKEST) : 1e-12;
+    let best = { ...start, smoothing: smooth ? start.smoothing || 0.1 * start.strength : 0 };
+    let least = cost(best);
+    for (const factor of [8, 8, 2.5, 1.5, 1.15, 1.05]) {
+      for (const [a, b] of smooth
+        ? [
+            [1, 1],
+            [1, 0],
+            [0, 1],
+          ]
+        : [[1, 0]]) {
+        for (const sign of [1, -1]) {
+          const next = {
+            ...best,
+            strength: best.strength * factor ** (sign * a),
+            smoothing: best.smoothing * factor ** (sign * b),
+          };
+          const tried = cost(next);
+          if (tried < least && next.strength >= weakest && next.strength < 1e12)
+            [best, least] = [next, tried];
+        }
+      }
+    }
+    return least <= cost(start) ? best : start;
+  }
+
+  #sum({ strength, smoothing }: ColumnPrior, term: (ratio: number) => number): number {
+    let total = 0;
+    for (const { count, q, p, station, noise } of this.#modes)
+      total += count * term((1 / (strength * q + smoothing * p) + station / strength) / noise);
+    return total;
+  }
+}
+
+/** Ratios of P to Q are rounded up to powers of this, so that few matrices are factored. */
+const RUNG = 3;
+
+/** P, and the matrices Q + ratio * P that the M-step divides by. */
+export class Curvature implements Disposable {
+  readonly #blends = new Map<number, System>();
+
+  private constructor(
+    private readonly engine: Engine,
+    private readonly q: Float64Array,
+    private readonly p: Float64Array,
+    readonly system: System,
+  ) {}
+
+  static async create(engine: Engine, residual: Residual): Promise<Curvature> {
+    const q = await engine.precision.entries(residual);
+    const textures = residual.textures.map((texture) => ({ ...texture, stiffness: texture.stiffness + 1 }));
+    const p = await engine.precision.entries({ ...residual, textures });
+    await addScaled(p, -1, q);
+    return new Curvature(engine, q, p, await engine.matrix(p));
+  }
+
+  [Symbol.dispose](): void {
+    for (const system of [this.system, ...this.#blends.values()]) system.dispose();
+  }
+
+  /** Divides each column by a matrix that is no smaller than Q + ratios[column] * P. */
+  async divide(columns: Float64Array, ratios: readonly number[]): Promise<Float64Array> {
+    const { engine } = this;
+    const stride = columns.length / engine.space.nodes;
+    const out = new Float64Array(columns.length);
+    const rungs = ratios.map((ratio) => Math.max(-2, Math.ceil(Math.log(ratio) / Math.log(RUNG))));
+    for (const [rung, system] of this.#blends) {
+      if (rungs.some((other) => Math.abs(other - rung) <= 1)) continue;
+      system.dispose();
+      this.#blends.delete(rung);
+    }
+    for (const rung of new Set(rungs)) {
+      const system =
+        this.#blends.get(rung) ??
+        (await engine.matrix(await addScaled(this.q, RUNG ** rung, this.p, new Float64Array(this.q.length))));
+      this.#blends.set(rung, system);
+      const own = rungs.flatMap((other, column) => (other === rung ? [column] : []));
+      const width = padded(own.length);
+      const choice = matrixOf(stride, width, (column, j) => Number(own[j] === column));
+      const fields = await engine.multiply(columns, pad(choice, stride, width), engine.scratch(width));
+      await system.divide({ first: 0, count: 1, width, fields }, false);
+      await engine.multiply(fields, pad(choice.transpose(), width, stride), out);
+    }
+    return out;
+  }
+}

@@ -1,0 +1,165 @@
+// Where EM starts: from the textbook model, which is cheap and finds the large patterns first.
+import { padded } from '../../addon/field.js';
+import { randomKey } from '../../addon/random.js';
+import { forEach } from '../../core/loops.js';
+import type { Observations } from '../data/observations.js';
+import { Space, type Residual } from '../data/space.js';
+import { Engine, type Latents } from '../inference/engine.js';
+import { meanSquares, someResiduals } from '../inference/residuals.js';
+import { localVariances, rescaled, usualTexture } from '../selection/texture.js';
+import { expect, maximize, type EmSettings, type Parameters } from './em.js';
+import { WEAKEST } from './prior.js';
+import { runEm, Training } from './train.js';
+
+/** The textbook fit holds its noise at this share of the variance, so that no component fades before it has grown. */
+const COOL = 0.05;
+export const TEXTBOOK_ITERATIONS = 10;
+/** With fewer views of each cell, the textbook W is mostly noise, and only its scores are used. */
+const FEW_VIEWS = 12;
+
+/** A model whose W is zero. */
+export function blank(
+  nodes: number,
+  rank: number,
+  residual: Residual,
+  steps: number,
+  prior: boolean,
+): Parameters {
+  const width = padded(rank + 1);
+  return {
+    rank,
+    width,
+    residual,
+    loadings: new Float64Array(nodes * width),
+    timescales: Array<number>(rank).fill(0),
+    scale: 1,
+    penalty: new Float64Array(width),
+    priors: Array.from({ length: rank + 1 }, () => ({
+      strength: prior ? WEAKEST : 0,
+      smoothing: 0,
+      support: steps,
+    })),
+  };
+}
+
+/** Random scores. Regressing on them is the first step of a power iteration. */
+async function randomMoments(
+  { algebra }: Engine,
+  { rank, width }: Parameters,
+  steps: number,
+  seed: number,
+): Promise<Float64Array> {
+  const draws = await algebra.normals(randomKey(seed, 2 ** 31), steps * width);
+  const moments = new Float64Array(steps * width * width);
+  const draw = (step: number): void => {
+    const block = moments.subarray(step * width * width);
+    for (let k = 1; k <= rank; k++) {
+      block[k] = block[k * width] = draws[step * width + k];
+      block[k * width + k] = 1e-3;
+    }
+    block[0] = 1;
+  };
+  await forEach(steps, draw, (width * width) / 8);
+  return moments;
+}
+
+/** One M-step, with z taken as known. */
+async function regress(
+  training: Training,
+  from: Parameters,
+  moments: Float64Array,
+  settings: EmSettings,
+): Promise<Parameters> {
+  const stage = await training.under(from.residual);
+  return (await maximize(stage, from, await expect(stage, from, settings, moments), settings)).parameters;
+}
+
+/** Only each cell's own mean. EM would take long to find it where a cell is rarely seen. */
+async function meanLoadings(
+  nodes: number,
+  width: number,
+  { probes, values }: Observations,
+): Promise<Float64Array> {
+  const [sums, counts] = [new Float64Array(nodes), new Int32Array(nodes)];
+  await forEach(probes.length, (at) => {
+    if (probes[at] >= nodes) return;
+    sums[probes[at]] += values[at];
+    counts[probes[at]]++;
+  });
+  const loadings = new Float64Array(nodes * width);
+  await forEach(nodes, (node) => (loadings[node * width] = sums[node] / (counts[node] || 1)), width / 8);
+  return loadings;
+}
+
+/** With each variable's whole variance. */
+export async function firstResidual(engine: Engine, observations: Observations): Promise<Residual> {
+  const { space } = engine;
+  const textures = (await meanSquares(engine, observations)).map((square, v) => ({
+    ...usualTexture(space),
+    variance: square || 1e-12 * space.variables[v].centre ** 2 || 1e-12,
+  }));
+  return { textures, local: new Float64Array(space.nodes).fill(1) };
+}
+
+/** Each node's share of the variance that a model leaves. */
+export async function localOf(
+  engine: Engine,
+  parameters: Parameters,
+  { moments }: Latents,
+  observations: Observations,
+): Promise<Float64Array> {
+  return localVariances(engine, (await someResiduals(engine, parameters, observations, moments)).left);
+}
+
+/** `effort` is the share of the full number of iterations that will follow. Fewer undo less of W's noise. */
+export async function startOf(
+  training: Training,
+  empty: Parameters,
+  settings: EmSettings,
+  { seed, effort }: { seed: number; effort: number },
+): Promise<Parameters> {
+  const { engine, observations } = training;
+  const { kind, grid, variables, stations, nodes } = engine.space;
+  const start = { ...empty, loadings: await meanLoadings(nodes, empty.width, observations) };
+  const moments = await randomMoments(engine, empty, observations.times.length, seed);
+  const em = {
+    ...settings,
+    learn: 'nothing',
+    timescales: false,
+    prune: false,
+    iterations: TEXTBOOK_ITERATIONS,
+  } as const;
+  // The textbook model knows nothing of the cells between points.
+  if (kind === 'spatial' && (empty.rank === 0 || !observations.gridded))
+    return regress(training, start, moments, em);
+
+  using flat = await Engine.create(
+    engine.algebra,
+    new Space('isotropic', grid, variables, stations),
+    engine.probes,
+    engine.signal,
+  );
+  flat.budget = engine.budget;
+  using textbook = new Training(flat, observations);
+  const first = await regress(
+    textbook,
+    { ...start, residual: await firstResidual(flat, observations) },
+    moments,
+    {
+      ...em,
+      learn: 'scale',
+    },
+  );
+  const cool = {
+    ...first,
+    residual: rescaled(first.residual, first.scale * COOL),
+    scale: 1,
+    priors: empty.priors,
+  };
+  const { parameters, latents } = await runEm(textbook, cool, em);
+  if (kind !== 'spatial') return parameters;
+  if (effort ** 2 * observations.probes.length < FEW_VIEWS * nodes)
+    return await regress(training, empty, latents.moments, em);
+  const residual = { ...empty.residual, local: await localOf(engine, parameters, latents, observations) };
+  return await regress(training, { ...empty, residual, loadings: parameters.loadings }, latents.moments, em);
+}

@@ -1,0 +1,92 @@
+// The EM loop.
+import type { Observations } from '../data/observations.js';
+import type { Residual } from '../data/space.js';
+import type { Engine, Latents } from '../inference/engine.js';
+import {
+  expect,
+  maximize,
+  type EmSettings,
+  type Expectation,
+  type Parameters,
+  type Stage,
+  type Step,
+} from './em.js';
+import { Curvature } from './prior.js';
+
+const MOST_MOMENTUM = 0.8;
+
+/** Observations whose factors are redone whenever the residual changes. */
+export class Training implements Disposable {
+  #current?: Stage & { residual: Residual };
+
+  constructor(
+    readonly engine: Engine,
+    readonly observations: Observations,
+  ) {}
+
+  async under(residual: Residual): Promise<Stage> {
+    if (this.#current?.residual !== residual) {
+      this[Symbol.dispose]();
+      const { engine, observations } = this;
+      const observed = await engine.observe(residual, observations);
+      const curvature =
+        engine.space.kind === 'spatial' ? await Curvature.create(engine, residual) : undefined;
+      this.#current = { residual, observed, curvature };
+    }
+    return this.#current;
+  }
+
+  [Symbol.dispose](): void {
+    this.#current?.observed[Symbol.dispose]();
+    this.#current?.curvature?.[Symbol.dispose]();
+    this.#current = undefined;
+  }
+}
+
+export interface Fitted {
+  parameters: Parameters;
+  /** Of the last E-step, which came before the last M-step. */
+  latents: Latents;
+  /** After each E-step that was accepted. */
+  objectives: number[];
+  converged: boolean;
+}
+
+/** EM with momentum. A step that would lower the objective is taken again without it. */
+export async function runEm(training: Training, start: Parameters, settings: EmSettings): Promise<Fitted> {
+  const attempt = async (parameters: Parameters): Promise<Expectation> =>
+    expect(await training.under(parameters.residual), parameters, settings);
+  const advance = async (push?: { share: number; motion: Float64Array }): Promise<Step> =>
+    maximize(await training.under(parameters.residual), parameters, expectation, settings, push);
+
+  let parameters = start;
+  let expectation = await attempt(parameters);
+  let motion: Float64Array = new Float64Array(start.loadings.length);
+  const objectives = [expectation.objective];
+  const enough = settings.tolerance * training.observations.probes.length;
+  let [streak, calm] = [0, 0];
+  for (let iteration = 1; ; iteration++) {
+    settings.onIteration?.();
+    const converged = calm >= 2;
+    if (converged || iteration >= settings.iterations)
+      return {
+        parameters: (await advance()).parameters,
+        latents: expectation.latents,
+        objectives,
+        converged,
+      };
+    const share = Math.min(streak / (streak + 3), MOST_MOMENTUM);
+    let step = await advance({ share, motion });
+    let next = await attempt(step.parameters);
+    streak++;
+    if (!(next.objective >= expectation.objective)) {
+      step = await advance();
+      next = await attempt(step.parameters);
+      streak = 0;
+    }
+    calm = next.objective - expectation.objective < enough ? calm + 1 : 0;
+    ({ parameters, motion } = step);
+    expectation = next;
+    objectives.push(next.objective);
+  }
+}

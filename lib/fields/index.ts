@@ -1,0 +1,22 @@
+// `sparse-frame/fields`: gap filling, without the image side.
+export * from '../core/public.js';
+export type { Region } from './data/grid.js';
+export { fieldLimits } from './data/limits.js';
+export type * from './data/types.js';
+export { fill, type FillOptions, type FillResult } from './fill.js';
+export { fitPpca, type PpcaOptions } from './fit-ppca.js';
+export type {
+  Filled,
+  InferOptions,
+  LatentPosterior,
+  Posterior,
+  PosteriorOptions,
+  Prediction,
+} from './inference/posterior.js';
+export { readField, readFields, writeField, type FieldOptions } from './io/fields.js';
+export type { NetcdfField } from './io/netcdf/types.js';
+export { readPoints, type PointOptions } from './io/points.js';
+export type { PpcaSummary } from './model-file.js';
+export { PpcaModel, type Draw, type DrawOptions, type PpcaDescription } from './model.js';
+export type { PpcaParameters } from './parameters.js';
+export type { Gaussian } from './state.js';

@@ -1,0 +1,68 @@
+// Draws of z and u. A posterior draw is a prior draw plus the posterior mean of what it misses the data by.
+import { padded } from '../../addon/field.js';
+import { randomKey } from '../../addon/random.js';
+import { breathe, runs } from '../../core/tasks.js';
+import { carriesOf } from '../covariance/timescales.js';
+import { everyNode, read } from '../data/observations.js';
+import type { Observed } from './engine.js';
+import type { Model } from './predict.js';
+
+/** The most columns that one solve takes. */
+export const COLUMNS = 256;
+
+/** Draw number `index`: z as steps x width, and u, less the centres, as steps x nodes. */
+export async function draw(
+  observed: Observed,
+  model: Model,
+  seed: number,
+  index: number,
+): Promise<{ z: Float64Array; u: Float64Array }> {
+  const { engine, observations, system, steps } = observed;
+  const { rank, width, loadings } = model;
+  const { nodes } = engine.space;
+  const count = observations.probes.length;
+  const normals = await engine.algebra.normals(randomKey(seed, index), steps * (width + nodes) + count);
+  const carries = carriesOf(observations.times, model.timescales, width);
+  const z = carries.map((_, i) => (i % width > 0 && i % width <= rank ? normals[i] : 0));
+  for (let i = width; i < z.length; i++)
+    z[i] = carries[i] * z[i - width] + Math.sqrt(1 - carries[i] ** 2) * z[i];
+
+  const u = new Float64Array(steps * nodes);
+  for (const [first, end] of runs(steps, COLUMNS, engine.signal)) {
+    const columns = padded(end - first);
+    const fields = new Float64Array(nodes * columns);
+    const scores = new Float64Array(width * columns);
+    for (let step = first; step < end; step++) {
+      for (let node = 0; node < nodes; node++)
+        fields[node * columns + step - first] = normals[steps * width + step * nodes + node];
+      for (let k = 1; k <= rank; k++) scores[k * columns + step - first] = z[step * width + k];
+      await breathe();
+    }
+    await system.divide(observed.prior(fields), true);
+    await engine.multiply(loadings, scores, fields);
+    for (let step = first; step < end; step++) {
+      for (let node = 0; node < nodes; node++) u[step * nodes + node] = fields[node * columns + step - first];
+      await breathe();
+    }
+  }
+
+  const noise = await engine.noiseOf(model.residual);
+  const values = observations.values.slice();
+  for (let step = 0; step < steps; step++) {
+    for (let at = observations.starts[step]; at < observations.starts[step + 1]; at++) {
+      const probe = observations.probes[at];
+      const error =
+        Math.sqrt(noise[probe] + (observations.variances?.[at] ?? 0)) * normals[steps * (width + nodes) + at];
+      values[at] -= read(engine.probes, probe, u, 1, step * nodes) + error;
+    }
+    await breathe();
+  }
+  const { moments } = await observed.sweep(model, {
+    values,
+    async visit({ run, moments: own }) {
+      const { means } = await system.predict(run, loadings, own, everyNode(nodes, run.count));
+      for (let i = 0; i < means.length; i++) u[run.first * nodes + i] += means[i];
+    },
+  });
+  return { z: z.map((value, i) => value + moments[Math.floor(i / width) * width * width + (i % width)]), u };
+}

@@ -1,0 +1,89 @@
+// Brings a caller's data to a model's space, ready to be conditioned on.
+import { Algebra } from '../../addon/field.js';
+import { OptionError, UsageError } from '../../core/errors.js';
+import { warn, type RunOptions } from '../../core/options.js';
+import { breathe } from '../../core/tasks.js';
+import { observationsOf } from '../data/assemble.js';
+import { sameGrid } from '../data/grid.js';
+import { Operator, POINT_NODES, type Observations } from '../data/observations.js';
+import type { Source } from '../data/source.js';
+import type { Space } from '../data/space.js';
+import { Timeline } from '../data/timeline.js';
+import type { Places } from '../data/types.js';
+import type { State } from '../state.js';
+import { checkSetUp } from './budget.js';
+import { Engine } from './engine.js';
+
+export interface Session extends Disposable {
+  engine: Engine;
+  observations: Observations;
+  timeline: Timeline;
+  /** The probe of each wanted place, or -1. */
+  probes: Float64Array;
+}
+
+function checkMatch({ variables, grid }: Space, fields: Source['fields']): void {
+  const names = variables.map(({ name }) => name);
+  if (
+    fields.length !== names.length ||
+    fields.some(({ name }, v) => name && names[v] !== 'value' && name !== names[v])
+  )
+    throw new UsageError(
+      `the model is of ${names.join(', ')}, but the data are of ${fields.map(({ name = 'value' }) => name).join(', ')}.`,
+    );
+  if (!sameGrid(fields[0].grid, grid))
+    throw new UsageError(
+      "the data are not on the model's grid. Use the region that it was fitted to, or fit it again.",
+    );
+  fields.forEach(({ units }, v) => {
+    const own = variables[v].units;
+    if (units && own && units !== own)
+      throw new UsageError(`the model's units are ${own}, but the data's are ${units}.`);
+  });
+}
+
+export async function openSession(
+  { space, log, timeStep }: Pick<State, 'space' | 'log' | 'timeStep'>,
+  source: Source,
+  options: RunOptions,
+  places?: Places,
+): Promise<Session> {
+  if (options.backend === 'cuda')
+    throw new OptionError('backend', 'probabilistic PCA runs on the CPU alone. Leave this out');
+  const { signal } = options;
+  const { fields, points, linear } = source;
+  if (fields.length > 0) checkMatch(space, fields);
+  const wanted = places?.times.length ?? 0;
+  checkSetUp(space, source, wanted);
+  await breathe(signal);
+  const timeline = await Timeline.of(source, timeStep, places);
+  const sited = wanted + (points?.times.length ?? 0);
+  const members = linear.reduce((sum, { cells }) => sum + cells.length, POINT_NODES * sited);
+  const operator = new Operator(space, sited + linear.length, members);
+  const observations = await observationsOf(source, operator, timeline, {
+    log,
+    signal,
+    warn: warn.bind(null, options),
+  });
+  const probes = places ? await operator.points(places) : new Float64Array();
+  const algebra = await Algebra.open(options.threads);
+  const engine = await Engine.create(algebra, space, operator.probes, signal);
+  return {
+    engine,
+    observations,
+    timeline,
+    probes,
+    [Symbol.dispose]() {
+      engine[Symbol.dispose]();
+      algebra.dispose();
+    },
+  };
+}
+
+/** Data that observe nothing at the given times. */
+export const nothingAt = (times: ArrayLike<number>): Source => ({
+  fields: [],
+  linear: [],
+  plain: false,
+  points: { times, lat: times, lon: times, values: new Float64Array(times.length).fill(NaN) },
+});

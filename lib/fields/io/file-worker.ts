@@ -1,0 +1,36 @@
+// The other side of file-thread.ts. Each job loads only what it needs.
+import { parentPort } from 'node:worker_threads';
+import { failureOf } from '../../core/errors.js';
+import { buffersIn, type Reply } from './file-thread.js';
+
+export type Warn = (message: string) => void;
+
+/** Runs an export of a module, which is loaded at first use. */
+const from =
+  <Module>(load: () => Promise<Module>) =>
+  <Request, Result>(pick: (module: Module) => (request: Request, warn: Warn) => Result) =>
+  async (request: Request, warn: Warn): Promise<Awaited<Result>> =>
+    await pick(await load())(request, warn);
+
+const tables = from(() => import('./point-tables.js'));
+const jobs = {
+  readNetcdf: from(() => import('./netcdf/read.js'))(({ readNetcdf }) => readNetcdf),
+  encodeNetcdf: from(() => import('./netcdf/write.js'))(({ encodeNetcdf }) => encodeNetcdf),
+  parsePoints: tables(({ parsePoints }) => parsePoints),
+  parsePlaces: tables(({ parsePlaces }) => parsePlaces),
+  encodePlaces: tables(({ encodePlaces }) => encodePlaces),
+};
+export type Jobs = typeof jobs;
+
+async function answer({ name, request }: { name: keyof Jobs; request: unknown }): Promise<void> {
+  const reply: Reply = { warnings: [] };
+  try {
+    const job = jobs[name] as (request: unknown, warn: Warn) => Promise<unknown>;
+    reply.result = await job(request, (message) => reply.warnings.push(message));
+  } catch (error) {
+    reply.error = failureOf(error);
+  }
+  parentPort?.postMessage(reply, buffersIn(reply.result));
+}
+
+parentPort?.on('message', (job: Parameters<typeof answer>[0]) => void answer(job));

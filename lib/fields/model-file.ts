@@ -1,0 +1,172 @@
+// How a probabilistic PCA model is stored. docs/model-files.md describes the arrays.
+import * as z from 'zod/mini';
+import { padded } from '../addon/field.js';
+import { messageOf } from '../core/errors.js';
+import { between, flag, whole } from '../core/options.js';
+import { encodeArchive, type Archive } from '../files/archive.js';
+import type { NdArray } from '../files/npy.js';
+import { cellCount } from './data/grid.js';
+import { fieldLimits } from './data/limits.js';
+import { checkGrid } from './data/source.js';
+import { Space } from './data/space.js';
+import { matrixOf, pad } from './small.js';
+import { cellsOf, type State } from './state.js';
+
+const positive = between(Number.MIN_VALUE, Number.MAX_VALUE);
+const notNegative = between(0, Number.MAX_VALUE);
+const numbers = z.array(z.number());
+const textures = z.array(
+  z.object({
+    variance: positive,
+    range: positive,
+    stiffness: notNegative,
+    anisotropy: positive,
+    skew: positive,
+    station: positive,
+    noise: notNegative,
+  }),
+);
+const settingsSchema = z.object({
+  residual: z.enum(['isotropic', 'diagonal', 'spatial']),
+  rank: whole(0, fieldLimits.rank),
+  geographic: flag,
+  log: flag,
+  timeStep: notNegative,
+  variables: z.array(z.object({ name: z.string(), units: z.optional(z.string()), centre: z.number() })),
+  stations: z.array(z.tuple([z.number(), z.number()])),
+  timescales: z.array(notNegative),
+  penalty: z.array(notNegative),
+  textures,
+  refinement: z.optional(
+    z.object({
+      textures: z.optional(textures),
+      strengths: z.array(positive),
+      calibrations: z.array(z.tuple([z.number(), z.number(), z.number(), z.number()])),
+    }),
+  ),
+});
+const summarySchema = z.object({
+  steps: z.number(),
+  observations: z.number(),
+  /** Each component's share of the variance about the mean. */
+  explained: numbers,
+  /** What EM maximises, at each iteration of its last run. */
+  objectives: numbers,
+  converged: flag,
+  validation: z.nullable(
+    z.object({
+      count: z.number(),
+      rmse: z.number(),
+      rawCoverage: z.number(),
+      ranks: z.array(z.tuple([z.number(), z.number()])),
+      sample: z.array(z.tuple([z.number(), z.number(), z.number()])),
+    }),
+  ),
+});
+
+export type PpcaSummary = z.infer<typeof summarySchema>;
+
+const list = (data: Float64Array | Int32Array): NdArray => ({ data, shape: [data.length] });
+
+export function encodePpca(
+  { space, model, basis, log, timeStep }: State,
+  summary: PpcaSummary,
+): Promise<Uint8Array> {
+  const { rank, width, timescales, residual, refinement } = model;
+  const { grid, stations, nodes } = space;
+  const refined = refinement?.residual === residual ? undefined : refinement?.residual;
+  const settings: z.infer<typeof settingsSchema> = {
+    residual: space.kind,
+    rank,
+    geographic: grid.geographic ?? false,
+    log,
+    timeStep,
+    variables: space.variables.map(({ name, units, centre }) => ({ name, units, centre })),
+    stations: Array.from({ length: stations.length / 2 }, (_, i) => [stations[2 * i], stations[2 * i + 1]]),
+    timescales,
+    penalty: Array.from(model.penalty.subarray(0, rank + 1)),
+    textures: residual.textures,
+    refinement: refinement && {
+      textures: refined?.textures,
+      strengths: refinement.strengths,
+      calibrations: refinement.calibrations.map((weights) => [...weights]),
+    },
+  };
+  const loadings = new Float64Array(nodes * (rank + 1));
+  for (let node = 0; node < nodes; node++)
+    for (let k = 0; k <= rank; k++) loadings[node * (rank + 1) + k] = model.loadings[node * width + k];
+  return encodeArchive('ppca', settings, summary, {
+    x: list(Float64Array.from(grid.x)),
+    y: list(Float64Array.from(grid.y)),
+    cells: list(cellsOf(space)),
+    loadings: { data: loadings, shape: [nodes, rank + 1] },
+    basis: { data: pad(basis, rank + 1), shape: [rank + 1, rank + 1] },
+    local: list(residual.local),
+    ...(refinement && { seen: list(refinement.seen) }),
+    ...(refined && { refinedLocal: list(refined.local) }),
+  });
+}
+
+export function decodePpca(archive: Archive): { state: State; summary: PpcaSummary } {
+  const settings = archive.json('settings', settingsSchema);
+  const { rank, geographic, log, timeStep, timescales, refinement } = settings;
+  const check = (holds: boolean, what: string): void => {
+    if (!holds) throw archive.damaged(`${what} is not valid`);
+  };
+  const grid = { x: archive.doubles('x', [-1]), y: archive.doubles('y', [-1]), geographic };
+  try {
+    checkGrid(grid);
+  } catch (error) {
+    throw archive.damaged(messageOf(error));
+  }
+  const [size, count] = [cellCount(grid), settings.variables.length];
+  check(count >= 1 && count <= fieldLimits.variables && size * count <= fieldLimits.values, 'its size');
+  const cells = archive.integers('cells', [-1]);
+  check(
+    cells.length <= fieldLimits.cells &&
+      cells.every((cell, i) => cell > (i > 0 ? cells[i - 1] : -1) && cell < size * count),
+    'cells',
+  );
+  const variables = settings.variables.map((variable, v) => ({
+    ...variable,
+    cells: Int32Array.from(
+      cells.filter((cell) => Math.floor(cell / size) === v),
+      (cell) => cell % size,
+    ),
+  }));
+  const space = new Space(settings.residual, grid, variables, Float64Array.from(settings.stations.flat()));
+  const { nodes } = space;
+  const residualOf = (own: z.infer<typeof textures>, key: string): State['model']['residual'] => {
+    const local = archive.doubles(key, [nodes]);
+    check(own.length === count && local.every((share) => share > 0), key);
+    return { textures: own, local };
+  };
+  check(timescales.length === rank && settings.penalty.length === rank + 1, 'settings');
+  const kinds = count + Number(settings.stations.length > 0);
+  check(
+    !refinement || (refinement.strengths.length === rank + 1 && refinement.calibrations.length === kinds),
+    'settings.refinement',
+  );
+
+  const width = padded(rank + 1);
+  const [stored, turn] = [
+    archive.doubles('loadings', [nodes, rank + 1]),
+    archive.doubles('basis', [rank + 1, rank + 1]),
+  ];
+  const [loadings, penalty] = [new Float64Array(nodes * width), new Float64Array(width)];
+  for (let node = 0; node < nodes; node++)
+    loadings.set(stored.subarray(node * (rank + 1), (node + 1) * (rank + 1)), node * width);
+  penalty.set(settings.penalty);
+  const residual = residualOf(settings.textures, 'local');
+  const model = {
+    ...{ rank, width, loadings, timescales, penalty, residual, scale: 1 },
+    refinement: refinement && {
+      strengths: refinement.strengths,
+      calibrations: refinement.calibrations,
+      seen: archive.doubles('seen', [nodes]),
+      residual: refinement.textures ? residualOf(refinement.textures, 'refinedLocal') : residual,
+    },
+  };
+  const basis = matrixOf(rank + 1, rank + 1, (a, b) => turn[a * (rank + 1) + b]);
+  return { state: { space, model, basis, log, timeStep }, summary: archive.json('summary', summarySchema) };
+}

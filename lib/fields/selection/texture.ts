@@ -1,0 +1,238 @@
+// Chooses the shape of Σ_u and the noise that fill the hidden gaps best, by Gauss-Newton steps. The
+// derivatives of a kriged field cost one more solve with the same factor.
+import { PAD } from '../../addon/field.js';
+import { clamp, mean } from '../../core/arrays.js';
+import { forEach, tabulate } from '../../core/loops.js';
+import { read, type Observations } from '../data/observations.js';
+import type { Residual, Space, Texture } from '../data/space.js';
+import type { Engine } from '../inference/engine.js';
+import { addScaled } from '../loops.js';
+import { cholesky, matrixOf } from '../small.js';
+import type { Trial } from './gaps.js';
+
+/** In the order of the derivatives that `krige` gives, with their bounds. The last is not part of Q. */
+const KNOBS = [
+  ['range', 0.5, 3000],
+  ['stiffness', 0.01, 300],
+  ['anisotropy', 0.1, 10],
+  ['skew', 0.3, 3],
+  ['station', 1e-4, 100],
+  ['noise', 1e-4, 100],
+] as const;
+const NUDGE = 1e-4;
+const LONGEST_STEP = 1.5;
+/** A knob moves by a factor of e from its start only for this gain in log error squared. */
+const RESTRAINT = 1e-3;
+
+const USUAL_TEXTURE: Texture = {
+  variance: 1,
+  range: 30,
+  stiffness: 0.5,
+  anisotropy: 1,
+  skew: 1,
+  station: 0.02,
+  noise: 0.02,
+};
+
+/** Where a search starts. At a station, the noise is the station's own, so that W and the mean have it too. */
+export function usualTexture({ kind, stations }: Space): Texture {
+  if (kind !== 'spatial') return { ...USUAL_TEXTURE, noise: 0 };
+  return stations.length > 0 ? { ...USUAL_TEXTURE, stiffness: 3, station: 0.03, noise: 3e-4 } : USUAL_TEXTURE;
+}
+
+interface Score {
+  texture: Texture;
+  cost: number;
+  /** Of the log of the squared error. */
+  gradient: number[];
+  curvature: number[];
+  /** The likeliest multiple of the variance. */
+  gain: number;
+}
+
+/** The derivatives of Q's entries by the log of each knob but the last. */
+async function changesOf({ space, precision }: Engine, residual: Residual): Promise<Float64Array> {
+  const entries = await precision.entries(residual);
+  const { length } = entries;
+  const changes = new Float64Array((KNOBS.length - 1) * length);
+  const nudged = new Float64Array(length);
+  for (const [j, [key]] of KNOBS.slice(0, -1).entries()) {
+    if ((key === 'station' || key === 'skew') && space.stations.length === 0) continue;
+    const textures = residual.textures.map((texture) => ({
+      ...texture,
+      [key]: texture[key] * Math.exp(NUDGE),
+    }));
+    await addScaled(await precision.entries({ ...residual, textures }, nudged), -1, entries);
+    await addScaled(changes.subarray(j * length), 1 / NUDGE, nudged);
+  }
+  return changes;
+}
+
+/** For one variable: the products of the error and its derivatives, and the misfit of the values shown. */
+interface Sums {
+  products: Float64Array;
+  misfit: number;
+  count: number;
+}
+
+async function addStep(
+  engine: Engine,
+  { shown, hidden }: Trial,
+  step: number,
+  field: Float64Array,
+  sums: Sums[],
+  errors: Float64Array,
+): Promise<void> {
+  const { space, probes } = engine;
+  const row = new Float64Array(KNOBS.length + 1);
+  const addHidden = (i: number): void => {
+    const at = hidden.starts[step] + i;
+    for (let j = 0; j < row.length; j++) row[j] = read(probes, hidden.probes[at], field, PAD, j);
+    errors[at] = row[0] -= hidden.values[at];
+    const { products } = sums[engine.ownerOf(hidden.probes[at])];
+    for (let a = 0; a < row.length; a++)
+      for (let b = 0; b < row.length; b++) products[a * PAD + b] += row[a] * row[b];
+  };
+  await forEach(hidden.starts[step + 1] - hidden.starts[step], addHidden, 16);
+  await forEach(space.nodes, (node) => (sums[space.owners[node]].misfit += field[node * PAD + PAD - 1]));
+  const seen = shown.probes.subarray(shown.starts[step], shown.starts[step + 1]);
+  await forEach(seen.length, (i) => sums[engine.ownerOf(seen[i])].count++);
+}
+
+async function score(
+  engine: Engine,
+  residual: Residual,
+  trial: Trial,
+  errors: Float64Array,
+): Promise<Score[]> {
+  const changes = await changesOf(engine, residual);
+  const sums = residual.textures.map((): Sums => ({
+    products: new Float64Array(PAD * PAD),
+    misfit: 0,
+    count: 0,
+  }));
+  using observed = await engine.observe(residual, trial.shown, false);
+  for (const run of engine.runs(observed.steps, PAD)) {
+    await observed.system.krige(run, trial.shown.values, changes);
+    for (let i = 0; i < run.count; i++)
+      await addStep(
+        engine,
+        trial,
+        run.first + i,
+        run.fields.subarray(i * engine.space.nodes * PAD),
+        sums,
+        errors,
+      );
+  }
+  return sums.map(({ products, misfit, count: seen }, v) => {
+    const texture = residual.textures[v];
+    const squares = products[0] || 1;
+    const moved = KNOBS.map(([key]) => Math.log(texture[key] / usualTexture(engine.space)[key]));
+    return {
+      texture,
+      cost: moved.reduce((sum, offset) => sum + RESTRAINT * offset * offset, Math.log(squares)),
+      gradient: moved.map((offset, j) => products[j + 1] / squares + RESTRAINT * offset),
+      curvature: moved.flatMap((_, a) =>
+        moved.map((__, b) => products[(a + 1) * PAD + b + 1] / squares + (a === b ? RESTRAINT : 0)),
+      ),
+      gain: seen > 0 ? Math.max(misfit / seen, 1e-12) : 1,
+    };
+  });
+}
+
+function propose(
+  { texture, gradient, curvature }: Score,
+  damping: number,
+): { texture: Texture; hope: number } {
+  const size = KNOBS.length;
+  const step = cholesky(
+    matrixOf(size, size, (a, b) => curvature[a * KNOBS.length + b] + (a === b ? damping : 0)),
+  )
+    .solve(matrixOf(size, 1, (j) => -gradient[j]))
+    .getColumn(0);
+  const shrink = Math.min(1, LONGEST_STEP / Math.max(...step.map(Math.abs)));
+  const next = { ...texture };
+  step.forEach((move, j) => {
+    const [key, least, most] = KNOBS[j];
+    next[key] = clamp(texture[key] * Math.exp(shrink * move), least, most);
+  });
+  return { texture: next, hope: -step.reduce((sum, move, j) => sum + move * gradient[j], 0) };
+}
+
+/** The trial's values are residuals. Also returns the errors in its gaps. */
+export async function fitTextures(
+  engine: Engine,
+  start: Residual,
+  trial: Trial,
+  rounds: number,
+): Promise<{ residual: Residual; errors: Float64Array }> {
+  const errors = new Float64Array(trial.hidden.values.length);
+  const tried = errors.slice();
+  let best = await score(engine, start, trial, errors);
+  const dampings = best.map(() => 1e-3);
+  const settled = ({ texture, gain }: Score): Texture => ({ ...texture, variance: texture.variance * gain });
+  for (let round = 1; round < rounds; round++) {
+    const proposals = best.map((one, v) => propose({ ...one, texture: settled(one) }, dampings[v]));
+    if (proposals.every(({ hope }) => hope < 1e-3)) break;
+    const scores = await score(
+      engine,
+      { ...start, textures: proposals.map(({ texture }) => texture) },
+      trial,
+      tried,
+    );
+    best = best.map((old, v) => {
+      dampings[v] *= scores[v].cost < old.cost ? 0.3 : 20;
+      return scores[v].cost < old.cost ? scores[v] : old;
+    });
+    if (best[0] === scores[0]) errors.set(tried);
+  }
+  return { residual: { ...start, textures: best.map(settled) }, errors };
+}
+
+/**
+ * The texture under which W and z are inferred. Where the residual is very smooth, z would be read from
+ * the finest scales, which W knows least well, and then carried far into the gaps.
+ */
+export function tempered(texture: Texture): Texture {
+  const { range, stiffness, noise } = USUAL_TEXTURE;
+  return {
+    ...texture,
+    range: Math.min(texture.range, range),
+    stiffness: Math.min(texture.stiffness, stiffness),
+    noise: Math.max(texture.noise, noise),
+  };
+}
+
+export const rescaled = (residual: Residual, scale: number): Residual => ({
+  ...residual,
+  textures: residual.textures.map((texture) => ({ ...texture, variance: texture.variance * scale })),
+});
+
+/** How many residuals each node's variance is averaged over, and the power that shrinks it towards 1. */
+const LOCAL_SAMPLE = 150;
+const LOCAL_TRUST = 0.9;
+
+/** Where a field is livelier than elsewhere, from the squares of the residuals. */
+export async function localVariances(
+  { space, precision }: Engine,
+  { probes, values }: Observations,
+): Promise<Float64Array> {
+  const [squares, counts] = [new Float64Array(space.nodes), new Float64Array(space.nodes)];
+  await forEach(probes.length, (at) => {
+    if (probes[at] >= space.nodes) return;
+    squares[probes[at]] += values[at] ** 2;
+    counts[probes[at]]++;
+  });
+  const local = new Float64Array(space.nodes).fill(1);
+  for (const [v, stencil] of precision.stencils.entries()) {
+    const own = [squares, counts].map((sums) => sums.subarray(space.firsts[v], space.firsts[v + 1]));
+    const [square, count] = own.map(mean);
+    if (!(square > 0)) continue;
+    const times = Math.min(Math.floor(LOCAL_SAMPLE / count), 40);
+    const [near, weights] = [await stencil.blur(own[0], times), await stencil.blur(own[1], times)];
+    const shareOf = (i: number): number =>
+      ((near[i] / square + 0.05) / (weights[i] / count + 0.05)) ** LOCAL_TRUST;
+    local.set(await tabulate(near.length, shareOf, 2), space.firsts[v]);
+  }
+  return local;
+}

@@ -1,0 +1,76 @@
+// New chains from white noise, and the log Z that their importance weights give.
+import { randomKey, type RandomKey } from '../../addon/random.js';
+import { clamp, dot, extent, mean } from '../../core/arrays.js';
+import type { RunOptions } from '../../core/options.js';
+import { runs } from '../../core/tasks.js';
+import type { Chains, Sampler } from '../kernels/backend.js';
+import { stretch, type Schedule } from './schedule.js';
+
+/** Each use of a seed has its own random streams. The fit's iterations count up from the last. */
+export const Round = { sample: 0, logZ: 1, fit: 2 } as const;
+
+/** Stages times weights that one call gives each of the processor's slots, to keep calls short. */
+const CALL_WORK = 40_000;
+
+export async function anneal(
+  sampler: Sampler,
+  weights: Float32Array,
+  schedule: Schedule,
+  {
+    key,
+    count,
+    firstChain = 0,
+    signal,
+  }: { key: RandomKey; count: number; firstChain?: number; signal?: AbortSignal },
+): Promise<Chains> {
+  const stages = schedule.length / 3;
+  const responses = new Float32Array(count * sampler.size);
+  const acceptance = new Float32Array(count * stages);
+  const logWeights = new Float64Array(count);
+  const width = sampler.backend.width * clamp(Math.floor(CALL_WORK / (stages * sampler.size)), 1 / 4, 8);
+  for (const [first, end] of runs(count, width, signal)) {
+    await sampler.anneal(weights, schedule, key, firstChain + first, {
+      responses: responses.subarray(first * sampler.size, end * sampler.size),
+      acceptance: acceptance.subarray(first * stages, end * stages),
+      logWeights: logWeights.subarray(first, end),
+    });
+  }
+  return { responses, acceptance, logWeights };
+}
+
+export interface LogZ {
+  /** Against white noise. With few effective samples it is a lower bound. */
+  logZ: number;
+  logZEffectiveSamples: number;
+  logZSamples: number;
+}
+
+export function logZOf(logWeights: Float64Array): LogZ {
+  const [, highest] = extent(logWeights);
+  const relative = logWeights.map((value) => Math.exp(value - highest));
+  return {
+    logZ: highest + Math.log(mean(relative)),
+    logZEffectiveSamples: (mean(relative) * relative.length) ** 2 / dot(relative, relative),
+    logZSamples: relative.length,
+  };
+}
+
+/** Annealed importance sampling. */
+export async function estimateLogZ(
+  sampler: Sampler,
+  weights: Float32Array,
+  schedule: Schedule,
+  { seed = 0, signal }: RunOptions,
+): Promise<LogZ> {
+  // The log weights' variance is about |weights|² / stages. Only a small, weak model can bring that near 1.
+  const squares = dot(weights, weights);
+  const small = weights.length <= 64 && squares <= 4096;
+  const stages = clamp(Math.ceil(squares), 64, small ? 1024 : 256);
+  const key = randomKey(seed, Round.logZ);
+  const chains = await anneal(sampler, weights, stretch(schedule, stages), {
+    key,
+    count: small ? 256 : 32,
+    signal,
+  });
+  return logZOf(chains.logWeights);
+}

@@ -1,0 +1,110 @@
+// The filters that a model may use: Gabor pairs at several scales, then differences of Gaussians (DoGs).
+import { clamp } from '../../core/arrays.js';
+import { OptionError } from '../../core/errors.js';
+import { limits } from '../../core/limits.js';
+import { between, listOf } from '../../core/options.js';
+import type { Size } from '../image.js';
+import type { Filters } from '../kernels/types.js';
+import { dogHalf, gaborHalf, ORIENTATIONS, writeDog, writeGabors } from './taps.js';
+
+export interface DictionarySpec {
+  /** Gabor scales. A filter is about 24 scales wide, and its wavelength is 2 pi scales. */
+  scales: readonly number[];
+  /** DoG widths in pixels. */
+  dog: readonly number[];
+}
+
+export const dictionaryShape = {
+  scales: listOf(between(0.25, limits.scale), 0, limits.bands),
+  dog: listOf(between(3, limits.dog), 0, limits.bands),
+};
+
+export interface Band {
+  /** The Gabor scale, or the DoG's width. */
+  size: number;
+  half: number;
+  filters: number;
+  channels: number;
+  /** How far from the border the pursuit keeps a wavelet's centre. */
+  margin: number;
+}
+
+/**
+ * Five octaves of Gabors for edges and texture, and four of DoGs for shading, up to twice the image.
+ * A dense model pays for every filter at every step, and does nearly as well without the widest Gabors.
+ */
+function defaultSpec({ width, height }: Size, dense: boolean): DictionarySpec {
+  const side = Math.max(width, height);
+  const top = clamp(2 ** Math.floor(Math.log2(side / (dense ? 24 : 12))), 0.5, limits.scale);
+  const widest = Math.min(2 * side, limits.dog);
+  return {
+    scales: [top / 16, top / 8, top / 4, top / 2, top].filter((scale) => scale >= 0.5),
+    dog: [8, 4, 2, 1].map((part) => 2 * Math.floor(widest / part / 2 - 0.5) + 1).filter((size) => size >= 5),
+  };
+}
+
+/** Scales that are given replace the whole default; DoGs that are given replace only its DoGs. */
+export function chooseSpec(
+  { scales, dog, dense = false }: Partial<DictionarySpec> & { dense?: boolean },
+  size: Size,
+): DictionarySpec {
+  const usual = defaultSpec(size, dense);
+  const spec = { scales: [...(scales ?? usual.scales)], dog: [...(dog ?? (scales ? [] : usual.dog))] };
+  if (spec.scales.length + spec.dog.length === 0)
+    throw new OptionError('scales', 'expected a scale, or else a DoG');
+  return spec;
+}
+
+function gaborBand(size: number): Band {
+  const half = gaborHalf(size);
+  // Cut close to its centre, a Gabor would answer to the border itself and draw a frame.
+  return { size, half, filters: ORIENTATIONS, channels: 2 * ORIENTATIONS, margin: Math.min(half >> 1, 12) };
+}
+
+const tapsOf = ({ channels, half }: Band): number => channels * (2 * half + 1) ** 2;
+
+async function writeTaps(bands: readonly Band[]): Promise<Float32Array> {
+  const taps = new Float32Array(bands.reduce((total, band) => total + tapsOf(band), 0));
+  let rest = taps;
+  for (const band of bands) {
+    await (band.filters === 1 ? writeDog : writeGabors)(band.size, rest);
+    rest = rest.subarray(tapsOf(band));
+  }
+  return taps;
+}
+
+/** One dictionary usually serves many calls and models in a row. */
+let latest: { key: string; taps: Promise<Float32Array> } | undefined;
+
+export class Dictionary implements Filters {
+  readonly bands: readonly Band[];
+  readonly count: number;
+  readonly channels: number;
+  readonly #pairs: number;
+
+  constructor(spec: DictionarySpec) {
+    this.bands = [
+      ...spec.scales.map(gaborBand),
+      ...spec.dog.map((size) => ({ size, half: dogHalf(size), filters: 1, channels: 1, margin: 0 })),
+    ];
+    this.#pairs = ORIENTATIONS * spec.scales.length;
+    this.count = this.#pairs + spec.dog.length;
+    this.channels = this.count + this.#pairs;
+  }
+
+  partsOf(filter: number): number {
+    return filter < this.#pairs ? 2 : 1;
+  }
+
+  bandOf(filter: number): Band {
+    const pairs = Math.min(filter, this.#pairs);
+    return this.bands[Math.floor(pairs / ORIENTATIONS) + filter - pairs];
+  }
+
+  /** They are shared, so they must not be changed. */
+  taps(): Promise<Float32Array> {
+    const key = JSON.stringify(this.bands);
+    if (latest?.key !== key) latest = { key, taps: writeTaps(this.bands) };
+    return latest.taps;
+  }
+}

@@ -1,0 +1,36 @@
+import { dot, mean } from '../../core/arrays.js';
+
+/** The statistics of |response| over a batch of new samples, against the observed ones. */
+export interface Moments {
+  means: Float32Array;
+  variances: Float32Array;
+  /** |means - observed| / |observed|. */
+  error: number;
+  /** What that error would be, from chance alone, if the model were exact. */
+  noise: number;
+}
+
+export function relativeError(means: Float32Array, observed: Float32Array): number {
+  let squares = 0;
+  for (let i = 0; i < means.length; i++) squares += (means[i] - observed[i]) ** 2;
+  return Math.sqrt(squares / dot(observed, observed));
+}
+
+export function momentsOf(responses: Float32Array, observed: Float32Array): Moments {
+  const size = observed.length;
+  const count = responses.length / size;
+  const [sums, squares] = [new Float64Array(size), new Float64Array(size)];
+  for (let first = 0; first < responses.length; first += size) {
+    for (let i = 0; i < size; i++) {
+      const response = responses[first + i];
+      sums[i] += Math.abs(response);
+      squares[i] += response * response;
+    }
+  }
+  const means = observed.map((_, i) => sums[i] / count);
+  const variances = observed.map(
+    (_, i) => Math.max(0, squares[i] - sums[i] ** 2 / count) / Math.max(1, count - 1),
+  );
+  const noise = Math.sqrt((mean(variances) * size) / count / dot(observed, observed));
+  return { means, variances, error: relativeError(means, observed), noise };
+}

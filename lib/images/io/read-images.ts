@@ -1,0 +1,105 @@
+import { basename, extname } from 'node:path';
+import { describe, InputError, UsageError } from '../../core/errors.js';
+import { mapFew } from '../../core/map-few.js';
+import { checkOptions, runShape, warn, type RunOptions } from '../../core/options.js';
+import { abortable } from '../../core/tasks.js';
+import { asBuffer, listFolder, readBytes } from '../../files/files.js';
+import { isNpy } from '../../files/npy.js';
+import type { Image, ImageSource } from '../image.js';
+import { decodeStack, openImage } from './decode.js';
+
+/** A file, a folder, a .npy stack, or the bytes of a file. */
+export type ImageInput = string | Uint8Array;
+export type ReadOptions = Pick<RunOptions, 'signal' | 'onWarning'>;
+
+const READ = /^\.(png|jpe?g|jpe|jfif|tiff?|webp|gif|avif|bmp|pgm|ppm|pnm)$/i;
+/** Pictures that a folder's owner would expect to be used, so skipping them is worth a warning. */
+const UNREAD = /^\.(hei[cf]|jp2|jxl|psd|svg|pbm|tga|exr|dcm|dng|cr[23]|nef|arw|raw|npy)$/i;
+
+/** The image files that a path stands for. A folder's come in order of name, without its hidden files. */
+export async function listImages(path: string, options: ReadOptions = {}): Promise<string[]> {
+  const folder = await listFolder(path);
+  if (!folder) return [path];
+  const images = folder.files.filter((file) => READ.test(extname(file)));
+  const unread = folder.files.filter((file) => UNREAD.test(extname(file)));
+  if (unread.length > 0) {
+    warn(
+      options,
+      `skipped ${unread.length} file(s) of a kind that is not read from folders, such as ${unread[0]}.`,
+    );
+  }
+  if (images.length === 0) {
+    const remedy =
+      folder.folders.length > 0
+        ? `Name one of its folders, such as ${folder.folders[0]}.`
+        : 'Check the path.';
+    throw new InputError(`${path} holds no PNG, JPEG, TIFF, WebP, GIF, AVIF, BMP or PGM files. ${remedy}`);
+  }
+  return images;
+}
+
+async function openInput(input: ImageInput, index: number, lazy: boolean): Promise<ImageSource[]> {
+  const name = typeof input === 'string' ? input : `image ${index}`;
+  const bytes = await bytesOf(input);
+  // The caller's bytes stay the caller's.
+  if (isNpy(bytes)) return decodeStack(name, typeof input === 'string' ? bytes : Buffer.from(bytes));
+  const { width, height, pixels } = await openImage(name, bytes);
+  // Holding a small image costs less than opening it twice.
+  if (!lazy || width * height <= 2 ** 15) return [{ name, width, height, data: await pixels() }];
+  return [{ name, width, height, load: loader(name, input) }];
+}
+
+function loader(name: string, input: ImageInput): () => Promise<Float32Array> {
+  return async () => (await openImage(name, await bytesOf(input))).pixels();
+}
+
+const bytesOf = async (input: ImageInput): Promise<Buffer> =>
+  typeof input === 'string' ? readBytes(input) : asBuffer(input);
+
+async function openAll(
+  inputs: ImageInput | readonly ImageInput[],
+  options: ReadOptions,
+  lazy: boolean,
+): Promise<ImageSource[]> {
+  checkOptions({ signal: runShape.signal, onWarning: runShape.onWarning }, options);
+  const list: readonly unknown[] = Array.isArray(inputs) ? inputs : [inputs];
+  if (list.length === 0 || !list.every((input) => typeof input === 'string' || input instanceof Uint8Array)) {
+    throw new UsageError(`images: expected paths or the bytes of image files, but got ${describe(inputs)}`);
+  }
+  return abortable(options.signal, async () => {
+    const files = await mapFew<ImageInput, ImageInput[]>(list, async (input) =>
+      typeof input === 'string' ? listImages(input, options) : [input],
+    );
+    return (
+      await mapFew(files.flat(), (input, index) => openInput(input, index, lazy), options.signal)
+    ).flat();
+  });
+}
+
+/** Reads images as grey, upright, and from 0 to 255. Float files and .npy stacks keep their values. */
+export function readImages(
+  inputs: ImageInput | readonly ImageInput[],
+  options: ReadOptions = {},
+): Promise<Image[]> {
+  return openAll(inputs, options, false) as Promise<Image[]>;
+}
+
+/** Like readImages, but large images are decoded only when used, a few at a time. */
+export function openImages(
+  inputs: ImageInput | readonly ImageInput[],
+  options: ReadOptions = {},
+): Promise<ImageSource[]> {
+  return openAll(inputs, options, true);
+}
+
+/** Opens a folder that holds one folder of images for each class, named by its label. */
+export async function openClasses(
+  path: string,
+  options: ReadOptions = {},
+): Promise<Record<string, ImageSource[]>> {
+  const classes = (await listFolder(path))?.folders ?? [];
+  if (classes.length === 0)
+    throw new UsageError(`${path} holds no folders. Give it one folder of images for each class.`);
+  const opened = await mapFew(classes, (folder) => openImages(folder, options), options.signal, 1);
+  return Object.fromEntries(classes.map((folder, i) => [basename(folder), opened[i]]));
+}

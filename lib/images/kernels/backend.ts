@@ -1,0 +1,158 @@
+// One processor's kernels. native/core/backend.h says what each computes.
+import type { NativeHandle } from '../../addon/addon.js';
+import { Handle } from '../../addon/handle.js';
+import type { RandomKey } from '../../addon/random.js';
+import type { Raster, Size } from '../image.js';
+import { Bank } from './bank.js';
+import { Basis } from './basis.js';
+import { call, create } from './operations.js';
+import {
+  packFilters,
+  type Anchors,
+  type CellFilters,
+  type Filters,
+  type Maps,
+  type Matchers,
+  type Wavelet,
+  type Windows,
+} from './types.js';
+
+/** Floats that stay in the back end's memory between calls. */
+export class DeviceArray extends Handle {
+  /** @internal */
+  constructor(
+    native: NativeHandle,
+    private readonly backend: Backend,
+    readonly length: number,
+  ) {
+    super(native);
+  }
+
+  async write(from: Floats): Promise<void> {
+    await call('copy', { backend: this.backend, from, to: this });
+  }
+
+  async read(to: Float32Array = new Float32Array(this.length)): Promise<Float32Array> {
+    await call('copy', { backend: this.backend, from: this, to });
+    return to;
+  }
+}
+
+export type Floats = Float32Array | DeviceArray;
+
+export interface Chains {
+  /** Chain x weight. */
+  responses: Float32Array;
+  /** Chain x stage: the probability with which each proposal was accepted. */
+  acceptance: Float32Array;
+  logWeights: Float64Array;
+}
+
+/** A sparse model's couplings, where the chains run. */
+export class Sampler extends Handle {
+  constructor(
+    native: NativeHandle,
+    readonly backend: Backend,
+    readonly size: number,
+  ) {
+    super(native);
+  }
+
+  /** `schedule` holds beta, step angle and step count for each stage. */
+  anneal(
+    weights: Float32Array,
+    schedule: Float32Array,
+    key: RandomKey,
+    firstChain: number,
+    out: Chains,
+  ): Promise<void> {
+    return call('anneal', {
+      backend: this.backend,
+      sampler: this,
+      weights,
+      schedule,
+      key,
+      firstChain,
+      ...out,
+    });
+  }
+}
+
+export class Backend extends Handle {
+  /** The CPU back end that does the float64 algebra: this one, unless this is a GPU. */
+  readonly host: Backend;
+
+  constructor(
+    native: NativeHandle,
+    readonly name: 'cpu' | 'cuda',
+    /** About how many chains or images keep the processor busy. */
+    readonly width: number,
+    host?: Backend,
+  ) {
+    super(native);
+    this.host = host ?? this;
+  }
+
+  /** Starts as zeros. */
+  async createArray(length: number): Promise<DeviceArray> {
+    return new DeviceArray(await create('createArray', { backend: this, length }), this, length);
+  }
+
+  async upload(values: Float32Array): Promise<DeviceArray> {
+    const array = await this.createArray(values.length);
+    await array.write(values);
+    return array;
+  }
+
+  async createBank(filters: Filters, size: Size): Promise<Bank> {
+    return new Bank(
+      await create('createBank', { backend: this, ...(await packFilters(filters, size)) }),
+      this,
+      filters,
+      size,
+    );
+  }
+
+  /**
+   * Writes the features of images that are some cells, with the filters' inset all round. Each band's
+   * energies are set against their mean within the radius, plus that band's floor.
+   */
+  extract(
+    images: Floats,
+    filters: CellFilters<DeviceArray>,
+    { data, ...cells }: Maps<Floats>,
+  ): Promise<void> {
+    return call('extract', { backend: this, images, ...filters, ...cells, maps: data });
+  }
+
+  /** Image x template x row x column: each template's best score in each square of `pool` anchors. */
+  async scan(
+    { data, ...shape }: Maps<Floats>,
+    templates: Matchers | Windows<Floats>,
+    anchors: Anchors,
+    pool = 1,
+  ): Promise<Float32Array> {
+    const images = Math.floor(data.length / (shape.rows * shape.columns * shape.channels));
+    const squares = Math.ceil(anchors.height / pool) * Math.ceil(anchors.width / pool);
+    const sparse = 'terms' in templates;
+    const count = sparse ? templates.starts.length - 1 : templates.origins.length >> 1;
+    const scores = new Float32Array(images * count * squares);
+    const named = { ...shape, ...anchors, backend: this, maps: data, pool, scores };
+    await (sparse ? call('scan', { ...named, ...templates }) : call('correlate', { ...named, ...templates }));
+    return scores;
+  }
+
+  /** On the host. Each view is a window's centre, and the steps in the image for one right and one down in it. */
+  warp(image: Raster, views: Float64Array, { width, height, data }: Raster): Promise<void> {
+    const source = { image: image.data, imageWidth: image.width, imageHeight: image.height };
+    return call('warp', { backend: this.host, ...source, views, width, height, windows: data });
+  }
+
+  createBasis(filters: Filters, size: Size, wavelets: readonly Wavelet[]): Promise<Basis> {
+    return Basis.create(this.host, filters, size, wavelets);
+  }
+
+  async createSampler(basis: Basis): Promise<Sampler> {
+    return new Sampler(await create('createSampler', { backend: this, basis }), this, basis.size);
+  }
+}

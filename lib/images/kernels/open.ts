@@ -1,0 +1,97 @@
+// Picks the processor.
+import { existsSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { addon, preferredInstructionSet, type CudaStatus } from '../../addon/addon.js';
+import { DeviceError, messageOf } from '../../core/errors.js';
+import { warn, type MachineOptions } from '../../core/options.js';
+import { Backend } from './backend.js';
+import { create } from './operations.js';
+import { compare, probe } from './probe.js';
+
+const opened = new Map<string, Promise<Backend>>();
+let status: Promise<CudaStatus> | undefined;
+
+let lane = 0;
+
+/** Gives this thread's CPU calls a dispatcher of their own, so that they run beside other threads'. It comes before any call. */
+export function useLane(own: number): void {
+  lane = own;
+}
+
+/** Back ends last for the process. One that failed to open is tried again at the next call. */
+function once(key: string, open: () => Promise<Backend>): Promise<Backend> {
+  let backend = opened.get(key);
+  if (!backend) {
+    opened.set(key, (backend = open()));
+    backend.catch(() => opened.delete(key));
+  }
+  return backend;
+}
+
+export function openCpu(
+  threads = availableParallelism(),
+  instructionSet = preferredInstructionSet(),
+): Promise<Backend> {
+  return once(`${instructionSet} ${threads}`, async () => {
+    return new Backend(await create('open', { instructionSet, threads, lane }), 'cpu', 64 * threads);
+  });
+}
+
+export const cudaStatus = (): Promise<CudaStatus> => (status ??= addon().cudaStatus());
+
+export const versionText = (number: number): string => `${Math.floor(number / 1000)}.${(number % 1000) / 10}`;
+
+/** Why a GPU cannot be used, with the remedy. */
+function obstacle(
+  { built, driverVersion, runtimeVersion, error, devices }: CudaStatus,
+  device: number,
+): string | undefined {
+  if (!built)
+    return 'the package was built without nvcc. Install the CUDA toolkit, then run: npm rebuild sparse-frame';
+  if (driverVersion === 0)
+    return 'no NVIDIA driver was found. Install one, or start the container with its GPUs';
+  if (Math.floor(driverVersion / 1000) < Math.floor(runtimeVersion / 1000)) {
+    const versions = `the driver runs CUDA ${versionText(driverVersion)}, but the package was built for ${versionText(runtimeVersion)}`;
+    return `${versions}. Update the driver, or rebuild with an older toolkit`;
+  }
+  if (devices.length === 0) return `no GPU is visible (${error}). Check nvidia-smi and CUDA_VISIBLE_DEVICES`;
+  if (device >= devices.length) return `there is no device ${device}. Choose from 0 to ${devices.length - 1}`;
+  return undefined;
+}
+
+export async function openCuda(device: number, threads = availableParallelism()): Promise<Backend> {
+  const reason = obstacle(await cudaStatus(), device);
+  if (reason) throw new DeviceError(reason);
+  return once(`cuda ${device} ${threads}`, async () => {
+    const cpu = await openCpu(threads);
+    const gpu = new Backend(await create('open', { device }), 'cuda', 4096, cpu);
+    // No GPU is trusted until its kernels have agreed with the CPU's.
+    compare(...(await Promise.all([probe(gpu), probe(cpu)])));
+    return gpu;
+  });
+}
+
+export async function openBackend(options: MachineOptions): Promise<Backend> {
+  const { backend = 'auto', devices, threads } = options;
+  const cpu = await openCpu(threads);
+  if (backend === 'cpu') return cpu;
+  try {
+    return await openCuda(devices?.[0] ?? 0, threads);
+  } catch (cause) {
+    if (backend === 'cuda')
+      throw new DeviceError(`the CUDA back end cannot run: ${messageOf(cause)}`, { cause });
+    if (devices || (await cudaStatus()).driverVersion > 0 || existsSync('/dev/nvidiactl')) {
+      warn(options, `using the CPU, since the GPU cannot be used: ${messageOf(cause)}`);
+    }
+    return cpu;
+  }
+}
+
+/** Of those that are named, or else of all, the GPUs that work. None means the CPU. */
+export async function usableDevices(options: MachineOptions): Promise<number[]> {
+  if (options.backend === 'cpu') return [];
+  const wanted = options.devices ?? (await cudaStatus()).devices.map((_, device) => device);
+  if (wanted.length === 0) await openBackend(options);
+  const backends = await Promise.all(wanted.map((device) => openBackend({ ...options, devices: [device] })));
+  return wanted.filter((_, i) => backends[i].name === 'cuda');
+}

@@ -1,0 +1,26 @@
+// How a model stores what it keeps for detection.
+import type { Archive } from '../../files/archive.js';
+import type { NdArray } from '../../files/npy.js';
+import type { Size } from '../image.js';
+import { cellsOf, CHANNELS, workingSize } from '../recognition/features.js';
+import type { Pattern } from '../recognition/pattern.js';
+
+export function patternEntries(pattern: Pattern): Record<string, NdArray> {
+  const { rows, columns, data } = 'weights' in pattern ? pattern.weights : pattern.halves;
+  if ('halves' in pattern) return { profile: { data, shape: [2, rows, columns, CHANNELS] } };
+  return {
+    detector: { data, shape: [rows, columns, CHANNELS] },
+    threshold: { data: Float32Array.of(pattern.threshold), shape: [] },
+  };
+}
+
+export function readPattern(archive: Archive, sourceSize: Size): Pattern {
+  const grid = { ...cellsOf(workingSize(sourceSize)), channels: CHANNELS };
+  const shape = [grid.rows, grid.columns, CHANNELS];
+  if (!archive.has('detector'))
+    return { halves: { ...grid, data: archive.floats('profile', [2, ...shape]) } };
+  return {
+    weights: { ...grid, data: archive.floats('detector', shape) },
+    threshold: archive.floats('threshold', [])[0],
+  };
+}

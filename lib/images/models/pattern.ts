@@ -1,0 +1,107 @@
+// The parts of `learn` that serve recognition: aligning the images, and the pattern that is kept for detection.
+import { range } from '../../core/arrays.js';
+import { Draws } from '../../core/draws.js';
+import { checkRoom } from '../../core/memory.js';
+import { flag, interval, list, type RunOptions } from '../../core/options.js';
+import { nameOf, rasterOf, type ImageSource, type Raster, type Size } from '../image.js';
+import type { Backend } from '../kernels/backend.js';
+import { resize } from '../kernels/resize.js';
+import { align } from '../recognition/align.js';
+import type { Extractor } from '../recognition/extractor.js';
+import { cellsOf, CHANNELS, volumeOf, workingSize } from '../recognition/features.js';
+import { MOST_FEATURES, tune } from '../recognition/negatives.js';
+import { profileOf, type Pattern } from '../recognition/pattern.js';
+import { eachScene } from '../recognition/scenes.js';
+import type { Poses } from '../recognition/search.js';
+import { crop, type Box } from '../recognition/warp.js';
+
+export interface TurnOptions {
+  /** In degrees, anticlockwise. Default: [-25, 25] to detect, [-40, 40] to align. */
+  angles?: readonly [least: number, most: number];
+  /** Default true: the pattern may be mirrored. */
+  flip?: boolean;
+}
+
+export interface PatternOptions extends TurnOptions {
+  /** Also infer each image's position, size, angle and flip. */
+  align?: boolean;
+  /** Images without the pattern, to tune the weights and the threshold for detection. */
+  negatives?: readonly ImageSource[];
+}
+
+export const turnShape = { angles: interval(-360, 360), flip: flag };
+export const patternShape = { ...turnShape, align: flag, negatives: list('a list of at least one image') };
+
+/** Where the pattern lies in a training image. */
+export interface Pose extends Box {
+  file: string;
+}
+
+/** Half an octave either way from the size of the training images. */
+export function posesFor({ width }: Size, { angles = [-25, 25], flip = true }: TurnOptions): Poses {
+  return { widths: [width / Math.SQRT2, width * Math.SQRT2], angles, flip };
+}
+
+export async function findPoses(
+  extractor: Extractor,
+  images: readonly ImageSource[],
+  sourceSize: Size,
+  options: TurnOptions & RunOptions,
+): Promise<Pose[]> {
+  const size = workingSize(sourceSize);
+  checkRoom(`${images.length} images`, images.length * size.width * size.height, 2);
+  const scenes = await eachScene(
+    images,
+    range(images.length),
+    options.signal,
+    async (image): Promise<Raster> => {
+      const zoom = Math.sqrt((size.width * size.height) / (image.width * image.height));
+      const [width, height] = [image.width, image.height].map((side) => Math.max(1, Math.round(side * zoom)));
+      return { width, height, data: await resize(image.data, image, { width, height }) };
+    },
+  );
+  const { angles = [-40, 40], flip = true } = options;
+  const boxes = await align(extractor, scenes, size, { angles, flip }, new Draws(options.seed), options);
+  return boxes.map(({ x, y, width, angle, flipped }, i) => {
+    const [across, down] = [images[i].width / scenes[i].width, images[i].height / scenes[i].height];
+    const box = { width: width * across, height: (width * across * sourceSize.height) / sourceSize.width };
+    return { file: nameOf(images[i], i), x: x * across, y: y * down, ...box, angle, flipped };
+  });
+}
+
+/** What an image's box holds, upright. */
+export function cutOut(
+  backend: Backend,
+  image: ImageSource,
+  index: number,
+  box: Box,
+  size: Size,
+): ImageSource {
+  const load = async (): Promise<Float32Array> => crop(backend, await rasterOf(image, index), [box], size);
+  return { name: nameOf(image, index), ...size, load };
+}
+
+/** `stack` gives some of the training images at a size. */
+export async function learnPattern(
+  extractor: Extractor,
+  count: number,
+  stack: (chosen: readonly number[], size: Size) => Promise<Float32Array>,
+  sourceSize: Size,
+  options: PatternOptions & RunOptions,
+): Promise<Pattern> {
+  const [size, draws] = [workingSize(sourceSize), new Draws(options.seed)];
+  const room = MOST_FEATURES / volumeOf({ ...cellsOf(size), channels: CHANNELS });
+  const maps = await extractor.ofStack(
+    await stack(count > room ? draws.some(range(count), room) : range(count), size),
+    size,
+  );
+  if (!options.negatives) return profileOf(maps);
+  return tune(
+    extractor,
+    maps,
+    options.negatives,
+    posesFor(sourceSize, { flip: options.flip }),
+    draws,
+    options,
+  );
+}

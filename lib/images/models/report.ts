@@ -1,0 +1,102 @@
+// Pictures and figures of a learned model, for its own page and for its row in a batch's.
+import { range, rows } from '../../core/arrays.js';
+import { loadSharp } from '../../core/libraries.js';
+import { mapFew } from '../../core/map-few.js';
+import { checkOptions, runShape, type RunOptions } from '../../core/options.js';
+import { percent } from '../../core/text.js';
+import { columns, facts, figure, page, picture, section } from '../../report/page.js';
+import { plot } from '../../report/plot.js';
+import { stackImages } from '../frame/stack.js';
+import { checkImages, sizeText, type ImageSource } from '../image.js';
+import { sheetOf } from '../io/write-images.js';
+import { expose, exposureOf } from '../render/grey.js';
+import type { GenerativeModel } from './base.js';
+import type { ImageModel } from './model.js';
+import type { Summary } from './settings.js';
+
+/** Small JPEG files, in base 64. */
+export interface Preview {
+  sketch: string;
+  samples: string;
+}
+
+const PREVIEW = { height: 112, samples: 3 };
+const SHOWN = 16;
+
+export const FIT_HEADINGS = ['Moment error', 'Explained', 'Images'];
+
+export function fitFacts({
+  momentError,
+  converged,
+  explained,
+  images,
+}: Summary): { text: string; value: number }[] {
+  return [
+    { text: `${percent(momentError)}${converged ? '' : ', not converged'}`, value: momentError },
+    { text: explained === null ? '–' : percent(explained), value: explained ?? 1 },
+    { text: String(images), value: images },
+  ];
+}
+
+export async function previewOf(model: GenerativeModel, options: RunOptions): Promise<Preview> {
+  const sharp = loadSharp();
+  const small = async (png: Uint8Array): Promise<string> =>
+    (
+      await sharp(png)
+        .resize({ height: PREVIEW.height, width: 8 * PREVIEW.height, fit: 'inside' })
+        .toColourspace('b-w')
+        .jpeg()
+        .toBuffer()
+    ).toString('base64');
+  const samples = await model.sample({ ...options, count: PREVIEW.samples });
+  return {
+    sketch: await small(await model.sketch({ side: 2 * PREVIEW.height })),
+    samples: await small(await sheetOf(samples, PREVIEW.samples)),
+  };
+}
+
+/** One self-contained page on a model and the images that it was learned from. */
+export async function learnReport(
+  model: ImageModel,
+  images: readonly ImageSource[],
+  options: RunOptions & { title?: string } = {},
+): Promise<Uint8Array> {
+  const { title = 'Template', ...run } = options;
+  checkOptions(runShape, run);
+  checkImages(images);
+  const { size } = model.settings;
+  const some = images.slice(0, SHOWN);
+  const stack = rows(await stackImages(some, model.settings, run.signal), size.width * size.height);
+  const inputs = await mapFew(stack, async (data, i) => ({
+    name: some[i].name,
+    ...size,
+    data,
+    picture: await expose(data, exposureOf(data)),
+  }));
+  const errors = model.run?.momentErrors ?? [];
+  const known = fitFacts(model.summary).map(({ text }, i) => [FIT_HEADINGS[i], text] as const);
+  return page(
+    title,
+    facts([...known, ['Wavelets', model.describe().wavelets], ['Size', sizeText(size)]]),
+    columns(
+      2,
+      figure(`${some.length} of the ${images.length} images`, picture(await sheetOf(inputs), 'images')),
+      figure('New samples', picture(await sheetOf(await model.sample({ ...run, count: SHOWN })), 'samples')),
+    ),
+    section(
+      'Sketch and convergence',
+      columns(
+        2,
+        figure('The wavelets', picture(await model.sketch(), 'sketch')),
+        errors.length > 0 &&
+          figure(
+            'How far new samples are from the observed moments',
+            plot([{ x: range(errors.length), y: errors.map((error) => 100 * error) }], {
+              xLabel: 'iteration',
+              yLabel: 'error, %',
+            }),
+          ),
+      ),
+    ),
+  );
+}

@@ -1,0 +1,76 @@
+// Made-up clutter, which templates are weighed and scaled against: the dead-leaves model, in which shapes of all
+// sizes hide one another. It has the edges, corners and spectrum of photographs.
+import { joined } from '../../core/arrays.js';
+import { Draws } from '../../core/draws.js';
+import { inSlices } from '../../core/tasks.js';
+import { standardize } from '../frame/stack.js';
+import type { Backend } from '../kernels/backend.js';
+import type { Maps } from '../kernels/types.js';
+import { Background } from './background.js';
+import { Extractor } from './extractor.js';
+
+const SIDE = 256;
+const LEAVES = 1500;
+/** The least radius. Larger leaves are rarer, so that each octave covers the same area. */
+const SMALLEST = 7;
+/** The greatest ratio of a leaf's axes. */
+const LONG = 60;
+/** Photographs favour upright and level edges. */
+const UPRIGHT = 0.4;
+
+function dropLeaf(data: Float32Array, { uniform }: Draws): void {
+  const radius = Math.min(SMALLEST / Math.sqrt(uniform()), SIDE / 4);
+  const stretch = Math.sqrt(LONG ** uniform());
+  const angle = Math.PI * (uniform() < UPRIGHT ? Math.round(uniform()) / 2 : uniform());
+  const [cos, sin] = [Math.cos(angle), Math.sin(angle)];
+  const [cx, cy, grey, round] = [SIDE * uniform(), SIDE * uniform(), uniform(), uniform() < 0.5];
+  const [long, short, squeeze] = [radius * stretch, radius / stretch, stretch ** -2];
+  const [across, down] = [long * Math.abs(cos) + short * sin + 1, long * sin + short * Math.abs(cos) + 1];
+  const [left, right] = [Math.max(0, Math.ceil(cx - across)), Math.min(SIDE, Math.ceil(cx + across))];
+  for (let y = Math.max(0, Math.ceil(cy - down)); y < Math.min(SIDE, cy + down); y++) {
+    for (let x = left; x < right; x++) {
+      const v = Math.abs((y - cy) * cos - (x - cx) * sin);
+      if (v >= short + 0.5) continue;
+      const u = Math.abs((x - cx) * cos + (y - cy) * sin);
+      const depth = round
+        ? short - Math.sqrt(u * u * squeeze * squeeze + v * v)
+        : Math.min(long - u, short - v);
+      if (depth > -0.5) data[y * SIDE + x] += Math.min(1, depth + 0.5) * (grey - data[y * SIDE + x]);
+    }
+  }
+}
+
+async function deadLeaves(draws: Draws): Promise<Float32Array> {
+  const data = new Float32Array(SIDE * SIDE);
+  await inSlices(
+    LEAVES,
+    (first, end) => {
+      for (let leaf = first; leaf < end; leaf++) dropLeaf(data, draws);
+    },
+    { cost: 1000 },
+  );
+  return standardize(data);
+}
+
+export interface Clutter {
+  maps: Maps;
+  background: Background;
+}
+
+const made = new WeakMap<Backend, Promise<Clutter>>();
+
+/** The same for every pattern and seed, and made once. */
+export function clutterOn({ host }: Backend): Promise<Clutter> {
+  const make = async (): Promise<Clutter> => {
+    const extractor = await Extractor.on(host);
+    const draws = new Draws();
+    const maps = await extractor.ofStack(joined([await deadLeaves(draws), await deadLeaves(draws)]), {
+      width: SIDE,
+      height: SIDE,
+    });
+    return { maps, background: await Background.of(host, maps, draws, { ridge: 0.03, level: 5 }) };
+  };
+  const clutter = made.get(host) ?? make();
+  made.set(host, clutter);
+  return clutter;
+}

@@ -1,0 +1,133 @@
+// Computes features: Gabor amplitudes at a few points of each cell of 4x4 pixels, set against the local
+// contrast. Saved models weigh these, so the recipe is part of the format.
+import { joined, range, rows } from '../../core/arrays.js';
+import { mapFew } from '../../core/map-few.js';
+import { breathe, runs } from '../../core/tasks.js';
+import { VARIANCE } from '../frame/stack.js';
+import { ORIENTATIONS, spanOf, writeGabors } from '../frame/taps.js';
+import type { Raster, Size } from '../image.js';
+import type { Backend, DeviceArray, Floats } from '../kernels/backend.js';
+import type { CellFilters, Maps } from '../kernels/types.js';
+import { BANDS, cellsOf, CHANNELS, RADIUS, volumeOf } from './features.js';
+import { boxAt, crop, type Box } from './warp.js';
+
+/** Pixels all round the cells, which the widest filter needs. */
+const INSET = 12;
+/** Pixels that are cut out at once. */
+const RUN_PIXELS = 2 ** 19;
+
+/** The 32 filters on one quadrant: (cos or sin, the sign of the upper half, the orientations). */
+const FOLDS = [
+  [0, 1, range(9)],
+  [0, -1, range(8).slice(1)],
+  [1, -1, range(8)],
+  [1, 1, range(9).slice(1)],
+] as const;
+
+export async function foldFilters(
+  bands: typeof BANDS,
+): Promise<Pick<CellFilters, 'bands' | 'taps' | 'floors'>> {
+  const folded = await mapFew(bands, async ({ scale, reach, samples }) => {
+    const side = 2 * reach;
+    const whole = new Float32Array(2 * ORIENTATIONS * side * side);
+    await writeGabors(scale, whole, reach - 0.5);
+    const spans = range(reach).map((dy) => spanOf(reach - 0.5, dy + 0.5) + 0.5);
+    const taps = spans.flatMap((span, dy) =>
+      range(span).flatMap((dx) =>
+        FOLDS.flatMap(([part, sign, orientations]) =>
+          orientations.map((k) => {
+            const at = (y: number): number => whole[((2 * k + part) * side + y) * side + reach + dx];
+            return (at(reach + dy) + sign * at(reach - 1 - dy)) / 2;
+          }),
+        ),
+      ),
+    );
+    return { shape: [samples, reach, ...spans], taps: Float32Array.from(taps) };
+  });
+  return {
+    bands: Int32Array.from(folded.flatMap(({ shape }) => shape)),
+    taps: joined(folded.map(({ taps }) => taps)),
+    // Photographs' energies grow as the square of the scale. Far weaker ones are not amplified.
+    floors: Float32Array.from(bands, ({ scale }) => 0.01 * VARIANCE * scale ** 2),
+  };
+}
+
+const prepared = new WeakMap<Backend, CellFilters<DeviceArray>>();
+
+export interface Cutting {
+  image: Raster;
+  boxes: readonly Box[];
+}
+
+/** Works on standardised images. */
+export class Extractor {
+  /** Canvases are used again, since each 64 MB of new ones costs a full garbage collection. */
+  readonly #spare: Float32Array[] = [];
+
+  private constructor(
+    readonly backend: Backend,
+    private readonly filters: CellFilters<DeviceArray>,
+    readonly signal?: AbortSignal,
+  ) {}
+
+  static async on(backend: Backend, signal?: AbortSignal): Promise<Extractor> {
+    let filters = prepared.get(backend);
+    if (!filters) {
+      const folded = await foldFilters(BANDS);
+      filters = { ...folded, taps: await backend.upload(folded.taps), inset: INSET, radius: RADIUS };
+      prepared.set(backend, filters);
+    }
+    return new Extractor(backend, filters, signal);
+  }
+
+  /** Of each image in a stack. */
+  ofStack(stack: Float32Array, size: Size): Promise<Maps> {
+    const boxes = [boxAt(0, 0, size)];
+    return this.ofBoxes(
+      rows(stack, size.width * size.height).map((data) => ({ image: { ...size, data }, boxes })),
+      size,
+    );
+  }
+
+  /** Of what each box holds, brought upright and to `size`. */
+  async ofBoxes(cuttings: readonly Cutting[], size: Size): Promise<Maps> {
+    const grid = { ...cellsOf(size), channels: CHANNELS };
+    const data = new Float32Array(countBoxes(cuttings) * volumeOf(grid));
+    let at = 0;
+    for (const [first, end] of runs(cuttings.length, RUN_PIXELS / size.width / size.height)) {
+      await breathe();
+      const some = cuttings.slice(first, end);
+      await this.#extract(some, size, data.subarray(at, (at += countBoxes(some) * volumeOf(grid))));
+    }
+    return { ...grid, data };
+  }
+
+  /** The same, kept in the back end. */
+  async hold(cutting: Cutting, size: Size): Promise<Maps<DeviceArray> & Disposable> {
+    const grid = { ...cellsOf(size), channels: CHANNELS };
+    const data = await this.backend.createArray(cutting.boxes.length * volumeOf(grid));
+    await this.#extract([cutting], size, data);
+    return { ...grid, data, [Symbol.dispose]: data.dispose.bind(data) };
+  }
+
+  async #extract(cuttings: readonly Cutting[], size: Size, data: Floats): Promise<void> {
+    this.signal?.throwIfAborted();
+    const canvas = { width: size.width + 2 * INSET, height: size.height + 2 * INSET };
+    const pixels = canvas.width * canvas.height;
+    const length = countBoxes(cuttings) * pixels;
+    const spare = this.#spare.pop();
+    const canvases = spare && spare.length >= length ? spare : new Float32Array(length);
+    let at = 0;
+    await Promise.all(
+      cuttings.map(({ image, boxes }) =>
+        crop(this.backend, image, boxes, size, canvas, canvases.subarray(at, (at += boxes.length * pixels))),
+      ),
+    );
+    const maps = { ...cellsOf(size), channels: CHANNELS, data };
+    await this.backend.extract(canvases.subarray(0, length), this.filters, maps);
+    this.#spare.push(canvases);
+  }
+}
+
+const countBoxes = (cuttings: readonly Cutting[]): number =>
+  cuttings.reduce((total, { boxes }) => total + boxes.length, 0);

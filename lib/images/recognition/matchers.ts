@@ -1,0 +1,70 @@
+// A template as recognition uses it: weights on the features of a few wavelets.
+import { ORIENTATIONS } from '../frame/taps.js';
+import type { Cells, Maps, Matchers, Windows } from '../kernels/types.js';
+import { CHANNELS, countOf, turnedChannel } from './features.js';
+import { turn } from './warp.js';
+
+export interface Term {
+  channel: number;
+  row: number;
+  column: number;
+  weight: number;
+}
+
+export type Matcher = readonly Term[];
+
+/** In degrees: the angle between the filters' orientations. */
+export const TURN = 180 / ORIENTATIONS;
+
+export function pack(matchers: readonly Matcher[]): Matchers {
+  const starts = new Int32Array(matchers.length + 1);
+  matchers.forEach(({ length }, i) => (starts[i + 1] = starts[i] + length));
+  const count = starts[matchers.length];
+  const [terms, weights] = [new Int32Array(3 * count), new Float32Array(count)];
+  let i = 0;
+  for (const matcher of matchers) {
+    for (const { channel, row, column, weight } of matcher) {
+      terms[3 * i] = channel;
+      terms[3 * i + 1] = row;
+      terms[3 * i + 2] = column;
+      weights[i++] = weight;
+    }
+  }
+  return { terms, weights, starts };
+}
+
+export function unpack({ terms, weights, starts }: Matchers, index: number): Matcher {
+  return Array.from(weights.subarray(starts[index], starts[index + 1]), (weight, t) => {
+    const [channel, row, column] = terms.subarray(3 * (starts[index] + t));
+    return { channel, row, column, weight };
+  });
+}
+
+/** Moves the anchor from the top left of a box to its middle cell, and turns the terms about its centre. */
+export function posed(matcher: Matcher, { rows, columns }: Cells, steps = 0, flipped = false): Matcher {
+  const pose = { angle: steps * TURN, flipped };
+  const [top, left] = [(rows - 1) / 2, (columns - 1) / 2];
+  return matcher.map(({ channel, row, column, weight }) => {
+    const [x, y] = turn(pose, column - left, row - top);
+    return {
+      channel: turnedChannel(channel, flipped, steps),
+      row: Math.round(y + top) - (rows >> 1),
+      column: Math.round(x + left) - (columns >> 1),
+      weight,
+    };
+  });
+}
+
+/** The term at a place in a window of features that is `columns` wide. */
+export function termAt(place: number, columns: number, weight: number): Term {
+  const cell = Math.floor(place / CHANNELS);
+  return { channel: place % CHANNELS, row: Math.floor(cell / columns), column: cell % columns, weight };
+}
+
+/** Each of the maps as a template, with its top left cell on the anchor. */
+export const windowsOf = (weights: Maps): Windows => ({
+  windowRows: weights.rows,
+  windowColumns: weights.columns,
+  weights: weights.data,
+  origins: new Int32Array(2 * countOf(weights)),
+});

@@ -1,0 +1,62 @@
+// Brings users' images to the recognisers a few at a time, so that large ones do not pile up.
+import { mapFew } from '../../core/map-few.js';
+import { checkRoom } from '../../core/memory.js';
+import type { RunOptions } from '../../core/options.js';
+import { runs } from '../../core/tasks.js';
+import { stackImages, standardize } from '../frame/stack.js';
+import { fewOf, nameOf, pixelsOf, type ImageSource, type Raster, type Size } from '../image.js';
+import type { Maps } from '../kernels/types.js';
+import type { Extractor } from './extractor.js';
+
+const RUN_PIXELS = 2 ** 17;
+
+/** Works on the chosen images at their own size, standardised, a few at a time. */
+export function eachScene<T>(
+  images: readonly ImageSource[],
+  chosen: readonly number[],
+  signal: AbortSignal | undefined,
+  work: (scene: Raster, index: number) => Promise<T> | T,
+): Promise<T[]> {
+  const open = async (i: number): Promise<T> => {
+    const { width, height } = images[i];
+    const pixels = await pixelsOf(images[i], i);
+    checkRoom(`searching ${nameOf(images[i], i)}`, pixels.length);
+    return work({ width, height, data: await standardize(pixels, new Float32Array(pixels.length)) }, i);
+  };
+  return mapFew(chosen, open, signal, fewOf(images));
+}
+
+/** Of images that are each stretched to `size`. `first` is the place of images[0], for naming it. */
+export async function featuresOf(
+  extractor: Extractor,
+  images: readonly ImageSource[],
+  size: Size,
+  first = 0,
+): Promise<Maps> {
+  return extractor.ofStack(
+    await stackImages(images, { size, normalize: true }, extractor.signal, first),
+    size,
+  );
+}
+
+/** Works on their features a run of images at a time, and joins the results. */
+export async function mapFeatures<T>(
+  extractor: Extractor,
+  images: readonly ImageSource[],
+  size: Size,
+  { signal, onProgress }: RunOptions,
+  work: (maps: Maps, first: number) => Promise<T[]>,
+): Promise<T[]> {
+  let done = 0;
+  const results = await mapFew(
+    [...runs(images.length, RUN_PIXELS / size.width / size.height)],
+    async ([first, end]) => {
+      const own = await work(await featuresOf(extractor, images.slice(first, end), size, first), first);
+      onProgress?.({ stage: 'images', done: (done += end - first), total: images.length });
+      return own;
+    },
+    signal,
+    4,
+  );
+  return results.flat();
+}

@@ -1,0 +1,48 @@
+// Boxes in an image, and what they hold. Over the edge, the last pixels go on for ever.
+import type { Raster, Size } from '../image.js';
+import type { Backend } from '../kernels/backend.js';
+
+/** A place in an image, whose first pixel spans 0 to 1. */
+export interface Box extends Size {
+  /** The centre. */
+  x: number;
+  y: number;
+  /** In degrees, anticlockwise. */
+  angle: number;
+  /** Whether the pattern is mirrored, left to right, before it is turned. */
+  flipped: boolean;
+}
+
+export function boxAt(left: number, top: number, { width, height }: Size): Box {
+  return { x: left + width / 2, y: top + height / 2, width, height, angle: 0, flipped: false };
+}
+
+/** Where a step right and down in a pattern's own frame leads, once it is mirrored and turned. */
+export function turn(
+  { angle, flipped }: Pick<Box, 'angle' | 'flipped'>,
+  right: number,
+  down: number,
+): [x: number, y: number] {
+  const [cos, sin] = [Math.cos((angle * Math.PI) / 180), Math.sin((angle * Math.PI) / 180)];
+  const across = flipped ? -right : right;
+  return [across * cos + down * sin, down * cos - across * sin];
+}
+
+/** What each box holds, upright and unmirrored, at `size`. `out` may be that of a larger `canvas`, with the same centre. */
+export async function crop(
+  backend: Backend,
+  image: Raster,
+  boxes: readonly Box[],
+  size: Size,
+  canvas = size,
+  out: Float32Array = new Float32Array(boxes.length * canvas.width * canvas.height),
+): Promise<Float32Array> {
+  const views = boxes.flatMap((box) => [
+    box.x,
+    box.y,
+    ...turn(box, box.width / size.width, 0),
+    ...turn(box, 0, box.height / size.height),
+  ]);
+  await backend.warp(image, Float64Array.from(views), { ...canvas, data: out });
+  return out;
+}

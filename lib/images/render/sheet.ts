@@ -1,0 +1,41 @@
+// Many pictures on one page.
+import { extent } from '../../core/arrays.js';
+import { loadSharp } from '../../core/libraries.js';
+import { breathe, inSlices } from '../../core/tasks.js';
+import { checkSize, type Size } from '../image.js';
+
+export interface Picture extends Size {
+  levels: Uint8ClampedArray;
+}
+
+const GUTTER = 2;
+
+export function layOut(count: number, cell: Size, columns?: number): Size & { columns: number } {
+  columns = Math.min(count, columns ?? Math.ceil(Math.sqrt((count * cell.height) / cell.width)));
+  const sheet = {
+    width: columns * (cell.width + GUTTER) - GUTTER,
+    height: Math.ceil(count / columns) * (cell.height + GUTTER) - GUTTER,
+  };
+  checkSize(`a sheet of ${count} pictures`, sheet);
+  return { ...sheet, columns };
+}
+
+export async function drawSheet(pictures: readonly Picture[], columns?: number): Promise<Uint8Array> {
+  const cell = {
+    width: extent(pictures.map(({ width }) => width))[1],
+    height: extent(pictures.map(({ height }) => height))[1],
+  };
+  const sheet = layOut(pictures.length, cell, columns);
+  const page = new Uint8Array(sheet.width * sheet.height);
+  await inSlices(page.length, (first, end) => page.fill(255, first, end));
+  for (const [i, { levels, width, height }] of pictures.entries()) {
+    await breathe();
+    const top = Math.floor(i / sheet.columns) * (cell.height + GUTTER);
+    const left = (i % sheet.columns) * (cell.width + GUTTER);
+    for (let y = 0; y < height; y++)
+      page.set(levels.subarray(y * width, (y + 1) * width), (top + y) * sheet.width + left);
+  }
+  const sharp = loadSharp();
+  const raw = { width: sheet.width, height: sheet.height, channels: 1 } as const;
+  return sharp(page, { raw }).toColourspace('b-w').png().toBuffer();
+}

@@ -1,0 +1,63 @@
+import { writeFile } from 'node:fs/promises';
+import test from 'ava';
+import { readPoints } from 'sparse-frame';
+import { scratch } from '../../support/images.js';
+
+async function read(t, content, options) {
+  const path = (await scratch(t))('points.csv');
+  await writeFile(path, content);
+  const { times, lat, lon, values } = await readPoints(path, { onWarning: () => undefined, ...options });
+  return [times, lat, lon, values].map((column) => [...column]);
+}
+
+const rows = (first, second, gap = '') =>
+  `station,time,lat,lon,tmax\n7,${first},40.5,-3,1.25\n7,${second},41,-3,${gap}\n8,${second},42,5,2\n`;
+const clean = rows('2020-01-02', '2020-01-13T12:00');
+
+for (const [name, content] of Object.entries({
+  clean,
+  'semicolons, decimal commas and a title': `Readings\r\n${rows('02.01.2020', '13.01.2020 12:00', 'NA')
+    .replaceAll(',', ';')
+    .replace(/(40|;1)\./g, '$1,')}`,
+  'other headings': clean.replace(/.*/, 'Station ID,Date,Latitude (°N),LONG,Value'),
+  'a row of units': clean.replace('\n', '\n,UTC,degrees_north,degrees_east,K\n'),
+  'a row of dashes for units': clean.replace('\n', '\n,,-,-,K\n'),
+  'the month first': rows('1/2/2020', '1/13/2020 12:00 PM'),
+  'the day first': rows('02/01/2020', '13/01/2020 13:00+01:00'),
+  'names of months': rows('"January 2, 2020"', '13-Jan-2020 12:00:00'),
+  'compact dates': rows('20200102', '202001131200'),
+  'a date and a time of day': rows('2020/01/02,0:00', '2020/01/13,12:00').replace('time', 'date,time'),
+  'a date and a time without a colon': rows('2020-01-02,0000', '2020-01-13,1200').replace(
+    'time',
+    'date,time',
+  ),
+  'columns of year, month and day': rows('2020,1,2,0', '2020,1,13,12').replace('time', 'year,month,day,hour'),
+  "a logger's mark for a gap": rows('2020-01-02', '2020-01-13 12:00Z', '-9999'),
+})) {
+  test(`points are read: ${name}`, async (t) => {
+    t.deepEqual(await read(t, content), [
+      [18263, 18274.5, 18274.5],
+      [40.5, 41, 42],
+      [-3, -3, 5],
+      [1.25, NaN, 2],
+    ]);
+  });
+}
+
+test('what is ambiguous or wrong is named', async (t) => {
+  for (const [content, message] of [
+    [
+      rows('01/02/2020', '01/03/2020'),
+      /line 2, column 'time': 01\/02\/2020 may have the day or the month first/,
+    ],
+    [rows('2020-02-28', '2020-02-30'), /line 3.*expected a date/],
+    [rows('1/13/20', '1/14/20'), /line 2.*expected a date/],
+    [clean.replace('40.5', 'n/a'), /line 2, column 'lat': expected a number/],
+    [clean.replace('42,5', '142,5'), /line 4, column 'lat': expected degrees/],
+    [clean.replace('station', 'tmin'), /say which column .* tmin, tmax/],
+    [clean.replace('station', 'error').replace('\n8', '\n-8'), /line 4.*cannot be negative/],
+  ]) {
+    await t.throwsAsync(read(t, content), { message });
+  }
+  t.deepEqual((await read(t, clean.replace('station', 'tmin'), { variable: 'tmin' }))[3], [7, 7, 8]);
+});
