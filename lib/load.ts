@@ -44,7 +44,7 @@ export async function loadModel(source: string | Uint8Array): Promise<Model> {
   const archive = await Archive.open(source);
   const kind = archive.text('kind');
   const reader = KINDS.get(kind);
-  if (reader) return (await (await reader()).read(archive)) as Model;
+  if (reader) return (await (await reader()).read(archive)).readFrom(archive) as Model;
   throw new InputError(
     `${archive.name} is a model of kind ${describe(kind)}, which this release does not know. Upgrade sparse-frame.`,
   );

@@ -5,7 +5,7 @@ import { limits } from '../core/limits.js';
 import { checkMemory } from '../core/memory.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
-import { Archive, FORMAT_VERSION } from '../files/archive.js';
+import { Archive } from '../files/archive.js';
 import { StoredModel } from '../files/stored-model.js';
 import { carryOf } from './covariance/timescales.js';
 import { cellCount } from './data/grid.js';
@@ -125,7 +125,7 @@ export class PpcaModel extends StoredModel {
     const kind = archive.text('kind');
     if (kind !== 'ppca')
       throw new InputError(`${archive.name} is a model of kind ${describe(kind)}. Use one that fill saved.`);
-    return PpcaModel.read(archive);
+    return PpcaModel.read(archive).readFrom(archive);
   }
 
   /** @internal */
@@ -270,7 +270,7 @@ export class PpcaModel extends StoredModel {
     const { steps, explained, converged, validation } = this.summary;
     return {
       kind: this.kind,
-      formatVersion: FORMAT_VERSION,
+      formatVersion: this.formatVersion,
       variables: this.variables.map(({ name }) => name).join(', '),
       size: { width: this.grid.x.length, height: this.grid.y.length },
       cells: space.cellNodes,

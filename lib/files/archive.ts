@@ -7,7 +7,7 @@ import { readBytes } from './files.js';
 import type { NdArray, ParsedArray } from './npy.js';
 import { decodeNpz, encodeNpz } from './npz.js';
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 const asciiJson = (value: object): string =>
   JSON.stringify(value).replace(

@@ -1,6 +1,7 @@
 // What every kind of model has: a description, and a file.
 import { describe, UsageError } from '../core/errors.js';
 import { isList } from '../core/options.js';
+import { FORMAT_VERSION, type Archive } from './archive.js';
 import { writeBytes } from './files.js';
 
 const TEMPLATES = 'learn, cluster or codebook';
@@ -30,6 +31,8 @@ function refusal({ kind }: StoredModel, task: Task): UsageError {
 
 export abstract class StoredModel {
   abstract readonly kind: string;
+  /** That of the file which the model was read from, if any. It is always saved in the newest. */
+  protected formatVersion = FORMAT_VERSION;
 
   // A file may hold any kind, so a call that this kind lacks says so. Only `loadModel` shows these in its type.
   static {
@@ -44,6 +47,12 @@ export abstract class StoredModel {
 
   abstract describe(): { kind: string; formatVersion: number };
   abstract toBytes(): Promise<Uint8Array>;
+
+  /** @internal */
+  readFrom(archive: Archive): this {
+    [this.formatVersion] = archive.integers('formatVersion', []);
+    return this;
+  }
 
   async save(path: string): Promise<void> {
     await writeBytes(path, await this.toBytes());

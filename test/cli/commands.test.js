@@ -33,7 +33,7 @@ test('learn writes what the API would, and the other commands use it', async (t)
 
   t.like(await json('inspect m.npz --sketch k.png --arrays a.npz'), {
     kind: 'sparse',
-    formatVersion: 1,
+    formatVersion: 2,
     seed: 3,
   });
   t.deepEqual((await decodeNpz(await readFile(path('a.npz')))).basis.shape, [model.weights.length, 20, 24]);

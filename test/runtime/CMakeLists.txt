@@ -4,7 +4,6 @@ target_include_directories(host_runtime PUBLIC .)
 # Shadow stacks do not allow fibers.
 target_compile_options(host_runtime PRIVATE -fcf-protection=none)
 
-list(TRANSFORM CUDA_SOURCES PREPEND "${PROJECT_SOURCE_DIR}/")
 set_source_files_properties(${CUDA_SOURCES} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xc++)
 add_addon(sparse_frame_host ${CUDA_SOURCES})
 target_link_libraries(sparse_frame_host PRIVATE host_runtime)

@@ -4,7 +4,7 @@ import { limits } from '../../core/limits.js';
 import { mapFew } from '../../core/map-few.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../../core/options.js';
 import { abortable } from '../../core/tasks.js';
-import { encodeArchive, FORMAT_VERSION, type Archive } from '../../files/archive.js';
+import { encodeArchive, type Archive } from '../../files/archive.js';
 import { checkImages, nameOf, rasterOf, type ImageSource, type Size } from '../image.js';
 import { levelsOf } from '../io/write-images.js';
 import { rowProducts } from '../kernels/algebra.js';
@@ -129,7 +129,7 @@ export class ClassifierModel extends SketchedModel {
     ClassifierSummary & { kind: string; formatVersion: number; templates: number } {
     return {
       kind: this.kind,
-      formatVersion: FORMAT_VERSION,
+      formatVersion: this.formatVersion,
       templates: this.#count,
       ...this.settings,
       ...this.summary,

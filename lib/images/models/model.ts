@@ -4,7 +4,7 @@ import { limits } from '../../core/limits.js';
 import { checkRoom } from '../../core/memory.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../../core/options.js';
 import { abortable } from '../../core/tasks.js';
-import { encodeArchive, entriesOf, FORMAT_VERSION, type Archive } from '../../files/archive.js';
+import { encodeArchive, entriesOf, type Archive } from '../../files/archive.js';
 import type { NdArray } from '../../files/npy.js';
 import { Dictionary } from '../frame/dictionary.js';
 import { polarityOf, THUMBNAIL } from '../frame/polarity.js';
@@ -113,7 +113,7 @@ export abstract class ImageModel extends GenerativeModel {
     const counts = { wavelets: this.waveletCount, weights: this.weights.length };
     return {
       kind: this.kind,
-      formatVersion: FORMAT_VERSION,
+      formatVersion: this.formatVersion,
       ...counts,
       ...this.settings,
       ...this.summary,

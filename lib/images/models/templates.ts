@@ -4,7 +4,7 @@ import { argmax, range } from '../../core/arrays.js';
 import { limits } from '../../core/limits.js';
 import { mapFew } from '../../core/map-few.js';
 import { checkOptions, whole } from '../../core/options.js';
-import { encodeArchive, FORMAT_VERSION, type Archive } from '../../files/archive.js';
+import { encodeArchive, type Archive } from '../../files/archive.js';
 import type { NdArray } from '../../files/npy.js';
 import { drawSketches } from '../render/sketch.js';
 import { GenerativeModel, type Sample, type SampleOptions } from './base.js';
@@ -44,7 +44,7 @@ export abstract class TemplateSet extends GenerativeModel {
     const members = this.templates.map(({ summary }) => summary.images);
     return {
       kind: this.kind,
-      formatVersion: FORMAT_VERSION,
+      formatVersion: this.formatVersion,
       templates: members.length,
       images: this.images,
       members,

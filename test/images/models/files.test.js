@@ -62,7 +62,7 @@ test('any text, however long, comes back from a file', async (t) => {
 test('a file that is not whole is refused, with what is wrong', async (t) => {
   const data = (change) => (array) => ({ ...array, data: change(array.data) });
   const cases = [
-    [{ formatVersion: data(() => Int32Array.of(2)) }, /format version 2, .* Upgrade/],
+    [{ formatVersion: data(() => Int32Array.of(99)) }, /format version 99, .* Upgrade/],
     [{ kind: data(() => 'spline') }, /kind 'spline'/],
     [{ weights: undefined }, /damaged.*no weights/],
     [{ weights: data((values) => values.with(0, NaN)) }, /weights holds NaN/],
