@@ -13,14 +13,27 @@ export interface Raster extends Size {
   data: Float32Array;
 }
 
-export interface Image extends Raster {
+/** What a picture holds. Colour and grey are as they look on a white ground. */
+export interface Planes {
+  /** The grey plane: Rec. 601 luma. */
+  data: Float32Array;
+  /** The Cb plane and then the Cr plane, as JPEG defines them but centred on 0. Absent if every pixel is grey. */
+  chroma?: Float32Array;
+  /** From 0, transparent, to 1. Absent if every pixel is opaque. */
+  alpha?: Float32Array;
+}
+
+export interface Image extends Raster, Planes {
   name: string;
 }
 
 /** An image that is decoded only when it is needed, so that large photographs do not pile up. */
 export interface LazyImage extends Size {
   name: string;
+  /** The grey plane alone. */
   load(): Promise<Float32Array>;
+  /** The grey plane with its colour and transparency. */
+  loadPlanes?(): Promise<Planes>;
 }
 
 export type ImageSource = Image | LazyImage;
@@ -67,19 +80,36 @@ export function checkImages(images: readonly ImageSource[]): void {
   }
 }
 
-/** An image's pixels, checked. They may be the caller's own, so they must not be changed. */
+async function checkPlanes(name: string, size: Size, values: unknown, count = 1): Promise<void> {
+  const length = count * size.width * size.height;
+  if (!(values instanceof Float32Array) || values.length !== length) {
+    const shape = count > 1 ? `${count} x ${sizeText(size)}` : sizeText(size);
+    const got = values instanceof Float32Array ? `${values.length} values` : describe(values);
+    throw new UsageError(`${name}: expected a Float32Array of ${shape} = ${length} values, but got ${got}`);
+  }
+  if (!(await isAllFinite(values)))
+    throw new InputError(`${name} has NaN or infinite pixels. Replace them with numbers.`);
+}
+
+/** An image's grey pixels, checked. They may be the caller's own, so they must not be changed. */
 export async function pixelsOf(image: ImageSource, index: number): Promise<Float32Array> {
   const data = 'load' in image ? await image.load() : image.data;
-  const length = image.width * image.height;
-  if (!(data instanceof Float32Array) || data.length !== length) {
-    const got = data instanceof Float32Array ? `${data.length} values` : describe(data);
-    throw new UsageError(
-      `${nameOf(image, index)}: expected a Float32Array of ${sizeText(image)} = ${length} values, but got ${got}`,
-    );
-  }
-  if (!(await isAllFinite(data)))
-    throw new InputError(`${nameOf(image, index)} has NaN or infinite pixels. Replace them with numbers.`);
+  await checkPlanes(nameOf(image, index), image, data);
   return data;
+}
+
+async function loadPlanes(image: LazyImage): Promise<Planes> {
+  return image.loadPlanes ? image.loadPlanes() : { data: await image.load() };
+}
+
+/** Like pixelsOf, with the colour and the transparency that the image has. */
+export async function planesOf(image: ImageSource, index: number): Promise<Planes> {
+  const name = nameOf(image, index);
+  const { data, chroma, alpha } = 'load' in image ? await loadPlanes(image) : image;
+  await checkPlanes(name, image, data);
+  if (chroma !== undefined) await checkPlanes(`the chroma of ${name}`, image, chroma, 2);
+  if (alpha !== undefined) await checkPlanes(`the alpha of ${name}`, image, alpha);
+  return { data, ...(chroma && { chroma }), ...(alpha && { alpha }) };
 }
 
 export async function rasterOf(image: ImageSource, index: number): Promise<Image> {
@@ -97,6 +127,7 @@ export const named = (image: ImageSource, index: number): LazyImage => ({
   width: image.width,
   height: image.height,
   load: () => pixelsOf(image, index),
+  loadPlanes: () => planesOf(image, index),
 });
 
 /** Pixels of the images that are decoded at once. */

@@ -3,7 +3,7 @@ import { basename, dirname, resolve } from 'node:path';
 import { clamp } from '../../core/arrays.js';
 import { describe, InputError } from '../../core/errors.js';
 import { readTable } from '../../files/csv.js';
-import { checkImages, pixelsOf, sizeText, type ImageSource } from '../image.js';
+import { checkImages, pixelsOf, planesOf, sizeText, type ImageSource, type Size } from '../image.js';
 
 const COLUMNS = {
   file: { names: ['file', 'filename', 'image', 'path', 'name'] },
@@ -26,6 +26,32 @@ function finderOf(images: readonly ImageSource[], table: string): (file: string)
   };
 }
 
+function keepingLast<T>(load: (index: number) => T): (index: number) => T {
+  let last: { index: number; loaded: T } | undefined;
+  return (index) => {
+    if (last?.index !== index) last = { index, loaded: load(index) };
+    return last.loaded;
+  };
+}
+
+interface Box extends Size {
+  left: number;
+  top: number;
+}
+
+/** The same box of each plane. Beyond the image its edge is repeated. */
+function cropPlanes(planes: Float32Array, { width, height }: Size, box: Box): Float32Array {
+  const count = planes.length / (width * height);
+  const crop = new Float32Array(count * box.width * box.height);
+  for (let plane = 0, i = 0; plane < count; plane++) {
+    for (let y = box.top; y < box.top + box.height; y++) {
+      const row = (plane * height + clamp(y, 0, height - 1)) * width;
+      for (let x = box.left; x < box.left + box.width; x++) crop[i++] = planes[row + clamp(x, 0, width - 1)];
+    }
+  }
+  return crop;
+}
+
 /**
  * One crop for each row of file, left, top, width and height, in the upright image's pixels. Up to half
  * of a box may overhang its image, whose edge is then repeated. A `shared` table may also have rows for other folders.
@@ -42,7 +68,8 @@ export async function readBoxes(
     table.numbers(key),
   );
   // Neighbouring rows often name one photograph, which is then decoded once.
-  let open: { index: number; pixels: Promise<Float32Array> } | undefined;
+  const greyOf = keepingLast((index) => pixelsOf(images[index], index));
+  const allOf = keepingLast((index) => planesOf(images[index], index));
 
   const folders = new Set(images.map(({ name }) => dirname(resolve(name))));
   const isOwn = (file: string): boolean =>
@@ -78,14 +105,19 @@ export async function readBoxes(
           `most of the box is outside ${image.name}, which is ${sizeText(image)}`,
         );
     }
-    const load = async (): Promise<Float32Array> => {
-      if (open?.index !== index) open = { index, pixels: pixelsOf(image, index) };
-      const pixels = await open.pixels;
-      return new Float32Array(size.width * size.height).map((_, i) => {
-        const y = clamp(top + Math.floor(i / size.width), 0, image.height - 1);
-        return pixels[y * image.width + clamp(left + (i % size.width), 0, image.width - 1)];
-      });
+    const crop = (planes: Float32Array): Float32Array => cropPlanes(planes, image, { left, top, ...size });
+    return {
+      name: `${image.name}[${left},${top},${size.width},${size.height}]`,
+      ...size,
+      load: async () => crop(await greyOf(index)),
+      async loadPlanes() {
+        const { data, chroma, alpha } = await allOf(index);
+        return {
+          data: crop(data),
+          ...(chroma && { chroma: crop(chroma) }),
+          ...(alpha && { alpha: crop(alpha) }),
+        };
+      },
     };
-    return { name: `${image.name}[${left},${top},${size.width},${size.height}]`, ...size, load };
   });
 }

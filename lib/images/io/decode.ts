@@ -1,4 +1,4 @@
-// From an image file's bytes to grey pixels. The format is told by content, not by name.
+// From an image file's bytes to its samples. The format is told by content, not by name.
 import type { Metadata, Sharp } from 'sharp';
 import { explained, InputError, messageOf } from '../../core/errors.js';
 import { loadSharp } from '../../core/libraries.js';
@@ -7,7 +7,7 @@ import { inSlices } from '../../core/tasks.js';
 import { decodeNpy } from '../../files/npy.js';
 import { checkSize, type Image, type Size } from '../image.js';
 import { decodePnm, isPnm } from './pnm.js';
-import { toGrey, type Samples } from './samples.js';
+import type { Samples } from './samples.js';
 
 interface Opened extends Size {
   /** What decoding takes for each pixel. */
@@ -73,19 +73,23 @@ async function naming<T>(name: string, work: () => T | Promise<T>): Promise<T> {
   }
 }
 
-/** Reads the header. The pixels are decoded only if asked for. */
+/** Reads the header. The pixels are decoded only if asked for, and if `planes` planes of floats fit beside them. */
 export async function openImage(
   name: string,
   bytes: Buffer,
-): Promise<Size & { pixels: () => Promise<Float32Array> }> {
+): Promise<Size & { decode: (planes: number) => Promise<Samples> }> {
   const opened = await naming(name, () => open(bytes));
   checkSize(name, opened);
   return {
     width: opened.width,
     height: opened.height,
-    async pixels() {
-      checkMemory(`decoding ${name}`, opened.width * opened.height * (4 + opened.bytesEach), 'Scale it down');
-      return naming(name, async () => toGrey(await opened.decode()));
+    async decode(planes) {
+      checkMemory(
+        `decoding ${name}`,
+        opened.width * opened.height * (4 * planes + opened.bytesEach),
+        'Scale it down',
+      );
+      return naming(name, () => opened.decode());
     },
   };
 }

@@ -5,8 +5,9 @@ import { checkOptions, runShape, warn, type RunOptions } from '../../core/option
 import { abortable } from '../../core/tasks.js';
 import { asBuffer, listFolder, readBytes } from '../../files/files.js';
 import { isNpy } from '../../files/npy.js';
-import type { Image, ImageSource } from '../image.js';
+import type { Image, ImageSource, LazyImage, Size } from '../image.js';
 import { decodeStack, openImage } from './decode.js';
+import { toGrey, toPlanes, type Samples } from './samples.js';
 
 /** A file, a folder, a .npy stack, or the bytes of a file. */
 export type ImageInput = string | Uint8Array;
@@ -15,6 +16,11 @@ export type ReadOptions = Pick<RunOptions, 'signal' | 'onWarning'>;
 const READ = /^\.(png|jpe?g|jpe|jfif|tiff?|webp|gif|avif|bmp|pgm|ppm|pnm)$/i;
 /** Pictures that a folder's owner would expect to be used, so skipping them is worth a warning. */
 const UNREAD = /^\.(hei[cf]|jp2|jxl|psd|svg|pbm|tga|exr|dcm|dng|cr[23]|nef|arw|raw|npy)$/i;
+
+/** Holding an image of up to this many pixels costs less than opening it twice. */
+const SMALL_PIXELS = 2 ** 15;
+/** Grey, two of colour, and transparency. */
+const ALL_PLANES = 4;
 
 /** The image files that a path stands for. A folder's come in order of name, without its hidden files. */
 export async function listImages(path: string, options: ReadOptions = {}): Promise<string[]> {
@@ -43,14 +49,26 @@ async function openInput(input: ImageInput, index: number, lazy: boolean): Promi
   const bytes = await bytesOf(input);
   // The caller's bytes stay the caller's.
   if (isNpy(bytes)) return decodeStack(name, typeof input === 'string' ? bytes : Buffer.from(bytes));
-  const { width, height, pixels } = await openImage(name, bytes);
-  // Holding a small image costs less than opening it twice.
-  if (!lazy || width * height <= 2 ** 15) return [{ name, width, height, data: await pixels() }];
-  return [{ name, width, height, load: loader(name, input) }];
+  const { width, height, decode } = await openImage(name, bytes);
+  if (lazy && width * height > SMALL_PIXELS) return [lazily({ name, width, height }, decoder(name, input))];
+  const samples = await decode(ALL_PLANES);
+  // Colour is held as the file has it, which takes less than its planes would, and is converted if wanted.
+  if (lazy && samples.channels > 1) return [lazily({ name, width, height }, () => Promise.resolve(samples))];
+  return [{ name, width, height, ...(await toPlanes(samples)) }];
 }
 
-function loader(name: string, input: ImageInput): () => Promise<Float32Array> {
-  return async () => (await openImage(name, await bytesOf(input))).pixels();
+type Decoder = (planes: number) => Promise<Samples>;
+
+function decoder(name: string, input: ImageInput): Decoder {
+  return async (planes) => (await openImage(name, await bytesOf(input))).decode(planes);
+}
+
+function lazily(header: Size & { name: string }, decode: Decoder): LazyImage {
+  return {
+    ...header,
+    load: async () => toGrey(await decode(1)),
+    loadPlanes: async () => toPlanes(await decode(ALL_PLANES)),
+  };
 }
 
 const bytesOf = async (input: ImageInput): Promise<Buffer> =>
@@ -76,7 +94,7 @@ async function openAll(
   });
 }
 
-/** Reads images as grey, upright, and from 0 to 255. Float files and .npy stacks keep their values. */
+/** Reads images upright, with grey from 0 to 255. Float files and .npy stacks keep their values. */
 export function readImages(
   inputs: ImageInput | readonly ImageInput[],
   options: ReadOptions = {},
