@@ -3,7 +3,15 @@ import { range } from '../../core/arrays.js';
 import { Draws } from '../../core/draws.js';
 import { checkRoom } from '../../core/memory.js';
 import { flag, interval, list, type RunOptions } from '../../core/options.js';
-import { nameOf, rasterOf, type ImageSource, type Raster, type Size } from '../image.js';
+import {
+  nameOf,
+  planesOf,
+  rasterOf,
+  type ImageSource,
+  type LazyImage,
+  type Raster,
+  type Size,
+} from '../image.js';
 import type { Backend } from '../kernels/backend.js';
 import { resize } from '../kernels/resize.js';
 import { align } from '../recognition/align.js';
@@ -13,7 +21,7 @@ import { MOST_FEATURES, tune } from '../recognition/negatives.js';
 import { profileOf, type Pattern } from '../recognition/pattern.js';
 import { eachScene } from '../recognition/scenes.js';
 import type { Poses } from '../recognition/search.js';
-import { crop, type Box } from '../recognition/warp.js';
+import { crop, cropPlanes, type Box } from '../recognition/warp.js';
 
 export interface TurnOptions {
   /** In degrees, anticlockwise. Default: [-25, 25] to detect, [-40, 40] to align. */
@@ -69,26 +77,31 @@ export async function findPoses(
   });
 }
 
-/** What an image's box holds, upright. */
-export function cutOut(
-  backend: Backend,
-  image: ImageSource,
-  index: number,
-  box: Box,
-  size: Size,
-): ImageSource {
-  const load = async (): Promise<Float32Array> => crop(backend, await rasterOf(image, index), [box], size);
-  return { name: nameOf(image, index), ...size, load };
+/** What an image's box holds, upright, with its colour and transparency. */
+export function cutOut(backend: Backend, image: ImageSource, index: number, box: Box, size: Size): LazyImage {
+  return {
+    name: nameOf(image, index),
+    ...size,
+    load: async () => crop(backend, await rasterOf(image, index), [box], size),
+    loadPlanes: async () => cropPlanes(backend, { ...image, ...(await planesOf(image, index)) }, box, size),
+  };
 }
 
-/** `stack` gives some of the training images at a size. */
+/** The training images as they were given, and where the pattern lies in each if they were aligned. */
+export interface Examples {
+  images: readonly ImageSource[];
+  poses?: readonly Box[];
+}
+
+/** `stack` gives some of the training images, posed and standardised, at a size. */
 export async function learnPattern(
   extractor: Extractor,
-  count: number,
+  examples: Examples | number,
   stack: (chosen: readonly number[], size: Size) => Promise<Float32Array>,
   sourceSize: Size,
   options: PatternOptions & RunOptions,
 ): Promise<Pattern> {
+  const count = typeof examples === 'number' ? examples : examples.images.length;
   const [size, draws] = [workingSize(sourceSize), new Draws(options.seed)];
   const room = MOST_FEATURES / volumeOf({ ...cellsOf(size), channels: CHANNELS });
   const maps = await extractor.ofStack(

@@ -1,5 +1,6 @@
 // Boxes in an image, and what they hold. Over the edge, the last pixels go on for ever.
-import type { Raster, Size } from '../image.js';
+import { joined, rows } from '../../core/arrays.js';
+import type { Planes, Raster, Size } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
 
 /** A place in an image, whose first pixel spans 0 to 1. */
@@ -45,4 +46,20 @@ export async function crop(
   ]);
   await backend.warp(image, Float64Array.from(views), { ...canvas, data: out });
   return out;
+}
+
+/** The same for one box, and every plane of the image. */
+export async function cropPlanes(
+  backend: Backend,
+  { width, height, data, chroma, alpha }: Planes & Size,
+  box: Box,
+  size: Size,
+): Promise<Planes> {
+  const cut = (plane: Float32Array): Promise<Float32Array> =>
+    crop(backend, { width, height, data: plane }, [box], size);
+  return {
+    data: await cut(data),
+    ...(chroma && { chroma: joined(await Promise.all(rows(chroma, width * height).map(cut))) }),
+    ...(alpha && { alpha: await cut(alpha) }),
+  };
 }
