@@ -29,26 +29,42 @@ file(GLOB CUDA_SOURCES CONFIGURE_DEPENDS native/cuda/*.cu)
 
 add_library(common OBJECT ${COMMON_SOURCES})
 target_compile_definitions(common PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
-set(HOST_OBJECTS $<TARGET_OBJECTS:common>)
 
-function(add_instruction_set name)
+function(compile_for name)
   add_library(${name} OBJECT ${SIMD_SOURCES})
   target_compile_definitions(${name} PRIVATE SF_ISA=${name})
   target_compile_options(${name} PRIVATE ${ARGN})
-  set(HOST_OBJECTS ${HOST_OBJECTS} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()
 
-# Narrowest first: the linker keeps the first copy of an inline function that the builds share.
-add_instruction_set(portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# Of an inline function or a template that several files use, a linker keeps any one copy, and a wide build's would crash
+# an older processor. So each wide build is linked alone first, and all that lies outside its namespace is made local.
+function(add_wide_build name)
+  compile_for(${name} ${ARGN} $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+  string(LENGTH ${name} length)
+  set(object "${CMAKE_BINARY_DIR}/${name}.o")
+  add_custom_command(
+    OUTPUT "${object}"
+    COMMAND "${CMAKE_LINKER}" -r --force-group-allocation -o "${object}.whole" $<TARGET_OBJECTS:${name}>
+    COMMAND "${CMAKE_OBJCOPY}" --wildcard "--keep-global-symbol=_ZN2sf3cpu${length}${name}*" "${object}.whole" "${object}"
+    DEPENDS ${name} $<TARGET_OBJECTS:${name}>
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_target(${name}_alone DEPENDS "${object}")
+  add_dependencies(host_code ${name}_alone)
+  target_link_libraries(host_code INTERFACE "${object}")
+endfunction()
+
+compile_for(portable)
+add_library(host_code INTERFACE)
+target_sources(host_code INTERFACE $<TARGET_OBJECTS:common> $<TARGET_OBJECTS:portable>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT APPLE)
   target_compile_definitions(common PRIVATE SF_X86_BUILDS)
-  add_instruction_set(avx2 -mavx2 -mfma -mpopcnt)
-  add_instruction_set(avx512 -mavx2 -mfma -mpopcnt -mavx512f -mavx512dq -mavx512vl -mprefer-vector-width=512)
+  add_wide_build(avx2 -mavx2 -mfma -mpopcnt)
+  add_wide_build(avx512 -mavx2 -mfma -mpopcnt -mavx512f -mavx512dq -mavx512vl -mprefer-vector-width=512)
 endif()
 
 function(add_addon name)
-  add_library(${name} MODULE ${HOST_OBJECTS} ${ARGN})
-  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  add_library(${name} MODULE ${ARGN})
+  target_link_libraries(${name} PRIVATE host_code Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES PREFIX "" SUFFIX ".node" LIBRARY_OUTPUT_DIRECTORY "${SPARSE_FRAME_OUTPUT}")
   if(APPLE)
     target_link_options(${name} PRIVATE -undefined dynamic_lookup)
