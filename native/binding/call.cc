@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "binding/pin.h"
-
 namespace sf {
 namespace {
 
@@ -17,7 +15,7 @@ struct Single : CallTask {
 
 }  // namespace
 
-void CallTask::finish(const std::string& error) {
+void CallTask::finish(const std::exception_ptr& error) {
   reply->error = error;
   mailbox->send(std::move(reply));
 }
@@ -101,10 +99,8 @@ Napi::Value Call::start(std::unique_ptr<CallTask> task) {
   Reply& reply = *task->reply;
   napi_value promise = nullptr;
   NAPI_THROW_IF_FAILED(env_, napi_create_promise(env_, &reply.deferred, &promise), Napi::Value());
-  for (const Napi::Value& value : arrays_) {
-    napi_create_reference(env_, value, 1, &reply.pinned.emplace_back());
-    reply.memory.push_back(pinMemory(value.As<Napi::TypedArray>()));
-  }
+  for (Pin& pin : pins_) pin.hold(env_);
+  reply.pins = std::move(pins_);
   reply.dispatcher = dispatcher_;
   task->held = std::move(held_);
   task->touches = std::move(touches_);

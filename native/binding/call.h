@@ -17,7 +17,7 @@ namespace sf {
 
 // Work for a dispatcher that settles a promise.
 struct CallTask : Task {
-  void finish(const std::string& error) override;
+  void finish(const std::exception_ptr& error) override;
 
   std::shared_ptr<Mailbox> mailbox;
   std::unique_ptr<Reply> reply = std::make_unique<Reply>();
@@ -36,26 +36,18 @@ class Call {
   int integer(const char* name, int least, int most = std::numeric_limits<int>::max()) const;
   std::string text(const char* name) const;
 
-  // A typed array, used in place.
+  // A typed array that the call's work may read and write.
   template <class T>
   std::span<T> array(const char* name, size_t length = kAnyLength) {
-    const Napi::Value value = arguments_.Get(name);
-    const auto [type, typeName] = typeOf(T{});
-    if (!value.IsTypedArray() || value.As<Napi::TypedArray>().TypedArrayType() != type)
-      refuse(name, typeName);
-    auto typed = value.As<Napi::TypedArrayOf<T>>();
-    checkLength(name, typed.ElementLength(), length);
-    arrays_.push_back(value);
+    Napi::TypedArrayOf<T> typed = typedArray<T>(name, length);
     touches_.push_back(typed.Data());
-    return {typed.Data(), typed.ElementLength()};
+    return {static_cast<T*>(pins_.emplace_back(typed).data()), typed.ElementLength()};
   }
 
   template <class T>
-  std::vector<T> copied(const char* name, size_t length = kAnyLength) {
-    const std::span<T> values = array<T>(name, length);
-    arrays_.pop_back();
-    touches_.pop_back();
-    return {values.begin(), values.end()};
+  std::vector<T> copied(const char* name, size_t length = kAnyLength) const {
+    const Napi::TypedArrayOf<T> typed = typedArray<T>(name, length);
+    return {typed.Data(), typed.Data() + typed.ElementLength()};
   }
 
   // A Float32Array or a handle to an array.
@@ -117,6 +109,17 @@ class Call {
   static ArrayType typeOf(uint32_t /*tag*/) { return {napi_uint32_array, "a Uint32Array"}; }
 
   template <class T>
+  Napi::TypedArrayOf<T> typedArray(const char* name, size_t length) const {
+    const Napi::Value value = arguments_.Get(name);
+    const auto [type, typeName] = typeOf(T{});
+    if (!value.IsTypedArray() || value.As<Napi::TypedArray>().TypedArrayType() != type)
+      refuse(name, typeName);
+    const auto typed = value.As<Napi::TypedArrayOf<T>>();
+    checkLength(name, typed.ElementLength(), length);
+    return typed;
+  }
+
+  template <class T>
   T& cast(const char* name, const Handle& found) const {
     auto* resource = dynamic_cast<T*>(found.resource.get());
     if (resource == nullptr) refuse(name, "a handle of another kind");
@@ -130,7 +133,7 @@ class Call {
   Napi::Env env_;
   Napi::Object arguments_;
   Dispatcher* dispatcher_ = nullptr;
-  std::vector<Napi::Value> arrays_;
+  std::vector<Pin> pins_;
   std::vector<const void*> touches_;
   std::vector<std::shared_ptr<Resource>> held_;
 };

@@ -16,20 +16,18 @@ namespace {
 constexpr size_t kLargestBatch = 256;
 
 void runBatch(std::span<const std::unique_ptr<Task>> batch) {
-  std::string error;
+  std::exception_ptr error;
   try {
     batch.front()->run(batch);
-  } catch (const OutOfDeviceMemory& failure) {
+  } catch (const OutOfDeviceMemory&) {
     if (batch.size() > 1) {
       runBatch(batch.first(batch.size() / 2));
       runBatch(batch.subspan(batch.size() / 2));
       return;
     }
-    error = failure.what();
-  } catch (const std::bad_alloc&) {
-    error = "out of memory. Free some, or make the job smaller";
-  } catch (const std::exception& failure) {
-    error = failure.what();
+    error = std::current_exception();
+  } catch (const std::exception&) {
+    error = std::current_exception();
   }
   for (const auto& task : batch) task->finish(error);
 }

@@ -4,10 +4,10 @@
 
 #include <condition_variable>
 #include <deque>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <span>
-#include <string>
 #include <vector>
 
 namespace sf {
@@ -20,8 +20,8 @@ struct Task {
 
   // Does the work of a batch that starts with this task.
   virtual void run(std::span<const std::unique_ptr<Task>> batch) = 0;
-  // Reports the outcome, on the dispatcher's thread. `error` is empty on success.
-  virtual void finish(const std::string& /*error*/) {}
+  // Reports the outcome, on the dispatcher's thread. `error` is null on success.
+  virtual void finish(const std::exception_ptr& /*error*/) {}
 
   // Waiting tasks with the same key, unless it is null, share their launches on a GPU.
   const void* batchKey = nullptr;

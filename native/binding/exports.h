@@ -12,8 +12,8 @@ Napi::Value guarded(const Napi::CallbackInfo& info) {
     return kOperation(call);
   } catch (const Napi::Error&) {
     throw;
-  } catch (const std::exception& failure) {
-    throw Napi::Error::New(info.Env(), failure.what());
+  } catch (const std::exception&) {
+    throw errorOf(info.Env(), std::current_exception());
   }
 }
 

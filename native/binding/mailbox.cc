@@ -1,8 +1,16 @@
 #include "binding/mailbox.h"
 
 #include "binding/handle.h"
+#include "core/failure.h"
 
 namespace sf {
+
+Napi::Error errorOf(Napi::Env env, const std::exception_ptr& exception) {
+  const Failure failure = failureOf(exception);
+  Napi::Error error = Napi::Error::New(env, failure.message);
+  error.Set("code", failure.code);
+  return error;
+}
 
 void Mailbox::install(Napi::Env env) {
   const auto mailbox = std::make_shared<Mailbox>();
@@ -39,10 +47,10 @@ void Mailbox::deliver(napi_env env, napi_value /*callback*/, void* context, void
   if (env != nullptr) {
     auto* mailbox = static_cast<Mailbox*>(context);
     if (--mailbox->undelivered_ == 0) napi_unref_threadsafe_function(env, mailbox->function_);
-    for (napi_ref reference : reply->pinned) napi_delete_reference(env, reference);
+    for (Pin& pin : reply->pins) pin.release(env);
     try {
-      if (!reply->error.empty()) {
-        napi_reject_deferred(env, reply->deferred, Napi::Error::New(env, reply->error).Value());
+      if (reply->error) {
+        napi_reject_deferred(env, reply->deferred, errorOf(env, reply->error).Value());
       } else if (reply->created) {
         napi_resolve_deferred(env, reply->deferred,
                               Handle::wrap(env, std::move(reply->created), *reply->dispatcher));

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "binding/dispatcher.h"
+#include "binding/pin.h"
 #include "core/backend.h"
 
 namespace sf {
@@ -18,11 +19,13 @@ namespace sf {
 struct Reply {
   napi_deferred deferred = nullptr;
   Dispatcher* dispatcher = nullptr;
-  std::vector<napi_ref> pinned;  // keeps the call's typed arrays alive
-  std::vector<std::shared_ptr<void>> memory;
+  std::vector<Pin> pins;
   std::shared_ptr<Resource> created;
-  std::string error;
+  std::exception_ptr error;
 };
+
+// An Error with the message and the `code` that core/failure.h gives the exception.
+Napi::Error errorOf(Napi::Env env, const std::exception_ptr& exception);
 
 class Mailbox {
  public:

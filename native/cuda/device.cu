@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "core/failure.h"
+
 namespace sf::cuda {
 
 void check(cudaError_t status, const char* call, const char* file, int line) {
@@ -11,8 +13,8 @@ void check(cudaError_t status, const char* call, const char* file, int line) {
     throw OutOfDeviceMemory(
         "the GPU is out of memory. Use a smaller size or fewer images, or free the card.");
   }
-  throw std::runtime_error(std::string("CUDA failed: ") + cudaGetErrorString(status) + " (" + call + ", " +
-                           file + ":" + std::to_string(line) + ")");
+  throw DeviceFailure(std::string("CUDA failed: ") + cudaGetErrorString(status) + " (" + call + ", " + file +
+                      ":" + std::to_string(line) + ")");
 }
 
 Device& Device::open(int index) {

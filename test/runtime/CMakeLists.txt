@@ -5,7 +5,8 @@ target_include_directories(host_runtime PUBLIC .)
 target_compile_options(host_runtime PRIVATE -fcf-protection=none)
 
 set_source_files_properties(${CUDA_SOURCES} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xc++)
-add_addon(sparse_frame_host ${CUDA_SOURCES})
+add_addon(sparse_frame_host ${CUDA_SOURCES} symbols.cc)
+target_link_options(sparse_frame_host PRIVATE LINKER:--wrap=dlsym)
 target_link_libraries(sparse_frame_host PRIVATE host_runtime)
 
 add_executable(planted planted.cc)

@@ -12,6 +12,7 @@ struct Panel {
   int64_t launches, waits, liveBytes, bytesMoved;
   int64_t memoryLimit;   // 0 for none
   int64_t spoilResults;  // if set, whatever is copied to the host is wrong
+  int64_t hideSymbols;   // if set, dlsym finds nothing
 };
 Panel& panel();
 

@@ -3,7 +3,7 @@ import { mkdtempSync, openSync, readSync, rmSync, writeFileSync, writeSync } fro
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-const FIELDS = ['launches', 'waits', 'liveBytes', 'bytesMoved', 'memoryLimit', 'spoilResults'];
+const FIELDS = ['launches', 'waits', 'liveBytes', 'bytesMoved', 'memoryLimit', 'spoilResults', 'hideSymbols'];
 const folder = mkdtempSync(join(tmpdir(), 'sparse-frame-'));
 const path = join(folder, 'panel');
 writeFileSync(path, new BigInt64Array(FIELDS.length));
