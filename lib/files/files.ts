@@ -83,9 +83,10 @@ export function listFolder(path: string): Promise<{ files: string[]; folders: st
         entry.isSymbolicLink() ? stat(join(path, entry.name)).catch(() => entry) : entry,
       ),
     );
+    // A link that leads nowhere may have been either, and is in both lists, so that opening it fails by name.
     const paths = (folders: boolean): string[] =>
       entries
-        .filter((_, i) => kinds[i].isDirectory() === folders)
+        .filter((_, i) => kinds[i].isSymbolicLink() || kinds[i].isDirectory() === folders)
         .map(({ name }) => join(path, name))
         .sort();
     return { files: paths(false), folders: paths(true) };
@@ -114,14 +115,15 @@ process.on('exit', () => {
 
 /**
  * The file appears whole or not at all. write-file-atomic is not used for this, because it takes
- * the short write of a full disk for success.
+ * the short write of a full disk for success. Until it is whole, it lies in `staging`, by default its own folder.
  */
 export async function writeBytes(
   path: string,
   bytes: Uint8Array | Uint8Array[] | AsyncIterable<Uint8Array | string>,
+  staging?: string,
 ): Promise<void> {
   const target = await realpath(path).catch(() => path);
-  const temporary = join(dirname(target), `.${crypto.randomUUID()}.tmp`);
+  const temporary = join(staging ?? dirname(target), `.${crypto.randomUUID()}.tmp`);
   unfinished.add(temporary);
   try {
     const replaced = await stat(target).catch(() => undefined);
