@@ -61,9 +61,30 @@ export function argmax(values: ArrayLike<number>): number {
 export const bestOf = <T extends { score: number }>(items: readonly T[]): T =>
   items[argmax(items.map(({ score }) => score))];
 
-/** to += gain * from. */
-export function addTo(to: Float32Array, from: Float32Array, gain = 1): void {
-  for (let i = 0; i < to.length; i++) to[i] += gain * from[i];
+/** to + gain * from, in place unless there is an `out`. */
+export function addTo<T extends Float32Array | Float64Array>(
+  to: T,
+  from: ArrayLike<number>,
+  gain = 1,
+  out = to,
+): T {
+  const length = Math.min(out.length, from.length);
+  for (let i = 0; i < length; i++) out[i] = to[i] + gain * from[i];
+  return out;
+}
+
+export function tabulate(length: number, valueOf: (index: number) => number): Float64Array {
+  const out = new Float64Array(length);
+  for (let i = 0; i < length; i++) out[i] = valueOf(i);
+  return out;
+}
+
+/** The numbers from `first` up to `end` that pass. */
+export function indicesWhere(first: number, end: number, test: (index: number) => boolean): Int32Array {
+  const out = new Int32Array(end - first);
+  let count = 0;
+  for (let i = first; i < end; i++) if (test(i)) out[count++] = i;
+  return out.slice(0, count);
 }
 
 export function joined(parts: readonly Float32Array[]): Float32Array {

@@ -6,11 +6,9 @@ import { between, checkOptions, flag } from '../core/options.js';
 import { abortable, breathe, stopwatch } from '../core/tasks.js';
 import { checkOutputs, formatOf, writeBytes } from '../files/files.js';
 import { clockOf } from './data/calendar.js';
-import { gridOver } from './data/sites.js';
-import { sourceOf } from './data/source.js';
-import { Timeline } from './data/timeline.js';
+
 import type { Dataset, Field } from './data/types.js';
-import { fitPpca, ppcaShape, type PpcaOptions } from './fit-ppca.js';
+
 import type { Posterior } from './inference/posterior.js';
 import {
   asList,
@@ -25,7 +23,9 @@ import {
 } from './io/fields.js';
 import type { Listed } from './io/point-tables.js';
 import { readMeasurements, readPlaces } from './io/points.js';
-import { PpcaModel } from './model.js';
+import { fitPpca, PpcaModel } from './model.js';
+import { ppcaShape, type PpcaOptions } from './options.js';
+import { inThread, startThread } from './thread/thread.js';
 
 export interface FillOptions extends FieldOptions, PpcaOptions {
   /** A .nc file, or a .csv file with `at`. */
@@ -122,7 +122,7 @@ async function reportOf(
 ): Promise<Uint8Array> {
   const { fields = [], points } = data;
   const { drawFillReport, SHOWN_COMPONENTS } = await import('./render/fill-report.js');
-  const timeline = await Timeline.of(await sourceOf(data), model.timeStep);
+
   const columns: Float64Array[] = [];
   for (let k = -1; k < Math.min(model.rank, SHOWN_COMPONENTS); k++) {
     await breathe();
@@ -141,7 +141,7 @@ async function reportOf(
       components,
       log: model.describe().log,
     },
-    points: points && { ...points, ...(await timeline.locate(points)) },
+    points: points && { ...points, ...(await inThread('locatePoints', [data, model.timeStep], {})) },
   });
 }
 
@@ -151,6 +151,7 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
   const { seed, backend, threads, signal, onProgress, onWarning, output, at, save, report } = options;
   const run = { seed, backend, threads, signal, onProgress, onWarning };
   return abortable(signal, async () => {
+    startThread();
     const files = await listFields(inputs);
     checkCall(files, options);
     await checkOutputs([output, save, report], [...files, at, options.points, options.model, options.mask]);
@@ -176,7 +177,10 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
     const places = at === undefined ? undefined : await onClock(await readPlaces(at, run), at, first);
     const grid =
       table && !saved
-        ? await gridOver(table, { wanted: places, spacing: options.grid, region: options.region })
+        ? await inThread('gridOver', [table, places], {
+            ...run,
+            ...{ spacing: options.grid, region: options.region },
+          })
         : undefined;
     const data = { fields, points, grid };
 

@@ -4,7 +4,7 @@ export type { Region } from './data/grid.js';
 export { fieldLimits } from './data/limits.js';
 export type * from './data/types.js';
 export { fill, type FillOptions, type FillResult } from './fill.js';
-export { fitPpca, type PpcaOptions } from './fit-ppca.js';
+export type { Draw, DrawOptions } from './inference/draw.js';
 export type {
   Filled,
   InferOptions,
@@ -16,7 +16,8 @@ export type {
 export { readField, readFields, writeField, type FieldOptions } from './io/fields.js';
 export type { NetcdfField } from './io/netcdf/types.js';
 export { readPoints, type PointOptions } from './io/points.js';
-export type { PpcaSummary } from './model-file.js';
-export { PpcaModel, type Draw, type DrawOptions, type PpcaDescription } from './model.js';
-export type { PpcaParameters } from './parameters.js';
-export type { Gaussian } from './state.js';
+export type { PpcaSummary } from './state/model-file.js';
+export { fitPpca, PpcaModel, type PpcaDescription } from './model.js';
+export type { PpcaOptions } from './options.js';
+export type { PpcaParameters } from './state/parameters.js';
+export type { Gaussian } from './state/state.js';

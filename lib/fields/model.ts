@@ -1,51 +1,27 @@
 // Probabilistic PCA: y = h(u) + ε_y, u = W z + μ + ε_u, z ~ N(μ_z, Σ_z).
 import * as z from 'zod/mini';
-import { describe, InputError, OptionError } from '../core/errors.js';
+import { describe, InputError } from '../core/errors.js';
 import { limits } from '../core/limits.js';
-import { checkMemory } from '../core/memory.js';
+import { forEach } from '../core/loops.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../core/options.js';
-import { abortable } from '../core/tasks.js';
 import { Archive } from '../files/archive.js';
 import { StoredModel } from '../files/stored-model.js';
+import { diagonalOf, pad } from '../core/matrices.js';
 import { carryOf } from './covariance/timescales.js';
-import { cellCount } from './data/grid.js';
-import { checkValues } from './data/limits.js';
-import { checkNumbers, checkPlaces, sourceOf } from './data/source.js';
-import type { ResidualKind, Texture } from './data/space.js';
+import { checkNumbers } from './data/source.js';
+import type { ResidualKind, CovarianceParameters } from './data/space.js';
 import type { Grid, Places, PpcaData } from './data/types.js';
-import { draw } from './inference/draw.js';
-import { fieldGiven, jointOf, latentGiven } from './inference/joint.js';
-import { inferGrid, inferLatent, inferPlaces } from './inference/posterior.js';
-import type {
-  InferOptions,
-  LatentPosterior,
-  Posterior,
-  PosteriorOptions,
-  Prediction,
-} from './inference/posterior.js';
-import { bare } from './inference/predict.js';
-import { nothingAt, openSession } from './inference/session.js';
-import { decodePpca, encodePpca, type PpcaSummary } from './model-file.js';
-import { stateOf, type PpcaParameters } from './parameters.js';
-import { combine, presenter, spread, type Gaussian, type State } from './state.js';
+import type { Draw, DrawOptions } from './inference/draw.js';
+import type { InferOptions, LatentPosterior, Posterior } from './inference/posterior.js';
+import type { PosteriorOptions, Prediction, Unpresented } from './inference/posterior.js';
+import { ppcaShape, type PpcaOptions } from './options.js';
+import { decodePpca, encodePpca, type PpcaSummary } from './state/model-file.js';
+import { stateOf, type PpcaParameters } from './state/parameters.js';
+import { combine, flatten, presenter, revive, spread } from './state/state.js';
+import type { Gaussian, PlainState, State } from './state/state.js';
+import { inThread } from './thread/thread.js';
 
-export interface DrawOptions extends RunOptions {
-  /** Default 1. A draw does not depend on how many are drawn with it. */
-  count?: number;
-  /** Draws from the posterior given these. */
-  given?: PpcaData;
-  /** The steps of a draw from the prior. Default: one. */
-  times?: ArrayLike<number>;
-}
-
-export interface Draw {
-  /** Steps x rank. */
-  z: number[][];
-  /** For each step, a value for every cell. */
-  u: Float64Array[];
-}
-
-export interface PpcaDescription extends Omit<Texture, 'station' | 'noise'> {
+export interface PpcaDescription extends Omit<CovarianceParameters, 'station' | 'noise'> {
   kind: 'ppca';
   formatVersion: number;
   variables: string;
@@ -63,15 +39,6 @@ export interface PpcaDescription extends Omit<Texture, 'station' | 'noise'> {
 }
 
 const inferShape = { ...runShape, exact: flag };
-
-function checked<T>(
-  shape: Record<string, z.ZodMiniType>,
-  options: RunOptions,
-  work: () => Promise<T>,
-): Promise<T> {
-  checkOptions(shape, options);
-  return abortable(options.signal, work);
-}
 
 /**
  * Lists of cells run over variables, then rows, then columns, and hold NaN where a cell is not modelled.
@@ -97,15 +64,8 @@ export class PpcaModel extends StoredModel {
 
   /** A model with the parameters that you give. */
   static create(parameters: PpcaParameters): PpcaModel {
-    const summary = {
-      steps: 0,
-      observations: 0,
-      explained: [],
-      objectives: [],
-      converged: true,
-      validation: null,
-    };
-    return new PpcaModel(stateOf(parameters), summary);
+    const unfitted = { steps: 0, observations: 0, explained: [], objectives: [] };
+    return new PpcaModel(stateOf(parameters), { ...unfitted, converged: true, validation: null });
   }
 
   /** @internal */
@@ -160,26 +120,24 @@ export class PpcaModel extends StoredModel {
     const { space, model } = this.#state;
     return spread(
       space,
-      (node) => model.residual.local[node] * model.residual.textures[space.owners[node]].variance,
+      (node) => model.residual.local[node] * model.residual.covariances[space.owners[node]].variance,
     );
   }
 
   /** μ_z and Σ_z. With `elapsed`, the covariance is that between steps so far apart. */
   latentPrior(elapsed = 0): Gaussian {
     checkNumbers('elapsed', [elapsed]);
-    const { timescales } = this.#state.model;
-    const carry = (k: number): number => (elapsed === 0 ? 1 : carryOf(Math.abs(elapsed), timescales[k - 1]));
-    return presenter(this.#state)(
-      () => 0,
-      (a, b) => (a === b ? carry(a) : 0),
+    const { timescales, width } = this.#state.model;
+    const carries = timescales.map((timescale) =>
+      elapsed === 0 ? 1 : carryOf(Math.abs(elapsed), timescale),
     );
+    return presenter(this.#state)(pad(diagonalOf([0, ...carries]), width));
   }
 
   /** p(u, z) at one step: u at up to 2,048 `cells` (default: all that are modelled), then z. */
   async joint(options: RunOptions & { cells?: ArrayLike<number> } = {}): Promise<Gaussian> {
-    return checked({ ...runShape, cells: z.any() }, options, () =>
-      jointOf(this.#state, options.cells, options),
-    );
+    checkOptions({ ...runShape, cells: z.any() }, options);
+    return inThread('jointOf', [this.#plain, options.cells], options);
   }
 
   /** p(u | z). */
@@ -187,17 +145,20 @@ export class PpcaModel extends StoredModel {
     latent: ArrayLike<number>,
     options: RunOptions = {},
   ): Promise<Record<'mean' | 'standardError', Float64Array>> {
-    return checked(runShape, options, () => fieldGiven(this.#state, latent, options));
+    checkOptions(runShape, options);
+    return inThread('fieldGiven', [this.#plain, latent], options);
   }
 
   /** p(z | u), for one step without gaps. */
   async latentGiven(field: ArrayLike<number>, options: RunOptions = {}): Promise<Gaussian> {
-    return checked(runShape, options, () => latentGiven(this.#state, field, options));
+    checkOptions(runShape, options);
+    return inThread('latentGiven', [this.#plain, field], options);
   }
 
   /** p(z | y), and log p(y). */
   async latent(data: PpcaData, options: InferOptions = {}): Promise<LatentPosterior> {
-    return checked(inferShape, options, async () => inferLatent(this.#state, await sourceOf(data), options));
+    checkOptions(inferShape, options);
+    return this.#present(await inThread('inferLatent', [this.#plain, data], options));
   }
 
   /** The marginal likelihood, log p(y). */
@@ -207,66 +168,45 @@ export class PpcaModel extends StoredModel {
 
   /** p(u | y) at every cell and step. The steps need not be those of the fit. */
   async posterior(data: PpcaData, options: PosteriorOptions = {}): Promise<Posterior> {
-    return checked({ ...inferShape, denoise: flag }, options, async () =>
-      inferGrid(this.#state, await sourceOf(data), options),
-    );
+    checkOptions({ ...inferShape, denoise: flag }, options);
+    return this.#present(await inThread('inferGrid', [this.#plain, data], options));
   }
 
   /** p(u | y) of the first variable, at any places and times. */
   async predict(data: PpcaData, places: Places, options: InferOptions = {}): Promise<Prediction> {
-    await checkPlaces('places', places);
-    return checked(inferShape, options, async () =>
-      inferPlaces(this.#state, await sourceOf(data), places, options),
-    );
+    checkOptions(inferShape, options);
+    return this.#present(await inThread('inferPlaces', [this.#plain, data, places], options));
   }
 
   /** Draws z and u together, over all steps, from the prior or from the exact posterior. */
   async draw(options: DrawOptions = {}): Promise<Draw[]> {
-    return checked(
-      { ...runShape, count: whole(1, limits.samples), given: z.any(), times: z.any() },
-      options,
-      async () => {
-        const { count = 1, given, times = [0], seed = 0 } = options;
-        checkNumbers('times', times);
-        if (times.length === 0) throw new OptionError('times', 'expected at least one');
-        const { space } = this.#state;
-        const model = bare(this.#state.model);
-        using session = await openSession(
-          given ? this.#state : { ...this.#state, timeStep: 0 },
-          given ? await sourceOf(given) : nothingAt(times),
-          options,
-        );
-        const steps = [...session.timeline.times.keys()];
-        const values = steps.length * this.variables.length * cellCount(this.grid);
-        checkValues(values);
-        // The draws, and what one is made from.
-        const bytes = (count + 3) * (8 * values + 200 * steps.length);
-        checkMemory('the draws', bytes, 'Draw fewer at a time');
-        session.engine.plan(session.observations, { width: model.width, bytes });
-        using observed = await session.engine.observe(model.residual, session.observations);
-        const present = presenter(this.#state);
-        const draws: Draw[] = [];
-        while (draws.length < count) {
-          const { z: own, u } = await draw(observed, model, seed, draws.length);
-          draws.push({
-            z: steps.map(
-              (step) =>
-                present(
-                  (k) => own[step * model.width + k],
-                  () => 0,
-                ).mean,
-            ),
-            u: steps.map((step) => spread(space, (node, centre) => centre + u[step * space.nodes + node])),
-          });
-        }
-        return draws;
-      },
+    checkOptions({ ...runShape, count: whole(1, limits.samples), given: z.any(), times: z.any() }, options);
+    const { given, ...rest } = options;
+    return inThread('drawMany', [this.#plain, given], rest);
+  }
+
+  get #plain(): PlainState {
+    return flatten(this.#state);
+  }
+
+  async #present<Result extends Unpresented<LatentPosterior>>({
+    moments,
+    ...result
+  }: Result): Promise<Omit<Result, 'moments'> & LatentPosterior> {
+    const { width } = this.#state.model;
+    const present = presenter(this.#state);
+    const latent: Gaussian[] = [];
+    await forEach(
+      result.times.length,
+      (step) => latent.push(present(moments.subarray(step * width * width))),
+      width * width,
     );
+    return { ...result, latent, scores: latent.map(({ mean }) => mean) };
   }
 
   describe(): PpcaDescription {
     const { space, model, log } = this.#state;
-    const [{ station: _station, noise, ...texture }] = model.residual.textures;
+    const [{ station: _station, noise, ...covariance }] = model.residual.covariances;
     const { steps, explained, converged, validation } = this.summary;
     return {
       kind: this.kind,
@@ -278,8 +218,8 @@ export class PpcaModel extends StoredModel {
       steps,
       rank: this.rank,
       residual: space.kind,
-      ...texture,
-      measurementVariance: noise * texture.variance,
+      ...covariance,
+      measurementVariance: noise * covariance.variance,
       log,
       explained: explained.reduce((a, b) => a + b, 0),
       converged,
@@ -290,4 +230,11 @@ export class PpcaModel extends StoredModel {
   toBytes(): Promise<Uint8Array> {
     return encodePpca(this.#state, this.summary);
   }
+}
+
+/** Fits probabilistic PCA to fields, points, rows of numbers or your own linear observations. */
+export async function fitPpca(data: PpcaData, options: PpcaOptions = {}): Promise<PpcaModel> {
+  checkOptions(ppcaShape, options);
+  const { state, summary } = await inThread('learn', [data], options);
+  return PpcaModel.of(revive(state), summary);
 }

@@ -1,4 +1,4 @@
-// The exports of probabilistic PCA. lib/addon/field.ts gives their types.
+// The exports of probabilistic PCA. lib/fields/algebra/native.ts gives their types.
 #include "binding/fields.h"
 
 #include <algorithm>

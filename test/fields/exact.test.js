@@ -15,6 +15,7 @@ import { cloudy, counting } from '../support/fields.js';
 import { agrees, close, estimate, seeded } from '../support/numbers.js';
 
 const [WIDTH, HEIGHT, RANK] = [6, 4, 2];
+const EXACT = { exact: true };
 const CELLS = WIDTH * HEIGHT;
 const SIZE = CELLS + RANK;
 const TIMES = [731582.02, 731583, 731583.25, 731586];
@@ -101,40 +102,22 @@ const block = (matrix, first, size) =>
 for (const kind of ['isotropic', 'diagonal', 'spatial']) {
   test(`posteriors and the likelihood equal dense conditioning (${kind})`, async (t) => {
     const { model, data, expected, points } = example(kind);
-    const { mean, standardError, scores, latent, logLikelihood } = await model.posterior(data, {
-      exact: true,
+    const { mean, standardError, scores, latent, logLikelihood } = await model.posterior(data, EXACT);
+    const equal = (actual, wanted) => close(t, actual, wanted, 1e-10);
+    equal(mean, ofCells(expected.mean));
+    equal(standardError, ofCells(variancesOf(expected)).map(Math.sqrt));
+    latent.forEach(({ covariance }, step) => {
+      equal(scores[step], expected.mean.slice(step * SIZE + CELLS, (step + 1) * SIZE));
+      equal(covariance.flat(), block(expected.covariance, step * SIZE + CELLS, RANK));
     });
-    close(t, mean, ofCells(expected.mean), 1e-10);
-    close(t, standardError, ofCells(variancesOf(expected)).map(Math.sqrt), 1e-10);
-    close(
-      t,
-      scores.flat(),
-      expected.mean.filter((_, i) => i % SIZE >= CELLS),
-      1e-10,
-    );
-    latent.forEach(({ covariance }, step) =>
-      close(t, covariance.flat(), block(expected.covariance, step * SIZE + CELLS, RANK), 1e-10),
-    );
-    close(
-      t,
-      [logLikelihood, await model.logLikelihood(data)],
-      [expected.logLikelihood, expected.logLikelihood],
-      1e-11,
-    );
+    for (const value of [logLikelihood, await model.logLikelihood(data)])
+      close(t, [value], [expected.logLikelihood], 1e-11);
 
     const between = await model.predict(data, data.points);
-    close(
-      t,
-      between.estimate,
-      points.map(({ row }) => dot(row, expected.mean)),
-      1e-10,
-    );
-    close(
-      t,
-      between.standardError,
-      points.map(({ row }) => Math.sqrt(dot(row, product([row], expected.covariance)[0]))),
-      1e-10,
-    );
+    const estimates = points.map(({ row }) => dot(row, expected.mean));
+    const errors = points.map(({ row }) => Math.sqrt(dot(row, product([row], expected.covariance)[0])));
+    equal(between.estimate, estimates);
+    equal(between.standardError, errors);
   });
 
   test(`the joint, p(u|z) and p(z|u) equal the dense ones (${kind})`, async (t) => {

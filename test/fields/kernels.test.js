@@ -2,7 +2,7 @@
 import test from 'ava';
 import fc from 'fast-check';
 import { addon } from '../../dist/addon/addon.js';
-import { Algebra } from '../../dist/addon/field.js';
+import { SparseAlgebra as Algebra } from '../../dist/fields/algebra/native.js';
 import { cholesky, dot, solve } from '../reference/algebra.js';
 import { identity } from '../reference/ppca.js';
 import { counting } from '../support/fields.js';

@@ -4,7 +4,7 @@ import { promisify } from 'node:util';
 import test from 'ava';
 import { fitPpca } from 'sparse-frame';
 import { gridOver } from '../../dist/fields/data/sites.js';
-import { counting } from '../support/fields.js';
+import { cloudy, counting } from '../support/fields.js';
 
 const onLinux = process.platform === 'linux' ? test : test.skip;
 
@@ -22,7 +22,10 @@ test('input past a limit is refused with the figure', async (t) => {
   const corners = { times: [0, 1], lat: [-80, 80], lon: [0, 170] };
   const long = (steps) => ({ grid: { x: [0, 1], y: [0] }, data: new Float32Array(2 * steps).fill(1) });
   for (const [call, message] of [
-    [() => gridOver(corners, { spacing: 1e-4 }), /2720003300001 cells to fill, past the limit of 1048576/],
+    [
+      async () => gridOver(corners, undefined, { spacing: 1e-4 }),
+      /2720003300001 cells to fill, past the limit of 1048576/,
+    ],
     [() => fitPpca({ linear: [{ time: 0, cells: [1e12], weights: [1], value: 1 }] }), /1000000000001 cells/],
     [() => fitPpca(long(200_000)), /200000 steps, past the limit of 131072/],
     [() => fitPpca(long(3000), { rank: 255 }), /3000 steps are too many for a rank of 248 or more/],
@@ -30,6 +33,13 @@ test('input past a limit is refused with the figure', async (t) => {
   ]) {
     await t.throwsAsync(call, { code: 'ERR_LIMIT', message });
   }
+});
+
+test.serial('a fit and its posterior leave the event loop idle', async (t) => {
+  const { field } = cloudy({ width: 40, height: 40 });
+  const before = performance.eventLoopUtilization();
+  await (await fitPpca(field)).posterior(field);
+  t.true(performance.eventLoopUtilization(before).utilization < 0.25);
 });
 
 onLinux('with little memory a fit keeps fewer factors and gives the same bits, or is refused', async (t) => {
@@ -45,7 +55,7 @@ onLinux('with little memory a fit keeps fewer factors and gives the same bits, o
   const ample = await outputOf(program);
   t.regex(ample, /^[\d. -]+$/);
   t.is(await outputOf(program, 330), ample);
-  t.regex(await outputOf(program, 160), /the fit would take \d+ MB of memory, and \d+ MB is free/);
+  t.regex(await outputOf(program, 220), /the fit would take \d+ MB of memory, and \d+ MB is free/);
 });
 
 onLinux('many calls leave memory flat', async (t) => {

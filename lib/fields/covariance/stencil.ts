@@ -2,10 +2,8 @@
 //
 // With L the finite-volume Laplacian and M the cells' areas, it is M / range² + L + stiffness L M⁻¹ L.
 // Nothing flows through cells that are left out, so seas that land divides are unrelated.
-import type { Sparsity } from '../../addon/field.js';
+import type { Sparsity } from '../algebra/native.js';
 import { median } from '../../core/arrays.js';
-import { forEach } from '../../core/loops.js';
-import { inSlices } from '../../core/tasks.js';
 import { axesOf, shrinkAt } from '../data/grid.js';
 import type { Grid } from '../data/types.js';
 
@@ -24,46 +22,39 @@ export class Stencil implements Sparsity {
   readonly rowStarts: Int32Array;
   columns: Int32Array;
   /** For each node: itself, then its neighbours along x, along y and perhaps along each diagonal, or -1. */
-  readonly #count: number;
-  readonly #arms: Int32Array;
-  readonly #conductances: Float64Array;
-  readonly #areas: Float64Array;
-
-  private constructor(nodes: number, diagonals: boolean) {
-    this.#count = diagonals ? 9 : 5;
-    this.#arms = new Int32Array(this.#count * nodes);
-    this.#conductances = new Float64Array(this.#count * nodes);
-    this.#areas = new Float64Array(nodes);
-    this.rowStarts = new Int32Array(nodes + 1);
-    this.columns = new Int32Array((diagonals ? 25 : 13) * nodes);
-  }
+  private readonly count: number;
+  private readonly arms: Int32Array;
+  private readonly conductances: Float64Array;
+  private readonly areas: Float64Array;
 
   /** `nodeOf` gives each cell's place in `cells`, or -1. Diagonals need a grid without holes. */
-  static async create(
-    grid: Grid,
-    cells: Int32Array,
-    nodeOf: Int32Array,
-    diagonals: boolean,
-  ): Promise<Stencil> {
-    const stencil = new Stencil(cells.length, diagonals);
-    await stencil.#measure(grid, cells, nodeOf, diagonals);
-    await stencil.#findColumns();
-    return stencil;
+  constructor(grid: Grid, cells: Int32Array, nodeOf: Int32Array, diagonals: boolean) {
+    const nodes = cells.length;
+    this.count = diagonals ? 9 : 5;
+    this.arms = new Int32Array(this.count * nodes);
+    this.conductances = new Float64Array(this.count * nodes);
+    this.areas = new Float64Array(nodes);
+    this.rowStarts = new Int32Array(nodes + 1);
+    this.columns = new Int32Array((diagonals ? 25 : 13) * nodes);
+    this.#measure(grid, cells, nodeOf, diagonals);
+    this.#findColumns();
   }
 
-  async #measure(grid: Grid, cells: Int32Array, nodeOf: Int32Array, diagonals: boolean): Promise<void> {
-    const [arms, areas, count, conductances] = [this.#arms, this.#areas, this.#count, this.#conductances];
+  #measure(grid: Grid, cells: Int32Array, nodeOf: Int32Array, diagonals: boolean): void {
+    const { arms, areas, count, conductances } = this;
     const [across, down] = axesOf(grid);
     const width = grid.x.length;
     const shrinks = Float64Array.from(grid.y, (y) => (grid.geographic ? shrinkAt(y) : 1));
     const lone = grid.y.length === 1 || width === 1;
-    const join = (node: number): void => {
-      const [row, column] = [Math.floor(cells[node] / width), cells[node] % width];
+    for (let node = 0; node < cells.length; node++) {
+      const row = Math.floor(cells[node] / width);
+      const column = cells[node] % width;
       const [wide, tall] = lone ? [1, 1] : [across.width(column), down.width(row)];
       areas[node] = wide * shrinks[row] * tall;
       arms[count * node] = node;
       for (let side = 0; side < 2; side++) {
-        const [x, y] = [across.step(column, 2 * side - 1), down.step(row, 2 * side - 1)];
+        const x = across.step(column, 2 * side - 1);
+        const y = down.step(row, 2 * side - 1);
         const at = count * node + 1 + side;
         arms[at] = x < 0 ? -1 : nodeOf[row * width + x];
         arms[at + 2] = y < 0 ? -1 : nodeOf[y * width + column];
@@ -79,18 +70,18 @@ export class Stencil implements Sparsity {
             ? 1
             : (wide * (shrinks[row] + shrinks[y])) / 2 / down.gaps[side ? row : y];
       }
-    };
-    await forEach(cells.length, join, 16);
+    }
     const usual = median(Array.from({ length: 101 }, (_, i) => areas[Math.floor((i * areas.length) / 101)]));
     for (let node = 0; node < areas.length; node++) areas[node] /= usual;
   }
 
   /** A node's row has the neighbours of its neighbours. */
-  async #findColumns(): Promise<void> {
-    const [arms, count, { rowStarts, columns }] = [this.#arms, this.#count, this];
-    const lastRow = new Int32Array(this.#areas.length).fill(-1);
+  #findColumns(): void {
+    const { arms, count } = this;
+    const { rowStarts, columns } = this;
+    const lastRow = new Int32Array(this.areas.length).fill(-1);
     let entries = 0;
-    const addRow = (node: number): void => {
+    for (let node = 0; node < lastRow.length; node++) {
       for (let a = count * node; a < count * (node + 1); a++) {
         for (let b = count * arms[a]; b >= 0 && b < count * (arms[a] + 1); b++) {
           if (arms[b] < 0 || lastRow[arms[b]] === node) continue;
@@ -99,46 +90,42 @@ export class Stencil implements Sparsity {
         }
       }
       rowStarts[node + 1] = entries;
-    };
-    await forEach(lastRow.length, addRow, count);
+    }
     this.columns = columns.subarray(0, entries);
   }
 
   /** Writes the entries, for a field whose roughness has the given variance at each node. */
-  async fill(shape: Shape, variances: Float64Array, out: Float64Array): Promise<void> {
-    const [nodes, count] = [this.#areas.length, this.#count];
-    const [laplacian, row] = [new Float64Array(count * nodes), new Float64Array(nodes)];
-    await inSlices(nodes, this.#laplacian.bind(this, shape, laplacian), { cost: 2 * count });
-    await inSlices(nodes, this.#rows.bind(this, shape, laplacian, variances, row, out), {
-      cost: 2 * count * count,
-    });
+  fill(shape: Shape, variances: Float64Array, out: Float64Array): void {
+    const nodes = this.areas.length;
+    const count = this.count;
+    const laplacian = new Float64Array(count * nodes);
+
+    this.#laplacian(shape, laplacian);
+    this.#rows(shape, laplacian, variances, out);
   }
 
-  #laplacian({ anisotropy, skew }: Shape, laplacian: Float64Array, first: number, end: number): void {
-    const count = this.#count;
+  #laplacian({ anisotropy, skew }: Shape, laplacian: Float64Array): void {
+    const count = this.count;
     const lean = Math.tanh(Math.log(skew));
-    for (let own = count * first; own < count * end; own += count) {
+    for (let own = 0; own < laplacian.length; own += count) {
       for (let arm = 1; arm < count; arm++) {
         const conductance =
-          this.#conductances[own + arm] * (arm < 3 ? anisotropy : arm < 5 ? 1 / anisotropy : lean);
+          this.conductances[own + arm] * (arm < 3 ? anisotropy : arm < 5 ? 1 / anisotropy : lean);
         laplacian[own + arm] = -conductance;
         laplacian[own] += conductance;
       }
     }
   }
 
-  /** `row` is zero before and after. */
   #rows(
     { range, stiffness }: Shape,
     laplacian: Float64Array,
     variances: Float64Array,
-    row: Float64Array,
     out: Float64Array,
-    first: number,
-    end: number,
   ): void {
-    const [arms, areas, count] = [this.#arms, this.#areas, this.#count];
-    for (let node = first; node < end; node++) {
+    const row = new Float64Array(this.areas.length);
+    const { arms, areas, count } = this;
+    for (let node = 0; node < row.length; node++) {
       row[node] = areas[node] / (range * range * variances[node]);
       for (let a = count * node; a < count * (node + 1); a++) {
         const middle = arms[a];
@@ -160,20 +147,17 @@ export class Stencil implements Sparsity {
   }
 
   /** Averages each node's value with its neighbours', `times` over. */
-  async blur(values: Float64Array, times: number): Promise<Float64Array> {
-    const [arms, count] = [this.#arms, this.#count];
-    let [last, next] = [values.slice(), values.slice()];
+  blur(values: Float64Array, times: number): Float64Array {
+    const { arms, count } = this;
+    let last = values.slice();
+    let next = values.slice();
     for (let time = 0; time < times; time++) {
-      const [from, to] = [last, next];
-      const slice = (first: number, end: number): void => {
-        for (let node = first; node < end; node++) {
-          let total = 0;
-          for (let a = count * node; a < count * (node + 1); a++) total += from[arms[a] < 0 ? node : arms[a]];
-          to[node] = total / count;
-        }
-      };
-      await inSlices(values.length, slice, { cost: count });
-      [last, next] = [to, from];
+      for (let node = 0; node < values.length; node++) {
+        let total = 0;
+        for (let a = count * node; a < count * (node + 1); a++) total += last[arms[a] < 0 ? node : arms[a]];
+        next[node] = total / count;
+      }
+      [last, next] = [next, last];
     }
     return last;
   }

@@ -1,6 +1,5 @@
 // Each component of z forgets its past as exp(-elapsed / timescale), so uneven steps need no special care.
 import { median } from '../../core/arrays.js';
-import { forEach } from '../../core/loops.js';
 
 /** Keeps the prior proper for steps that nearly coincide. */
 const CLOSEST = 1 - 1e-6;
@@ -30,12 +29,12 @@ export function usualStep(times: ArrayLike<number>): number {
 }
 
 /** The M-step of the timescales: for each, the best of a ladder of values and the one that it has. */
-export async function fitTimescales(
+export function fitTimescales(
   times: Float64Array,
   timescales: readonly number[],
   width: number,
   { moments, lagged }: Record<'moments' | 'lagged', Float64Array>,
-): Promise<number[]> {
+): number[] {
   const usual = usualStep(times);
   const ladder = Array.from({ length: 24 }, (_, i) => usual * 0.3 * 1.35 ** i);
   // Steps of one length are summed, since most records have only a few lengths.
@@ -46,11 +45,13 @@ export async function fitTimescales(
   });
   const lengths = [...spans.keys()];
   const fitted = [...timescales];
-  const fitOne = (component: number): void => {
+  for (let component = 0; component < timescales.length; component++) {
     const k = component + 1;
     const sums = new Float64Array(4 * lengths.length);
     for (let step = 1; step < times.length; step++) {
-      const [now, before, at] = [step * width * width, (step - 1) * width * width, 4 * spanOf[step - 1]];
+      const now = step * width * width;
+      const before = (step - 1) * width * width;
+      const at = 4 * spanOf[step - 1];
       sums[at]++;
       sums[at + 1] += moments[now + k * width + k] + moments[now + k] ** 2;
       sums[at + 2] += moments[before + k * width + k] + moments[before + k] ** 2;
@@ -70,7 +71,6 @@ export async function fitTimescales(
     const candidates = [timescales[component], 0, ...ladder];
     const costs = candidates.map(cost);
     fitted[component] = candidates[costs.indexOf(Math.min(...costs))];
-  };
-  await forEach(timescales.length, fitOne, times.length + 64 * lengths.length);
+  }
   return fitted;
 }

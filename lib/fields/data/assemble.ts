@@ -1,8 +1,7 @@
 // From a source to the cells that are modelled and the observations of each step.
 import { InputError, UsageError } from '../../core/errors.js';
-import { forEach, indicesWhere, tabulate } from '../../core/loops.js';
+import { indicesWhere, mean, tabulate } from '../../core/arrays.js';
 import { checkMemory } from '../../core/memory.js';
-import { breathe, inSlices } from '../../core/tasks.js';
 import { cellCount } from './grid.js';
 import { checkCells } from './limits.js';
 import type { Observations, Operator } from './observations.js';
@@ -17,36 +16,31 @@ import type { Field, Grid } from './types.js';
 export const modelled = (value: number, log: boolean): number =>
   log ? (value > 0 && value < Infinity ? Math.log(value) : NaN) : Number.isFinite(value) ? value : NaN;
 
-async function variableOf(
-  field: Field,
-  log: boolean,
-  minCoverage: number,
-  signal?: AbortSignal,
-): Promise<Variable> {
+function variableOf(field: Field, log: boolean, minCoverage: number): Variable {
   const { data, mask, name = 'value', units } = field;
-  const [size, steps] = [cellCount(field.grid), stepsOf(field)];
+  const size = cellCount(field.grid);
+  const steps = stepsOf(field);
   checkMemory('the grid', 16 * size, 'Take a smaller region');
-  const [counts, sums] = [new Int32Array(size), new Float64Array(size)];
-  const tally = (first: number, end: number): void => {
-    for (let at = first, cell = first % size; at < end; at++, cell = cell + 1 < size ? cell + 1 : 0) {
-      const value = modelled(data[at], log);
-      if (Number.isNaN(value)) continue;
-      counts[cell]++;
-      sums[cell] += value;
-    }
-  };
-  await inSlices(data.length, tally, { cost: 4, signal });
-  const cells = await indicesWhere(
+  const counts = new Int32Array(size);
+  const sums = new Float64Array(size);
+  for (let at = 0, cell = 0; at < data.length; at++, cell = cell + 1 < size ? cell + 1 : 0) {
+    const value = modelled(data[at], log);
+    if (Number.isNaN(value)) continue;
+    counts[cell]++;
+    sums[cell] += value;
+  }
+  const cells = indicesWhere(
     0,
     size,
     (cell) => (mask ? Boolean(mask[cell]) : counts[cell] > 0) && counts[cell] >= minCoverage * steps,
   );
   checkCells(cells.length);
-  let [count, total] = [0, 0];
-  await forEach(cells.length, (place) => {
+  let count = 0;
+  let total = 0;
+  for (let place = 0; place < cells.length; place++) {
     count += counts[cells[place]];
     total += sums[cells[place]];
-  });
+  }
   if (count === 0) {
     const remedy = 'Check the mask, the region, the quality test and the least coverage';
     throw new InputError(`${name} has no ${log ? 'positive ' : ''}value in the cells to fill. ${remedy}.`);
@@ -54,68 +48,58 @@ async function variableOf(
   return { name, units, cells, centre: total / count };
 }
 
-export async function spaceOf(
+export function spaceOf(
   { fields, points, linear }: Source,
   grid: Grid,
   kind: ResidualKind,
-  { log = false, minCoverage = 0, signal }: { log?: boolean; minCoverage?: number; signal?: AbortSignal },
-): Promise<Space> {
+  { log = false, minCoverage = 0 }: { log?: boolean; minCoverage?: number },
+): Space {
   const variables: Variable[] = [];
-  for (const field of fields) variables.push(await variableOf(field, log, minCoverage, signal));
+  for (const field of fields) variables.push(variableOf(field, log, minCoverage));
   if (fields.length === 0) {
     checkCells(cellCount(grid));
     // The constant field that fits best.
-    let [products, squares] = [0, 0];
+    let products = 0;
+    let squares = 0;
     const add = (value: number, gain: number): void => {
       if (Number.isNaN(value)) return;
       products += gain * value;
       squares += gain * gain;
     };
     const values = points?.values ?? [];
-    await forEach(values.length, (i) => {
+    for (let i = 0; i < values.length; i++) {
       add(modelled(values[i], log), 1);
-    });
-    for (const { value, weights } of linear)
-      add(
-        value,
-        Array.from(weights).reduce((a, b) => a + b),
-      );
-    const cells = await indicesWhere(0, cellCount(grid), () => true);
-    variables.push({
-      name: points?.name ?? 'value',
-      units: points?.units,
-      cells,
-      centre: squares > 1e-12 ? products / squares : 0,
-    });
+    }
+    for (const { value, weights } of linear) add(value, mean(weights) * weights.length);
+    const cells = indicesWhere(0, cellCount(grid), () => true);
+    const centre = squares > 1e-12 ? products / squares : 0;
+    variables.push({ name: points?.name ?? 'value', units: points?.units, cells, centre });
   }
   checkCells(variables.reduce((sum, { cells }) => sum + cells.length, 0));
   const stations =
     points && fields.length === 0 && kind === 'spatial'
-      ? await stationsOf(points, grid.geographic)
+      ? stationsOf(points, grid.geographic)
       : new Float64Array();
   return new Space(kind, grid, variables, stations);
 }
 
 /** The points, then the linear observations. `order` has those that are used, by step and then by probe. */
-async function scatteredOf(
+function scatteredOf(
   { points, linear }: Source,
   operator: Operator,
   timeline: Timeline,
   warn: (message: string) => void,
-): Promise<Record<'steps' | 'probes', Float64Array> & { order: Int32Array }> {
+): Record<'steps' | 'probes', Float64Array> & { order: Int32Array } {
   const count = points?.values.length ?? 0;
-  const sited = points ? await operator.points(points) : new Float64Array();
-  const parts = [
-    await timeline.locate(points),
-    await timeline.locate({ times: linear.map(({ time }) => time) }),
-  ];
-  const probes = await tabulate(
-    count + linear.length,
-    (i) => (i < count ? sited[i] : operator.linear(linear[i - count])),
-    linear.length > 0 ? 1000 : 1,
+  const sited = points ? operator.points(points) : new Float64Array();
+  const parts = [timeline.locate(points), timeline.locate({ times: linear.map(({ time }) => time) })];
+  const probes = tabulate(count + linear.length, (i) =>
+    i < count ? sited[i] : operator.linear(linear[i - count]),
   );
-  let [blank, offGrid, offTime] = [0, 0, 0];
-  const steps = await tabulate(probes.length, (i) => {
+  let blank = 0;
+  let offGrid = 0;
+  let offTime = 0;
+  const steps = tabulate(probes.length, (i) => {
     const { steps: own, covered } = parts[Number(i >= count)];
     const row = i < count ? i : i - count;
     if (i < count && Number.isNaN(points?.values[i])) blank++;
@@ -126,27 +110,29 @@ async function scatteredOf(
   });
   if (offGrid > 0) warn(`${offGrid} points are left out, since they lie outside the cells to fill`);
   if (offTime > 0) warn(`${offTime} points are left out, since their times are in none of the field's steps`);
-  return { steps, probes, order: (await orderOf(steps, probes)).subarray(blank + offGrid + offTime) };
+  return { steps, probes, order: orderOf(steps, probes).subarray(blank + offGrid + offTime) };
 }
 
-export async function observationsOf(
+export function observationsOf(
   source: Source,
   operator: Operator,
   timeline: Timeline,
-  { log, warn, signal }: { log: boolean; warn: (message: string) => void; signal?: AbortSignal },
-): Promise<Observations> {
+  { log, warn }: { log: boolean; warn: (message: string) => void },
+): Observations {
   const { fields, points, linear } = source;
   const { variables, firsts, grid } = operator.space;
   const { times, ownSteps } = timeline;
   if (log && linear.length > 0) throw new UsageError('linear observations cannot be used with the logarithm');
-  const scattered = await scatteredOf(source, operator, timeline, warn);
+  const scattered = scatteredOf(source, operator, timeline, warn);
   // Pages that are never written take no memory.
   const most = scattered.order.length + (fields.length > 0 ? ownSteps.length * operator.space.cellNodes : 0);
   const erring = [...fields, points].some((part) => part?.errors) || linear.some(({ error }) => error);
-  const [probes, values] = [new Int32Array(most), new Float64Array(most)];
+  const probes = new Int32Array(most);
+  const values = new Float64Array(most);
   const variances = erring ? new Float64Array(most) : undefined;
   const starts = new Int32Array(times.length + 1);
-  let [count, unusable] = [0, 0];
+  let count = 0;
+  let unusable = 0;
   const add = (probe: number, raw: number, centre: number, error: number): void => {
     const value = modelled(raw, log);
     if (Number.isNaN(value)) {
@@ -158,52 +144,35 @@ export async function observationsOf(
     values[count++] = value - centre;
   };
   const size = cellCount(grid);
-  const addCells = (v: number, offset: number, first: number, end: number): void => {
-    const [{ data, errors }, { cells, centre }] = [fields[v], variables[v]];
-    for (let place = first; place < end; place++) {
-      const at = offset + cells[place];
-      if (!Number.isNaN(data[at])) add(firsts[v] + place, data[at], centre, errors ? errors[at] : 0);
-    }
-  };
-  const addScattered = (i: number): void => {
-    const probe = scattered.probes[i];
-    const { value, error = 0 } =
-      points && i < points.values.length
-        ? { value: points.values[i], error: points.errors?.[i] }
-        : linear[i - (points?.values.length ?? 0)];
-    add(probe, value, operator.centre(probe), error);
-  };
   const { order, steps } = scattered;
   for (let step = 0, own = 0, next = 0; step < times.length; step++) {
     if (ownSteps[own] === step) {
-      for (const v of fields.keys())
-        await inSlices(variables[v].cells.length, addCells.bind(null, v, own * size), { cost: 4 });
+      for (const [v, { data, errors }] of fields.entries()) {
+        const { cells, centre } = variables[v];
+        for (let place = 0; place < cells.length; place++) {
+          const at = own * size + cells[place];
+          if (!Number.isNaN(data[at])) add(firsts[v] + place, data[at], centre, errors ? errors[at] : 0);
+        }
+      }
       own++;
     }
-    const first = next;
-    while (next < order.length && steps[order[next]] === step) next++;
-    await forEach(
-      next - first,
-      (i) => {
-        addScattered(order[first + i]);
-      },
-      2,
-    );
+    for (; next < order.length && steps[order[next]] === step; next++) {
+      const i = order[next];
+      const { value, error = 0 } =
+        points && i < points.values.length
+          ? { value: points.values[i], error: points.errors?.[i] }
+          : linear[i - (points?.values.length ?? 0)];
+      add(scattered.probes[i], value, operator.centre(scattered.probes[i]), error);
+    }
     starts[step + 1] = count;
-    await breathe(signal);
   }
   if (unusable > 0)
     warn(`${unusable} values are not used, since they are ${log ? 'not above zero' : 'infinite'}`);
   const used = variances?.subarray(0, count);
   if (used) {
     // A value whose error is missing is given the usual one.
-    let [sum, known] = [0, 0];
-    await forEach(count, (i) => {
-      if (Number.isNaN(used[i])) return;
-      sum += used[i];
-      known++;
-    });
-    if (known < count) await forEach(count, (i) => Number.isNaN(used[i]) && (used[i] = sum / (known || 1)));
+    const usual = mean(used.filter((variance) => !Number.isNaN(variance))) || 0;
+    for (let i = 0; i < count; i++) if (Number.isNaN(used[i])) used[i] = usual;
   }
   return {
     times,

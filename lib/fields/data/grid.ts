@@ -53,7 +53,8 @@ export class Axis {
 
   /** The width of a cell, or 1 on an axis of one. */
   width(index: number): number {
-    const [before, after] = [this.gaps.at(index - 1) ?? NaN, this.gaps[index]];
+    const before = this.gaps.at(index - 1) ?? NaN;
+    const after = this.gaps[index];
     return (before + after) / 2 || before || after || 1;
   }
 
@@ -66,7 +67,8 @@ export class Axis {
     if (this.circular) position -= 360 * Math.floor((position - start) / 360);
     if (!(position >= start && (this.wraps || position <= positions[last] + this.width(last) / 2)))
       return undefined;
-    let [low, high] = [0, last];
+    let low = 0;
+    let high = last;
     while (low < high) {
       const middle = (low + high + 1) >> 1;
       if (positions[middle] <= position) low = middle;
@@ -88,7 +90,8 @@ export function cornersOf(
   x: number,
   y: number,
 ): [cell: number, weight: number][] {
-  const [column, row] = [across.locate(x), down.locate(y)];
+  const column = across.locate(x);
+  const row = down.locate(y);
   if (!column || !row) return [];
   const weight = (side: number, share: number): number => (side ? share : 1 - share);
   return [0, 1, 2, 3]

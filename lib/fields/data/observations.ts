@@ -1,8 +1,6 @@
 // Observation operators. Each distinct row of any step's H is a probe, and the first probes are the nodes themselves.
-import type { Probes, Readings } from '../../addon/field.js';
+import type { Probes, Readings } from '../algebra/native.js';
 import { UsageError } from '../../core/errors.js';
-import { forEach } from '../../core/loops.js';
-import { inSlices } from '../../core/tasks.js';
 import { axesOf, cellCount, cornersOf, type Axis } from './grid.js';
 import { placeKey, sitesOf } from './sites.js';
 import type { Space } from './space.js';
@@ -48,17 +46,16 @@ export class Operator {
   }
 
   /** The probe of each place, or -1 if no modelled cell is beside it. A place without any of the `values` has none. */
-  async points(places: Places & { values?: ArrayLike<number> }): Promise<Float64Array> {
+  points(places: Places & { values?: ArrayLike<number> }): Float64Array {
     const { lat, lon, values } = places;
-    const sites = await sitesOf(places, this.space.grid.geographic);
+    const sites = sitesOf(places, this.space.grid.geographic);
     const probes = new Float64Array(lat.length);
-    const visit = (site: number): void => {
+    for (let site = 0; site < sites.length; site++) {
       const rows = sites.members(site);
       const used = rows.some((row) => !Number.isNaN(values?.[row]));
       const probe = used ? this.#point(lon[rows[0]], lat[rows[0]]) : -1;
       for (const row of rows) probes[row] = probe;
-    };
-    await forEach(sites.length, visit, 64 + lat.length / sites.length);
+    }
     return probes;
   }
 
@@ -153,32 +150,25 @@ export function everyNode(nodes: number, steps: number): Readings {
 }
 
 /** Some steps, with those of their observations whose mark is `wanted`. */
-export async function select(
+export function select(
   from: Observations,
   steps: readonly number[],
   marks: Uint8Array,
   wanted: number,
-): Promise<Observations> {
+): Observations {
   const most = steps.reduce((sum, step) => sum + from.starts[step + 1] - from.starts[step], 0);
-  const [starts, probes, values] = [
-    new Int32Array(steps.length + 1),
-    new Int32Array(most),
-    new Float64Array(most),
-  ];
+  const starts = new Int32Array(steps.length + 1);
+  const probes = new Int32Array(most);
+  const values = new Float64Array(most);
   const variances = from.variances && new Float64Array(most);
   let to = 0;
-  const copy = (offset: number, first: number, end: number): void => {
-    for (let at = offset + first; at < offset + end; at++) {
+  for (const [i, step] of steps.entries()) {
+    for (let at = from.starts[step]; at < from.starts[step + 1]; at++) {
       if (marks[at] !== wanted) continue;
       if (variances) variances[to] = from.variances?.[at] ?? 0;
       probes[to] = from.probes[at];
       values[to++] = from.values[at];
     }
-  };
-  for (const [i, step] of steps.entries()) {
-    await inSlices(from.starts[step + 1] - from.starts[step], copy.bind(null, from.starts[step]), {
-      cost: 2,
-    });
     starts[i + 1] = to;
   }
   const count = starts[steps.length];

@@ -1,9 +1,7 @@
 // Checks the caller's data, and brings its several forms to one.
 import { describe, UsageError } from '../../core/errors.js';
-import { forEach } from '../../core/loops.js';
 import { checkMemory } from '../../core/memory.js';
 import { isList } from '../../core/options.js';
-import { breathe } from '../../core/tasks.js';
 import { clockOf } from './calendar.js';
 import { axesOf, cellCount, sameGrid } from './grid.js';
 import { checkSteps, checkValues, fieldLimits, TAKE_LESS } from './limits.js';
@@ -36,19 +34,10 @@ export function checkNumbers(what: string, values: unknown, length?: number, gap
 export function checkGrid(grid: Grid): void {
   expect(has(grid, 'x') && has(grid, 'y'), 'grid', 'an object with x and y', grid);
   for (const key of ['x', 'y'] as const) checkNumbers(`grid.${key}`, grid[key]);
-  expect(
-    cellCount(grid) > 0 && axesOf(grid).every((axis) => axis.ordered),
-    'grid',
-    'coordinates that rise or fall',
-    grid,
-  );
-  if (grid.geographic)
-    expect(
-      Array.from(grid.y).every((lat) => Math.abs(lat) <= 90.001),
-      'grid.y',
-      'latitudes',
-      grid.y,
-    );
+  const ordered = cellCount(grid) > 0 && axesOf(grid).every((axis) => axis.ordered);
+  expect(ordered, 'grid', 'coordinates that rise or fall', grid);
+  const onEarth = Array.from(grid.y).every((lat) => Math.abs(lat) <= 90.001);
+  expect(onEarth || !grid.geographic, 'grid.y', 'latitudes', grid.y);
 }
 
 export const stepsOf = (field: Field): number => field.data.length / cellCount(field.grid);
@@ -63,33 +52,21 @@ function checkField(field: Field, first: Field): void {
   const name = has(field, 'name') ? (field.name ?? 'field') : 'field';
   expect(has(field, 'data') && isNumbers(field.data), name, 'an object with a grid and data', field);
   checkGrid(field.grid);
-  const [cells, steps] = [cellCount(field.grid), stepsOf(field)];
-  expect(
-    steps >= 1 && Number.isInteger(steps),
-    `${name}.data`,
-    `a multiple of ${cells} values`,
-    field.data.length,
-  );
+  const cells = cellCount(field.grid);
+  const steps = stepsOf(field);
+  const { length } = field.data;
+  expect(steps >= 1 && Number.isInteger(steps), `${name}.data`, `a multiple of ${cells} values`, length);
   checkSteps(steps);
   const { times, errors, mask } = field;
   if (times) {
     checkNumbers(`${name}.times`, times, steps);
-    expect(
-      Array.from(times).every((time, i) => i === 0 || time > times[i - 1]),
-      `${name}.times`,
-      'rising times',
-      times,
-    );
+    const rising = Array.from(times).every((time, i) => i === 0 || time > times[i - 1]);
+    expect(rising, `${name}.times`, 'rising times', times);
   }
-  if (errors)
-    expect(
-      errors.length === field.data.length,
-      `${name}.errors`,
-      `${field.data.length} values`,
-      errors.length,
-    );
+  if (errors) expect(errors.length === length, `${name}.errors`, `${length} values`, errors.length);
   if (mask) expect(mask.length === cells, `${name}.mask`, `${cells} values`, mask.length);
-  const [own, common] = [timesOf({ ...first, ...field }), timesOf(first)];
+  const own = timesOf({ ...first, ...field });
+  const common = timesOf(first);
   const sameTimes = own.length === common.length && own.every((time, i) => Math.abs(time - common[i]) < 1e-7);
   if (!sameTimes || !sameGrid(field.grid, first.grid))
     throw new UsageError(
@@ -97,11 +74,10 @@ function checkField(field: Field, first: Field): void {
     );
 }
 
-export async function checkPlaces(what: string, places: Places): Promise<void> {
+export function checkPlaces(what: string, places: Places): void {
   expect(has(places, 'times'), what, 'an object with times, lat and lon', places);
   checkNumbers(`${what}.times`, places.times);
   for (const key of ['lat', 'lon'] as const) {
-    await breathe();
     checkNumbers(`${what}.${key}`, places[key], places.times.length);
   }
 }
@@ -112,12 +88,8 @@ function checkLinear(row: LinearObservation, index: number): void {
   checkNumbers(`${what}.cells`, row.cells);
   const { length } = row.cells;
   const whole = Array.from(row.cells).every((cell) => Number.isInteger(cell) && cell >= 0);
-  expect(
-    whole && length >= 1 && length <= fieldLimits.span,
-    `${what}.cells`,
-    `1 to ${fieldLimits.span} indices`,
-    row.cells,
-  );
+  const fits = whole && length >= 1 && length <= fieldLimits.span;
+  expect(fits, `${what}.cells`, `1 to ${fieldLimits.span} indices`, row.cells);
   checkNumbers(`${what}.weights`, row.weights, length);
   checkNumbers(`${what}'s time, value and error`, [row.time, row.value, row.error ?? 0]);
 }
@@ -125,23 +97,22 @@ function checkLinear(row: LinearObservation, index: number): void {
 /** A grid of one row, for columns that have no places. */
 export const rowGrid = (length: number): Grid => ({ x: Float64Array.from({ length }, (_, i) => i), y: [0] });
 
-async function fieldOfRows(rows: Rows): Promise<Field> {
+function fieldOfRows(rows: Rows): Field {
   const { length } = rows[0];
   checkValues(rows.length * length);
   checkMemory('the rows', 8 * rows.length * length, TAKE_LESS);
   const data = new Float64Array(rows.length * length);
-  const copy = (i: number): void => {
+  for (let i = 0; i < rows.length; i++) {
     checkNumbers(`row ${i}`, rows[i], length, true);
     data.set(rows[i], i * length);
-  };
-  await forEach(rows.length, copy, 8 + length);
+  }
   return { grid: rowGrid(length), data };
 }
 
-export async function sourceOf(data: PpcaData): Promise<Source> {
+export function sourceOf(data: PpcaData): Source {
   const plain = isList(data) && isNumbers((data as Rows)[0]);
   let dataset = data as Dataset;
-  if (isList(data)) dataset = { fields: plain ? [await fieldOfRows(data as Rows)] : (data as Field[]) };
+  if (isList(data)) dataset = { fields: plain ? [fieldOfRows(data as Rows)] : (data as Field[]) };
   else if (has(data, 'data')) dataset = { fields: [data as Field] };
   else if (has(data, 'values')) dataset = { points: data as Points };
   const { fields = [], linear = [], points, grid } = has(dataset, 'constructor') ? dataset : ({} as Dataset);
@@ -152,12 +123,11 @@ export async function sourceOf(data: PpcaData): Promise<Source> {
   for (const field of fields) checkField(field, fields[0]);
   if (grid) checkGrid(grid);
   if (points) {
-    await checkPlaces('points', points);
+    checkPlaces('points', points);
     checkNumbers('points.values', points.values, points.times.length, true);
     if (points.errors) checkNumbers('points.errors', points.errors, points.times.length, true);
   }
   for (const [i, row] of linear.entries()) {
-    await breathe();
     checkLinear(row, i);
   }
   checkValues(fields.reduce((sum, { data: values }) => sum + values.length, 0));

@@ -15,7 +15,7 @@ export interface Variable {
 }
 
 /** One variable's share of Σ_u and Σ_y. */
-export interface Texture extends Shape {
+export interface CovarianceParameters extends Shape {
   variance: number;
   /** The variance of a measurement, beyond any error that it brings, as a share of `variance`. */
   noise: number;
@@ -24,7 +24,7 @@ export interface Texture extends Shape {
 }
 
 export interface Residual {
-  textures: Texture[];
+  covariances: CovarianceParameters[];
   /** Each node's multiple of its variable's variance. */
   local: Float64Array;
 }

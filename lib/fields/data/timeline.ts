@@ -1,5 +1,5 @@
 // The steps of a model, and the step that a measurement's time belongs to.
-import { forEach, indicesWhere, tabulate } from '../../core/loops.js';
+import { tabulate } from '../../core/arrays.js';
 import { usualStep } from '../covariance/timescales.js';
 import { clockOf, inCalendar } from './calendar.js';
 import { checkSteps } from './limits.js';
@@ -11,7 +11,8 @@ export type Times = Pick<Places, 'times' | 'inFieldCalendar'>;
 
 /** The nearest of some rising times. A tie goes to the later, so that a bare date finds its own noon. */
 function nearest(times: Float64Array, time: number): number {
-  let [low, high] = [0, times.length - 1];
+  let low = 0;
+  let high = times.length - 1;
   while (low < high) {
     const middle = (low + high) >> 1;
     if (time - times[middle] >= (times[middle + 1] - time) * (1 - 1e-9)) low = middle + 1;
@@ -20,39 +21,35 @@ function nearest(times: Float64Array, time: number): number {
   return low;
 }
 
-const merged = (a: Float64Array, b: Float64Array): Promise<Float64Array> =>
+const merged = (a: Float64Array, b: Float64Array): Float64Array =>
   distinct(a.length + b.length, (i) => (i < a.length ? a[i] : b[i - a.length]));
 
 export class Timeline {
-  times: Float64Array = new Float64Array();
+  readonly times: Float64Array;
   /** The times of the steps that have data. */
-  #own = this.times;
-  #reach = 0;
-
-  private constructor(
-    private readonly timeStep: number,
-    private readonly calendar?: string,
-  ) {}
+  readonly #own: Float64Array;
+  readonly #reach: number;
+  private readonly timeStep: number;
+  private readonly calendar?: string;
 
   /**
    * The steps are the fields', or else the distinct times of the other observations, cut into spans of
    * `timeStep` if that is above 0. Each of the `wanted` times that is in no step gets one of its own.
    */
-  static async of({ fields, points, linear }: Source, timeStep: number, wanted?: Times): Promise<Timeline> {
+  constructor({ fields, points, linear }: Source, timeStep: number, wanted?: Times) {
     const field = fields.at(0);
-    const line = field ? new Timeline(0, clockOf(field.timeUnits) && field.calendar) : new Timeline(timeStep);
+    this.timeStep = field ? 0 : timeStep;
+    this.calendar = clockOf(field?.timeUnits) && field?.calendar;
     const own = field
       ? timesOf(field)
-      : await merged(await line.#place(points), await line.#place({ times: linear.map(({ time }) => time) }));
+      : merged(this.#place(points), this.#place({ times: linear.map(({ time }) => time) }));
     checkSteps(own.length);
-    line.#own = own;
+    this.#own = own;
     // Half a step, and a little more for months of unequal length.
-    line.#reach = 0.52 * usualStep(own);
-    const placed = await line.#place(wanted);
-    const apart = await indicesWhere(0, placed.length, (i) => line.#snap(placed[i]) === undefined);
-    line.times = await merged(own, await tabulate(apart.length, (i) => placed[apart[i]]));
-    checkSteps(line.times.length);
-    return line;
+    this.#reach = 0.52 * usualStep(own);
+    const apart = this.#place(wanted).filter((time) => this.#snap(time) === undefined);
+    this.times = merged(own, apart);
+    checkSteps(this.times.length);
   }
 
   /** Where the data's own steps are among `times`. */
@@ -61,15 +58,14 @@ export class Timeline {
   }
 
   /** The step of each time, and whether the data have that step. */
-  async locate(times?: Times): Promise<{ steps: Float64Array; covered: Uint8Array }> {
-    const steps = await this.#place(times);
+  locate(times?: Times): { steps: Float64Array; covered: Uint8Array } {
+    const steps = this.#place(times);
     const covered = new Uint8Array(steps.length);
-    const visit = (i: number): void => {
+    for (let i = 0; i < steps.length; i++) {
       const own = this.#snap(steps[i]);
       covered[i] = Number(own !== undefined);
       steps[i] = nearest(this.times, own ?? steps[i]);
-    };
-    await forEach(steps.length, visit, 4);
+    }
     return { steps, covered };
   }
 
@@ -78,10 +74,9 @@ export class Timeline {
     return Math.abs(own - time) <= this.#reach ? own : undefined;
   }
 
-  #place({ times, inFieldCalendar }: Times = { times: [] }): Promise<Float64Array> {
+  #place({ times, inFieldCalendar }: Times = { times: [] }): Float64Array {
     const { calendar, timeStep } = this;
-    if (calendar && !inFieldCalendar)
-      return tabulate(times.length, (i) => inCalendar(times[i], calendar), 30);
+    if (calendar && !inFieldCalendar) return tabulate(times.length, (i) => inCalendar(times[i], calendar));
     return tabulate(times.length, (i) =>
       timeStep > 0 ? timeStep * (Math.floor(times[i] / timeStep + 1e-9) + 0.5) : times[i],
     );

@@ -1,7 +1,7 @@
 // Turning z to another basis, and dropping components.
-import { padded } from '../../addon/field.js';
+import { padded } from '../algebra/native.js';
 import type { Engine } from '../inference/engine.js';
-import { cholesky, congruent, diagonalOf, eigen, matrixOf, pad, type Matrix } from '../small.js';
+import { cholesky, congruent, diagonalOf, eigen, matrixOf, pad, type Matrix } from '../../core/matrices.js';
 import type { Parameters } from './em.js';
 
 /**

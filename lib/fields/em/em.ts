@@ -1,14 +1,13 @@
 // Variational EM. The objective is the log likelihood, plus W's log prior, less the Occam factor of
 // prior.ts. A component that the data do not support fades, and is dropped.
-import { dot, mean } from '../../core/arrays.js';
+import { addTo, dot, mean, tabulate } from '../../core/arrays.js';
 import { loadMatrices } from '../../core/libraries.js';
-import { forEach, tabulate } from '../../core/loops.js';
 import { fitTimescales } from '../covariance/timescales.js';
 import { everyNode } from '../data/observations.js';
 import type { Residual } from '../data/space.js';
 import type { Engine, Latents, Loadings, Observed } from '../inference/engine.js';
-import { addScaled, rowSquares, secondMoments, sumBlocks } from '../loops.js';
-import { congruent, diagonalOf, pad, unpad, type Matrix } from '../small.js';
+import { rowSquares, secondMoments, sumBlocks } from '../algebra/blocks.js';
+import { congruent, diagonalOf, pad, unpad, type Matrix } from '../../core/matrices.js';
 import { bestBasis, changeOf, keepColumns } from './basis.js';
 import { Spectrum, type ColumnPrior, type Curvature } from './prior.js';
 
@@ -22,7 +21,7 @@ export interface EmSettings {
   /** What the M-step learns of Σ_u: a scale that the noise shares, or the variance of each variable or cell. */
   learn: 'nothing' | 'scale' | 'variables' | 'cells';
   /** How many places are observed. 0 leaves the prior out. */
-  freedom: number;
+  observedSites: number;
   prune: boolean;
   timescales: boolean;
   iterations: number;
@@ -40,7 +39,7 @@ export interface Expectation {
   cross: Float64Array;
   squares: Float64Array;
   /** P W, and the sum over columns of w' (prior precision) w. */
-  bent?: Float64Array;
+  curved?: Float64Array;
   energy: number;
 }
 
@@ -58,8 +57,9 @@ const LEAST_LOCAL = 1e-6;
 const spectrumOf = (
   { engine }: Observed,
   residual: Residual,
-  { freedom }: EmSettings,
-): Spectrum | undefined => (freedom > 0 ? new Spectrum(engine.space, residual, freedom) : undefined);
+  { observedSites }: EmSettings,
+): Spectrum | undefined =>
+  observedSites > 0 ? new Spectrum(engine.space, residual, observedSites) : undefined;
 
 /** With `given` moments, z is taken as known. */
 export async function expect(
@@ -70,7 +70,8 @@ export async function expect(
 ): Promise<Expectation> {
   const { algebra, space } = observed.engine;
   const { width, scale, priors, loadings, residual } = parameters;
-  const [cross, squares] = [new Float64Array(space.nodes * width), new Float64Array(space.nodes)];
+  const cross = new Float64Array(space.nodes * width);
+  const squares = new Float64Array(space.nodes);
   const zeros =
     settings.learn === 'variables' || settings.learn === 'cells' ? new Float64Array(cross.length) : undefined;
   const spectrum = spectrumOf(observed, residual, settings);
@@ -80,7 +81,7 @@ export async function expect(
   priors.forEach((prior, k) => {
     // The factor is concave in the support, so its tangent bounds it and leaves z Gaussian.
     penalty[k] = spectrum?.penalty(prior) ?? 0;
-    occam += (spectrum?.occam(prior) ?? 0) - settings.freedom * penalty[k] * prior.support;
+    occam += (spectrum?.occam(prior) ?? 0) - settings.observedSites * penalty[k] * prior.support;
   });
   const latents = await observed.sweep(
     { ...parameters, penalty },
@@ -89,42 +90,40 @@ export async function expect(
       targetsOf: zeros && (({ count }) => everyNode(space.nodes, count)),
       async visit({ run, moments, targets }) {
         const own = seconds.subarray(run.first * width * width).subarray(0, moments.length);
-        await algebra.accumulate(run, await secondMoments(moments, width, own), cross);
+        await algebra.accumulate(run, secondMoments(moments, width, own), cross);
         if (!zeros || !targets) return;
         const { means, variances } = await observed.system.predict(run, zeros, moments, targets);
         const { probes, spreads } = targets;
-        await forEach(
-          probes.length,
-          (i) => (squares[probes[i]] += means[i] ** 2 + variances[i] + scale * spreads[i]),
-        );
+        for (let i = 0; i < probes.length; i++)
+          squares[probes[i]] += means[i] ** 2 + variances[i] + scale * spreads[i];
       },
     },
   );
-  const bent = await curvature?.system.measure(loadings, width);
+  const curved = await curvature?.system.measure(loadings, width);
   const energy = priors.reduce(
     (sum, { strength, smoothing }, k) =>
-      sum + strength * latents.gram[k * width + k] + smoothing * (bent?.gram[k * width + k] ?? 0),
+      sum + strength * latents.gram[k * width + k] + smoothing * (curved?.gram[k * width + k] ?? 0),
     0,
   );
   const objective = (await observed.logLikelihood(latents, scale)) - (energy / scale + occam) / 2;
-  return { objective, latents, seconds, cross, squares, energy, bent: bent?.pulled };
+  return { objective, latents, seconds, cross, squares, energy, curved: curved?.pulled };
 }
 
 /** The M-step of independent residuals. */
 function fitVariances(
   engine: Engine,
-  { textures, local }: Residual,
+  { covariances, local }: Residual,
   each: boolean,
   variances: Float64Array,
 ): Residual {
   const { owners, firsts } = engine.space;
-  const shares = variances.map((variance, node) => variance / textures[owners[node]].variance);
+  const shares = variances.map((variance, node) => variance / covariances[owners[node]].variance);
   if (!each)
-    textures.forEach((_, v) =>
+    covariances.forEach((_, v) =>
       shares.fill(mean(shares.subarray(firsts[v], firsts[v + 1])), firsts[v], firsts[v + 1]),
     );
   return {
-    textures,
+    covariances,
     local: shares.map((share, node) => Math.max(share, Math.min(LEAST_LOCAL, local[node]))),
   };
 }
@@ -142,58 +141,51 @@ export interface Step {
 async function moveLoadings(
   { observed: { engine, system }, curvature }: Stage,
   { loadings, width, priors }: Parameters,
-  { cross, bent }: Expectation,
+  { cross, curved }: Expectation,
   bounds: number[],
-): Promise<{ motion: Float64Array; gains: () => Promise<Float64Array> }> {
+): Promise<{ motion: Float64Array; gains: () => Float64Array }> {
   const strengths = priors.map(({ strength }) => strength);
   const stiffnesses = strengths.map((strength, k) => strength + bounds[k]);
-  const over = (amountOf: (prior: ColumnPrior) => number): number[] =>
-    priors.map((prior, k) => amountOf(prior) / stiffnesses[k]);
-  const scaling = (amountOf: (prior: ColumnPrior) => number): Float64Array =>
-    pad(diagonalOf(over(amountOf)), width);
-  const plain = await engine.multiply(
-    cross,
-    scaling(() => 1),
-    curvature && engine.scratch(width),
-  );
-  await engine.multiply(
-    loadings,
-    scaling(({ strength }) => -strength),
-    plain,
-  );
-  const gains = async (): Promise<Float64Array> =>
-    addScaled(await rowSquares(plain, width, stiffnesses), -1, await rowSquares(loadings, width, strengths));
-  if (!curvature || !bent) return { motion: plain, gains };
+  const ones = strengths.map(() => 1);
+  const over = (amounts: number[], sign = 1): number[] =>
+    amounts.map((amount, k) => (sign * amount) / stiffnesses[k]);
+  const scaling = (amounts: number[], sign = 1): Float64Array => pad(diagonalOf(over(amounts, sign)), width);
+  const plain = await engine.multiply(cross, scaling(ones), curvature && engine.scratch(width));
+  await engine.multiply(loadings, scaling(strengths, -1), plain);
+  const gains = (): Float64Array =>
+    addTo(rowSquares(plain, width, stiffnesses), rowSquares(loadings, width, strengths), -1);
+  if (!curvature || !curved) return { motion: plain, gains };
   const { pulled } = await system.pull(plain, width);
-  await engine.multiply(
-    bent,
-    scaling(({ smoothing }) => -smoothing),
-    pulled,
-  );
-  return {
-    motion: await curvature.divide(
-      pulled,
-      over(({ smoothing }) => smoothing),
-    ),
-    gains,
-  };
+  const smoothings = priors.map(({ smoothing }) => smoothing);
+  await engine.multiply(curved, scaling(smoothings, -1), pulled);
+  return { motion: await curvature.divide(pulled, over(smoothings)), gains };
 }
 
-/** Without `push`, this cannot lower the objective. With it, W keeps a share of its last motion, and is bolder. */
+export interface Acceleration {
+  /** W keeps this share of its last motion. */
+  momentum?: { share: number; motion: Float64Array };
+  /** Whether z may be turned to its best basis, and faded components dropped. */
+  rotate?: boolean;
+  prune?: boolean;
+}
+
+/** The M-step. Without acceleration, it cannot lower the objective. */
 export async function maximize(
   stage: Stage,
   from: Parameters,
   expectation: Expectation,
   settings: EmSettings,
-  push?: { share: number; motion: Float64Array },
+  { momentum, rotate, prune }: Acceleration = {},
 ): Promise<Step> {
   const { observed, curvature } = stage;
   const { engine, counts, observations, steps } = observed;
   const { rank, width } = from;
-  const { freedom, learn } = settings;
+  const { observedSites, learn } = settings;
   const { latents, seconds } = expectation;
-  const [size, square] = [rank + 1, width * width];
-  const [total, seen] = [await sumBlocks(seconds, square), await sumBlocks(seconds, square, counts)];
+  const size = rank + 1;
+  const square = width * width;
+  const total = sumBlocks(seconds, square);
+  const seen = sumBlocks(seconds, square, counts);
   const products = unpad(total, width, size);
   const fitted = (dot(latents.evidence, seconds) + expectation.energy) / observations.probes.length;
   const scale = learn === 'scale' ? Math.max(fitted, Math.min(LEAST_SCALE, from.scale)) : from.scale;
@@ -204,24 +196,21 @@ export async function maximize(
   );
   const { motion, gains } = await moveLoadings(stage, from, expectation, bounds);
   let { residual, timescales } = from;
-  if (learn === 'variables' || learn === 'cells')
-    residual = fitVariances(
-      engine,
-      residual,
-      learn === 'cells',
-      (await gains()).map((gain, node) => (expectation.squares[node] - gain) / steps),
-    );
-  if (push) await addScaled(motion, push.share, push.motion);
-  const loadings = await addScaled(from.loadings, 1, motion, new Float64Array(motion.length));
-  if (settings.timescales) timescales = await fitTimescales(observations.times, timescales, width, latents);
+  if (learn === 'variables' || learn === 'cells') {
+    const variances = gains().map((gain, node) => (expectation.squares[node] - gain) / steps);
+    residual = fitVariances(engine, residual, learn === 'cells', variances);
+  }
+  if (momentum) addTo(motion, momentum.motion, momentum.share);
+  const loadings = addTo(from.loadings.slice(), motion);
+  if (settings.timescales) timescales = fitTimescales(observations.times, timescales, width, latents);
 
   let gram = unpad(await gramOf(observed, from.residual, residual, loadings, width), width, size).div(scale);
   const bending =
     curvature && unpad((await curvature.system.measure(loadings, width)).gram, width, size).div(scale);
-  let support = unpad(seen, width, size).div(freedom || 1);
+  let support = unpad(seen, width, size).div(observedSites || 1);
   let basis: Matrix | undefined;
   let { priors } = from;
-  if (push && rank > 0 && !curvature && timescales.every((timescale) => timescale === 0)) {
+  if (rotate && rank > 0 && !curvature && timescales.every((timescale) => timescale === 0)) {
     basis = bestBasis(products, gram, priors[0].strength);
     gram = congruent(gram, basis);
     support = congruent(support, loadMatrices().inverse(basis).transpose());
@@ -233,7 +222,7 @@ export async function maximize(
     );
   const penalties = priors.map((prior) => spectrum?.penalty(prior) ?? 0);
   const kept = priors.flatMap((prior, k) =>
-    push && settings.prune && k > 0 && (spectrum?.occam(prior) ?? FADED) < FADED ? [] : [k],
+    prune && k > 0 && (spectrum?.occam(prior) ?? FADED) < FADED ? [] : [k],
   );
   const penalty = Float64Array.from({ length: width }, (_, k) => penalties[k] ?? 0);
   const parameters = { rank, width, loadings, scale, residual, timescales, priors, penalty };
@@ -256,7 +245,7 @@ async function gramOf(
   const gains =
     after === before ? undefined : before.local.map((share, node) => Math.sqrt(share / after.local[node]));
   const columns = gains
-    ? await tabulate(loadings.length, (i) => loadings[i] * gains[Math.floor(i / width)])
+    ? tabulate(loadings.length, (i) => loadings[i] * gains[Math.floor(i / width)])
     : loadings;
   return (await observed.system.measure(columns, width)).gram;
 }
@@ -270,17 +259,12 @@ export async function refitPriors(
   const { loadings, width, scale } = from;
   const spectrum = spectrumOf(observed, from.residual, settings);
   if (!spectrum) return from;
-  const [energies, bends] = [
-    await observed.system.measure(loadings, width),
-    await curvature?.system.measure(loadings, width),
-  ];
+  const energies = await observed.system.measure(loadings, width);
+  const bends = await curvature?.system.measure(loadings, width);
   const priors = from.priors.map((prior, k) => {
-    for (let i = 0; i < 3; i++)
-      prior = spectrum.fit(
-        prior,
-        energies.gram[k * width + k] / scale,
-        (bends?.gram[k * width + k] ?? 0) / scale,
-      );
+    const energy = energies.gram[k * width + k] / scale;
+    const bending = (bends?.gram[k * width + k] ?? 0) / scale;
+    for (let i = 0; i < 3; i++) prior = spectrum.fit(prior, energy, bending);
     return prior;
   });
   return {

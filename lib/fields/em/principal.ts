@@ -1,12 +1,11 @@
 // The basis in which z is shown: principal components, as users of EOFs know them.
 import { dot, mean } from '../../core/arrays.js';
-import { forEach } from '../../core/loops.js';
 import type { Observations } from '../data/observations.js';
-import type { Fit } from '../fit.js';
+import type { Fit } from '../selection/fit.js';
 import type { Engine } from '../inference/engine.js';
 import { meanSquares, someResiduals } from '../inference/residuals.js';
-import { secondMoments, sumBlocks } from '../loops.js';
-import { congruent, diagonalOf, unpad, type Matrix } from '../small.js';
+import { secondMoments, sumBlocks } from '../algebra/blocks.js';
+import { congruent, diagonalOf, unpad, type Matrix } from '../../core/matrices.js';
 import { bestBasis } from './basis.js';
 
 export interface Principal {
@@ -25,28 +24,28 @@ export async function principalOf(
   const { space, precision } = engine;
   const { rank, width, loadings, residual } = model;
   if (rank === 0) return { basis: diagonalOf([1]), explained: [] };
-  const { some, left } = await someResiduals(engine, model, observations, moments);
-  const [whole, rest] = [await meanSquares(engine, some), await meanSquares(engine, left)];
+  const { some, left } = someResiduals(engine, model, observations, moments);
+  const whole = meanSquares(engine, some);
+  const rest = meanSquares(engine, left);
   const shares = space.variables.map((_, v) => {
     const local = residual.local.subarray(space.firsts[v], space.firsts[v + 1]);
     const unexplained =
       space.kind === 'spatial'
         ? rest[v] || Number.MIN_VALUE ** 0.25
-        : residual.textures[v].variance * mean(local);
+        : residual.covariances[v].variance * mean(local);
     return { weight: 1 / (whole[v] || Number.MIN_VALUE ** 0.25), unexplained: unexplained * local.length };
   });
   const { columns, rowStarts } = precision;
   const weights = new Float64Array(columns.length);
-  const weigh = (node: number): number =>
-    (weights[columns.indexOf(node, rowStarts[node])] = shares[space.owners[node]].weight);
-  await forEach(space.cellNodes, weigh, 4);
+  for (let node = 0; node < space.cellNodes; node++)
+    weights[columns.indexOf(node, rowStarts[node])] = shares[space.owners[node]].weight;
   using metric = await engine.matrix(weights);
   const gram = unpad((await metric.pull(loadings, width)).gram, width, rank + 1);
 
-  const products = await sumBlocks(await secondMoments(moments, width), width * width);
+  const products = sumBlocks(secondMoments(moments, width), width * width);
   const basis = bestBasis(unpad(products, width, rank + 1), gram, 0);
   // The sign is free, so each component is turned to be mostly positive.
-  const totals = await sumBlocks(loadings, width);
+  const totals = sumBlocks(loadings, width);
   for (let k = 1; k <= rank; k++) if (dot(basis.getColumn(k), totals) < 0) basis.mulColumn(k, -1);
   const variances = congruent(gram, basis).diag().slice(1);
   const total =

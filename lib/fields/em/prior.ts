@@ -3,11 +3,11 @@
 //
 // Integrating W out costs an Occam factor, half the log determinant of its posterior over its prior.
 // That is summed over the Fourier modes of a uniform grid that has as many observed cells.
-import { padded, type System } from '../../addon/field.js';
+import { padded, type System } from '../algebra/native.js';
 import type { Residual, Space } from '../data/space.js';
 import type { Engine } from '../inference/engine.js';
-import { addScaled } from '../loops.js';
-import { matrixOf, pad } from '../small.js';
+import { addTo } from '../../core/arrays.js';
+import { matrixOf, pad } from '../../core/matrices.js';
 
 export interface ColumnPrior {
   strength: number;
@@ -31,26 +31,35 @@ export const WEAKEST = 0.01;
 
 /** Wavenumbers along one axis, from long waves to the shortest, with the share that each stands for. */
 const WAVES = Array.from({ length: 14 }, (_, i) => {
-  const [from, to] = [i === 13 ? 0 : 0.66 ** (i + 1), 0.66 ** i];
+  const from = i === 13 ? 0 : 0.66 ** (i + 1);
+  const to = 0.66 ** i;
   return { angle: (Math.PI * (from + to)) / 2, share: to - from };
 });
+
+/** The search for a prior multiplies its strength by stride^a and its smoothing by stride^b, from coarse to fine. */
+const STRIDES = [8, 8, 2.5, 1.5, 1.15, 1.05];
+const AXES = [
+  { a: 1, b: 1 },
+  { a: 1, b: 0 },
+  { a: 0, b: 1 },
+];
 
 export class Spectrum {
   readonly #modes: Mode[] = [];
 
-  /** `freedom` is how many places are observed. */
+  /** `observedSites` is how many places are observed. */
   constructor(
     space: Space,
-    { textures }: Residual,
-    private readonly freedom: number,
+    { covariances }: Residual,
+    private readonly observedSites: number,
   ) {
     if (space.kind !== 'spatial') {
-      this.#modes.push({ count: freedom, q: 1, p: 0, station: 0, noise: 1 });
+      this.#modes.push({ count: observedSites, q: 1, p: 0, station: 0, noise: 1 });
       return;
     }
     // Each observed place stands for this many cells.
-    const area = Math.max(1, space.cellNodes / freedom);
-    textures.forEach(({ range, stiffness, anisotropy, noise, station: own }, v) => {
+    const area = Math.max(1, space.cellNodes / observedSites);
+    covariances.forEach(({ range, stiffness, anisotropy, noise, station: own }, v) => {
       const bands = new Map<number, number>();
       for (const x of WAVES) {
         for (const y of WAVES) {
@@ -62,10 +71,8 @@ export class Spectrum {
       }
       const station = space.stations.length > 0 ? own : 0;
       for (const [band, share] of bands) {
-        const [count, p] = [
-          (share * freedom * space.variables[v].cells.length) / space.cellNodes,
-          area * 4 ** band,
-        ];
+        const count = (share * observedSites * space.variables[v].cells.length) / space.cellNodes;
+        const p = area * 4 ** band;
         const q = area * (range ** -2 + 2 ** band) + stiffness * p;
         this.#modes.push({ count, q, p, station, noise: 1 / q + station + noise });
       }
@@ -79,7 +86,7 @@ export class Spectrum {
 
   /** Its derivative by the support, for each observation. */
   penalty(prior: ColumnPrior): number {
-    return this.#sum(prior, (ratio) => ratio / (1 + prior.support * ratio)) / this.freedom;
+    return this.#sum(prior, (ratio) => ratio / (1 + prior.support * ratio)) / this.observedSites;
   }
 
   /** Raises the evidence for a column whose w'Q w and w'P w are given, by a search along each axis. */
@@ -90,14 +97,8 @@ export class Spectrum {
     const weakest = smooth ? Math.min(start.strength, WEAKEST) : 1e-12;
     let best = { ...start, smoothing: smooth ? start.smoothing || 0.1 * start.strength : 0 };
     let least = cost(best);
-    for (const factor of [8, 8, 2.5, 1.5, 1.15, 1.05]) {
-      for (const [a, b] of smooth
-        ? [
-            [1, 1],
-            [1, 0],
-            [0, 1],
-          ]
-        : [[1, 0]]) {
+    for (const factor of STRIDES) {
+      for (const { a, b } of smooth ? AXES : [AXES[1]]) {
         for (const sign of [1, -1]) {
           const next = {
             ...best,
@@ -136,10 +137,13 @@ export class Curvature implements Disposable {
   ) {}
 
   static async create(engine: Engine, residual: Residual): Promise<Curvature> {
-    const q = await engine.precision.entries(residual);
-    const textures = residual.textures.map((texture) => ({ ...texture, stiffness: texture.stiffness + 1 }));
-    const p = await engine.precision.entries({ ...residual, textures });
-    await addScaled(p, -1, q);
+    const q = engine.precision.entries(residual);
+    const covariances = residual.covariances.map((covariance) => ({
+      ...covariance,
+      stiffness: covariance.stiffness + 1,
+    }));
+    const p = engine.precision.entries({ ...residual, covariances });
+    addTo(p, q, -1);
     return new Curvature(engine, q, p, await engine.matrix(p));
   }
 
@@ -160,8 +164,7 @@ export class Curvature implements Disposable {
     }
     for (const rung of new Set(rungs)) {
       const system =
-        this.#blends.get(rung) ??
-        (await engine.matrix(await addScaled(this.q, RUNG ** rung, this.p, new Float64Array(this.q.length))));
+        this.#blends.get(rung) ?? (await engine.matrix(addTo(this.q.slice(), this.p, RUNG ** rung)));
       this.#blends.set(rung, system);
       const own = rungs.flatMap((other, column) => (other === rung ? [column] : []));
       const width = padded(own.length);

@@ -1,12 +1,11 @@
 // Where EM starts: from the textbook model, which is cheap and finds the large patterns first.
-import { padded } from '../../addon/field.js';
+import { padded } from '../algebra/native.js';
 import { randomKey } from '../../addon/random.js';
-import { forEach } from '../../core/loops.js';
 import type { Observations } from '../data/observations.js';
 import { Space, type Residual } from '../data/space.js';
 import { Engine, type Latents } from '../inference/engine.js';
 import { meanSquares, someResiduals } from '../inference/residuals.js';
-import { localVariances, rescaled, usualTexture } from '../selection/texture.js';
+import { localVariances, rescaled, usualCovariance } from '../selection/covariance.js';
 import { expect, maximize, type EmSettings, type Parameters } from './em.js';
 import { WEAKEST } from './prior.js';
 import { runEm, Training } from './train.js';
@@ -51,15 +50,14 @@ async function randomMoments(
 ): Promise<Float64Array> {
   const draws = await algebra.normals(randomKey(seed, 2 ** 31), steps * width);
   const moments = new Float64Array(steps * width * width);
-  const draw = (step: number): void => {
+  for (let step = 0; step < steps; step++) {
     const block = moments.subarray(step * width * width);
     for (let k = 1; k <= rank; k++) {
       block[k] = block[k * width] = draws[step * width + k];
       block[k * width + k] = 1e-3;
     }
     block[0] = 1;
-  };
-  await forEach(steps, draw, (width * width) / 8);
+  }
   return moments;
 }
 
@@ -75,40 +73,37 @@ async function regress(
 }
 
 /** Only each cell's own mean. EM would take long to find it where a cell is rarely seen. */
-async function meanLoadings(
-  nodes: number,
-  width: number,
-  { probes, values }: Observations,
-): Promise<Float64Array> {
-  const [sums, counts] = [new Float64Array(nodes), new Int32Array(nodes)];
-  await forEach(probes.length, (at) => {
-    if (probes[at] >= nodes) return;
+function meanLoadings(nodes: number, width: number, { probes, values }: Observations): Float64Array {
+  const sums = new Float64Array(nodes);
+  const counts = new Int32Array(nodes);
+  for (let at = 0; at < probes.length; at++) {
+    if (probes[at] >= nodes) continue;
     sums[probes[at]] += values[at];
     counts[probes[at]]++;
-  });
+  }
   const loadings = new Float64Array(nodes * width);
-  await forEach(nodes, (node) => (loadings[node * width] = sums[node] / (counts[node] || 1)), width / 8);
+  for (let node = 0; node < nodes; node++) loadings[node * width] = sums[node] / (counts[node] || 1);
   return loadings;
 }
 
 /** With each variable's whole variance. */
-export async function firstResidual(engine: Engine, observations: Observations): Promise<Residual> {
+export function firstResidual(engine: Engine, observations: Observations): Residual {
   const { space } = engine;
-  const textures = (await meanSquares(engine, observations)).map((square, v) => ({
-    ...usualTexture(space),
+  const covariances = meanSquares(engine, observations).map((square, v) => ({
+    ...usualCovariance(space),
     variance: square || 1e-12 * space.variables[v].centre ** 2 || 1e-12,
   }));
-  return { textures, local: new Float64Array(space.nodes).fill(1) };
+  return { covariances, local: new Float64Array(space.nodes).fill(1) };
 }
 
 /** Each node's share of the variance that a model leaves. */
-export async function localOf(
+export function localOf(
   engine: Engine,
   parameters: Parameters,
   { moments }: Latents,
   observations: Observations,
-): Promise<Float64Array> {
-  return localVariances(engine, (await someResiduals(engine, parameters, observations, moments)).left);
+): Float64Array {
+  return localVariances(engine, someResiduals(engine, parameters, observations, moments).left);
 }
 
 /** `effort` is the share of the full number of iterations that will follow. Fewer undo less of W's noise. */
@@ -120,46 +115,25 @@ export async function startOf(
 ): Promise<Parameters> {
   const { engine, observations } = training;
   const { kind, grid, variables, stations, nodes } = engine.space;
-  const start = { ...empty, loadings: await meanLoadings(nodes, empty.width, observations) };
+  const start = { ...empty, loadings: meanLoadings(nodes, empty.width, observations) };
   const moments = await randomMoments(engine, empty, observations.times.length, seed);
-  const em = {
-    ...settings,
-    learn: 'nothing',
-    timescales: false,
-    prune: false,
-    iterations: TEXTBOOK_ITERATIONS,
-  } as const;
+  const fixed = { learn: 'nothing', timescales: false, prune: false } as const;
+  const em = { ...settings, ...fixed, iterations: TEXTBOOK_ITERATIONS };
   // The textbook model knows nothing of the cells between points.
   if (kind === 'spatial' && (empty.rank === 0 || !observations.gridded))
     return regress(training, start, moments, em);
 
-  using flat = await Engine.create(
-    engine.algebra,
-    new Space('isotropic', grid, variables, stations),
-    engine.probes,
-    engine.signal,
-  );
+  const plain = new Space('isotropic', grid, variables, stations);
+  using flat = await Engine.create(engine.algebra, plain, engine.probes, engine.signal);
   flat.budget = engine.budget;
   using textbook = new Training(flat, observations);
-  const first = await regress(
-    textbook,
-    { ...start, residual: await firstResidual(flat, observations) },
-    moments,
-    {
-      ...em,
-      learn: 'scale',
-    },
-  );
-  const cool = {
-    ...first,
-    residual: rescaled(first.residual, first.scale * COOL),
-    scale: 1,
-    priors: empty.priors,
-  };
-  const { parameters, latents } = await runEm(textbook, cool, em);
+  const guess = { ...start, residual: firstResidual(flat, observations) };
+  const first = await regress(textbook, guess, moments, { ...em, learn: 'scale' });
+  const cool = { ...first, residual: rescaled(first.residual, first.scale * COOL), scale: 1 };
+  const { parameters, latents } = await runEm(textbook, { ...cool, priors: empty.priors }, em);
   if (kind !== 'spatial') return parameters;
   if (effort ** 2 * observations.probes.length < FEW_VIEWS * nodes)
     return await regress(training, empty, latents.moments, em);
-  const residual = { ...empty.residual, local: await localOf(engine, parameters, latents, observations) };
+  const residual = { ...empty.residual, local: localOf(engine, parameters, latents, observations) };
   return await regress(training, { ...empty, residual, loadings: parameters.loadings }, latents.moments, em);
 }

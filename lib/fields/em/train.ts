@@ -2,18 +2,13 @@
 import type { Observations } from '../data/observations.js';
 import type { Residual } from '../data/space.js';
 import type { Engine, Latents } from '../inference/engine.js';
-import {
-  expect,
-  maximize,
-  type EmSettings,
-  type Expectation,
-  type Parameters,
-  type Stage,
-  type Step,
-} from './em.js';
+import { expect, maximize } from './em.js';
+import type { Acceleration, EmSettings, Expectation, Parameters, Stage, Step } from './em.js';
 import { Curvature } from './prior.js';
 
 const MOST_MOMENTUM = 0.8;
+/** EM has converged after this many iterations in a row that gain less than the tolerance. */
+const CALM_ITERATIONS = 2;
 
 /** Observations whose factors are redone whenever the residual changes. */
 export class Training implements Disposable {
@@ -43,7 +38,7 @@ export class Training implements Disposable {
   }
 }
 
-export interface Fitted {
+export interface EmResult {
   parameters: Parameters;
   /** Of the last E-step, which came before the last M-step. */
   latents: Latents;
@@ -53,21 +48,22 @@ export interface Fitted {
 }
 
 /** EM with momentum. A step that would lower the objective is taken again without it. */
-export async function runEm(training: Training, start: Parameters, settings: EmSettings): Promise<Fitted> {
+export async function runEm(training: Training, start: Parameters, settings: EmSettings): Promise<EmResult> {
   const attempt = async (parameters: Parameters): Promise<Expectation> =>
     expect(await training.under(parameters.residual), parameters, settings);
-  const advance = async (push?: { share: number; motion: Float64Array }): Promise<Step> =>
-    maximize(await training.under(parameters.residual), parameters, expectation, settings, push);
+  const advance = async (acceleration?: Acceleration): Promise<Step> =>
+    maximize(await training.under(parameters.residual), parameters, expectation, settings, acceleration);
 
   let parameters = start;
   let expectation = await attempt(parameters);
   let motion: Float64Array = new Float64Array(start.loadings.length);
   const objectives = [expectation.objective];
   const enough = settings.tolerance * training.observations.probes.length;
-  let [streak, calm] = [0, 0];
+  let streak = 0;
+  let calm = 0;
   for (let iteration = 1; ; iteration++) {
     settings.onIteration?.();
-    const converged = calm >= 2;
+    const converged = calm >= CALM_ITERATIONS;
     if (converged || iteration >= settings.iterations)
       return {
         parameters: (await advance()).parameters,
@@ -76,7 +72,7 @@ export async function runEm(training: Training, start: Parameters, settings: EmS
         converged,
       };
     const share = Math.min(streak / (streak + 3), MOST_MOMENTUM);
-    let step = await advance({ share, motion });
+    let step = await advance({ momentum: { share, motion }, rotate: true, prune: settings.prune });
     let next = await attempt(step.parameters);
     streak++;
     if (!(next.objective >= expectation.objective)) {

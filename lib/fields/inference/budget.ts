@@ -20,6 +20,10 @@ export const AMPLE: Budget = { cacheBytes: 1.5e9, runBytes: 2 ** 28 };
 /** Arrays that wait for the collector, and the stacks of threads. */
 const SLACK = 2 ** 26;
 
+/** How many arrays of each kind are alive at once, counted in em/ and in predict.ts. */
+const ALIVE_IN_FIT = { loadings: 14, latents: 8, factors: 8, matrices: 24, copies: 2 };
+const ALIVE_IN_POSTERIOR = { loadings: 2, latents: 4, factors: 0, matrices: 6, copies: 1 };
+
 /** Before the observations are gathered and the nodes are ordered. */
 export function checkSetUp(space: Space, { fields, points, linear }: Source, wanted: number): void {
   const values = fields.reduce((sum, { data, errors }) => sum + data.length * (errors ? 20 : 12), 0);
@@ -55,8 +59,7 @@ export function budgetOf(
     );
   // A large factor is aligned to large pages, and rounded up to them.
   const factor = 8 * pattern.entries + (pattern.entries < 2 ** 17 ? 0 : 2 ** 22);
-  // How many of each are alive at once.
-  const [loadings, latents, factors, matrices, copies] = learns ? [14, 8, 8, 24, 2] : [2, 4, 0, 6, 1];
+  const { loadings, latents, factors, matrices, copies } = learns ? ALIVE_IN_FIT : ALIVE_IN_POSTERIOR;
   const least =
     8 * space.nodes * width * (loadings + Math.min(threads, 8)) +
     8 * steps * width * width * latents +

@@ -1,11 +1,36 @@
 // Draws of z and u. A posterior draw is a prior draw plus the posterior mean of what it misses the data by.
-import { padded } from '../../addon/field.js';
+import { padded } from '../algebra/native.js';
 import { randomKey } from '../../addon/random.js';
-import { breathe, runs } from '../../core/tasks.js';
+import { runs } from '../../core/tasks.js';
 import { carriesOf } from '../covariance/timescales.js';
 import { everyNode, read } from '../data/observations.js';
 import type { Observed } from './engine.js';
-import type { Model } from './predict.js';
+import { bare, type FieldModel } from './predict.js';
+import { nothingAt, openSession } from './session.js';
+import { OptionError } from '../../core/errors.js';
+import { checkMemory } from '../../core/memory.js';
+import type { RunOptions } from '../../core/options.js';
+import { cellCount } from '../data/grid.js';
+import { checkValues } from '../data/limits.js';
+import { checkNumbers, sourceOf } from '../data/source.js';
+import type { PpcaData } from '../data/types.js';
+import { presenter, spread, type State } from '../state/state.js';
+
+export interface DrawOptions extends RunOptions {
+  /** Default 1. A draw does not depend on how many are drawn with it. */
+  count?: number;
+  /** Draws from the posterior given these. */
+  given?: PpcaData;
+  /** The steps of a draw from the prior. Default: one. */
+  times?: ArrayLike<number>;
+}
+
+export interface Draw {
+  /** Steps x rank. */
+  z: number[][];
+  /** For each step, a value for every cell. */
+  u: Float64Array[];
+}
 
 /** The most columns that one solve takes. */
 export const COLUMNS = 256;
@@ -13,7 +38,7 @@ export const COLUMNS = 256;
 /** Draw number `index`: z as steps x width, and u, less the centres, as steps x nodes. */
 export async function draw(
   observed: Observed,
-  model: Model,
+  model: FieldModel,
   seed: number,
   index: number,
 ): Promise<{ z: Float64Array; u: Float64Array }> {
@@ -36,17 +61,15 @@ export async function draw(
       for (let node = 0; node < nodes; node++)
         fields[node * columns + step - first] = normals[steps * width + step * nodes + node];
       for (let k = 1; k <= rank; k++) scores[k * columns + step - first] = z[step * width + k];
-      await breathe();
     }
     await system.divide(observed.prior(fields), true);
     await engine.multiply(loadings, scores, fields);
     for (let step = first; step < end; step++) {
       for (let node = 0; node < nodes; node++) u[step * nodes + node] = fields[node * columns + step - first];
-      await breathe();
     }
   }
 
-  const noise = await engine.noiseOf(model.residual);
+  const noise = engine.noiseOf(model.residual);
   const values = observations.values.slice();
   for (let step = 0; step < steps; step++) {
     for (let at = observations.starts[step]; at < observations.starts[step + 1]; at++) {
@@ -55,7 +78,6 @@ export async function draw(
         Math.sqrt(noise[probe] + (observations.variances?.[at] ?? 0)) * normals[steps * (width + nodes) + at];
       values[at] -= read(engine.probes, probe, u, 1, step * nodes) + error;
     }
-    await breathe();
   }
   const { moments } = await observed.sweep(model, {
     values,
@@ -65,4 +87,39 @@ export async function draw(
     },
   });
   return { z: z.map((value, i) => value + moments[Math.floor(i / width) * width * width + (i % width)]), u };
+}
+
+export async function drawMany(
+  state: State,
+  given: PpcaData | undefined,
+  options: DrawOptions,
+): Promise<Draw[]> {
+  const { count = 1, times = [0], seed = 0 } = options;
+  checkNumbers('times', times);
+  if (times.length === 0) throw new OptionError('times', 'expected at least one');
+  const { space } = state;
+  const model = bare(state.model);
+  using session = await openSession(
+    given ? state : { ...state, timeStep: 0 },
+    given ? sourceOf(given) : nothingAt(times),
+    options,
+  );
+  const steps = [...session.timeline.times.keys()];
+  const values = steps.length * space.variables.length * cellCount(space.grid);
+  checkValues(values);
+  // The draws, and what one is made from.
+  const bytes = (count + 3) * (8 * values + 200 * steps.length);
+  checkMemory('the draws', bytes, 'Draw fewer at a time');
+  session.engine.plan(session.observations, { width: model.width, bytes });
+  using observed = await session.engine.observe(model.residual, session.observations);
+  const present = presenter(state);
+  const draws: Draw[] = [];
+  while (draws.length < count) {
+    const { z: own, u } = await draw(observed, model, seed, draws.length);
+    draws.push({
+      z: steps.map((step) => present(own.subarray(step * model.width)).mean),
+      u: steps.map((step) => spread(space, (node, centre) => centre + u[step * space.nodes + node])),
+    });
+  }
+  return draws;
 }

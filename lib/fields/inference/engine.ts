@@ -1,16 +1,8 @@
 // The E-step: exact Gaussian conditioning of z and of the residual field, a run of steps at a time.
-import {
-  PAD,
-  type Algebra,
-  type Pattern,
-  type Probes,
-  type Readings,
-  type Run,
-  type System,
-} from '../../addon/field.js';
-import { clamp } from '../../core/arrays.js';
-import { tabulate } from '../../core/loops.js';
-import { breathe, runs } from '../../core/tasks.js';
+import { PAD, type FactorPattern, type SparseAlgebra, type System } from '../algebra/native.js';
+import type { Probes, Readings, StepRun } from '../algebra/native.js';
+import { clamp, tabulate } from '../../core/arrays.js';
+import { runs } from '../../core/tasks.js';
 import { Precision } from '../covariance/precision.js';
 import { carriesOf } from '../covariance/timescales.js';
 import type { Observations } from '../data/observations.js';
@@ -39,7 +31,7 @@ export interface Loadings {
 export type Latents = Record<'evidence' | 'logDets' | 'moments' | 'lagged' | 'logMasses', Float64Array>;
 
 export interface Visit {
-  run: Run;
+  run: StepRun;
   moments: Float64Array;
   evidence: Float64Array;
   /** With the variance of the residual at each, given z and before `scale`. */
@@ -52,25 +44,23 @@ export class Engine implements Disposable {
   #fields = new Float64Array();
 
   private constructor(
-    readonly algebra: Algebra,
+    readonly algebra: SparseAlgebra,
     readonly space: Space,
     readonly precision: Precision,
     readonly probes: Probes,
-    readonly pattern: Pattern,
+    readonly pattern: FactorPattern,
     readonly signal?: AbortSignal,
   ) {}
 
-  static async create(algebra: Algebra, space: Space, probes: Probes, signal?: AbortSignal): Promise<Engine> {
-    const precision = await Precision.of(space);
-    await breathe(signal);
-    return new Engine(
-      algebra,
-      space,
-      precision,
-      probes,
-      await algebra.createPattern(precision, probes),
-      signal,
-    );
+  static async create(
+    algebra: SparseAlgebra,
+    space: Space,
+    probes: Probes,
+    signal?: AbortSignal,
+  ): Promise<Engine> {
+    const precision = Precision.of(space);
+    const pattern = await algebra.createPattern(precision, probes);
+    return new Engine(algebra, space, precision, probes, pattern, signal);
   }
 
   /** Refuses a job that would not fit in memory, and shrinks the caches to what it leaves. */
@@ -91,10 +81,10 @@ export class Engine implements Disposable {
     return this.space.owners[this.nodeOf(probe)];
   }
 
-  noiseOf({ textures, local }: Residual): Promise<Float64Array> {
+  noiseOf({ covariances, local }: Residual): Float64Array {
     const { starts } = this.probes;
     return tabulate(starts.length - 1, (probe) => {
-      const { variance, noise } = textures[this.ownerOf(probe)];
+      const { variance, noise } = covariances[this.ownerOf(probe)];
       // Rounding would swamp the prior of nodes that a nearly exact observation ties together.
       const least = starts[probe + 1] - starts[probe] > 1 ? 1e-7 : 1e-13;
       return (
@@ -127,8 +117,8 @@ export class Engine implements Disposable {
   /** With `reused`, the factors are kept for later sweeps. */
   async observe(residual: Residual, observations: Observations, reused = true): Promise<Observed> {
     const { starts, probes, variances, times } = observations;
-    const [precision, noise] = [await this.precision.entries(residual), await this.noiseOf(residual)];
-    await breathe(this.signal);
+    const precision = this.precision.entries(residual);
+    const noise = this.noiseOf(residual);
     const system = await this.algebra.createSystem(this.pattern, {
       precision,
       noise,
@@ -142,7 +132,7 @@ export class Engine implements Disposable {
   }
 
   /** Cuts the steps into runs, which share one buffer. With `whole`, there is one run if it fits. */
-  *runs(steps: number, width: number, whole = false): Generator<Run> {
+  *runs(steps: number, width: number, whole = false): Generator<StepRun> {
     const size = this.space.nodes * width;
     const { threads } = this.algebra;
     const most = Math.max(Math.min(threads, 8), Math.floor(this.budget.runBytes / (8 * size)));
@@ -176,7 +166,7 @@ export interface SweepOptions {
   values?: Float64Array;
   /** Known from an earlier sweep, or chosen. */
   moments?: Float64Array;
-  targetsOf?: (run: Run) => Readings;
+  targetsOf?: (run: StepRun) => Readings;
   visit?: (visit: Visit) => Promise<void>;
 }
 
@@ -201,7 +191,7 @@ export class Observed implements Disposable {
   }
 
   /** A run of the step that observes nothing. */
-  prior(fields: Float64Array): Run {
+  prior(fields: Float64Array): StepRun {
     return { first: this.steps, count: 1, width: fields.length / this.engine.space.nodes, fields };
   }
 
@@ -210,18 +200,12 @@ export class Observed implements Disposable {
     probes: Int32Array = new Int32Array(),
   ): Promise<{ logDet: number; spreads: Float64Array }> {
     const zeros = new Float64Array(PAD * this.engine.space.nodes);
-    const [logDets, spreads] = [new Float64Array(1), new Float64Array(probes.length)];
-    await this.system.condition(
-      this.prior(zeros.slice()),
-      {
-        values: this.observations.values,
-        loadings: zeros,
-        pulled: zeros,
-        evidence: new Float64Array(PAD * PAD),
-        logDets,
-      },
-      { starts: Int32Array.of(0, probes.length), probes, spreads },
-    );
+    const logDets = new Float64Array(1);
+    const spreads = new Float64Array(probes.length);
+    const { values } = this.observations;
+    const job = { values, loadings: zeros, pulled: zeros, evidence: new Float64Array(PAD * PAD), logDets };
+    const targets = { starts: Int32Array.of(0, probes.length), probes, spreads };
+    await this.system.condition(this.prior(zeros.slice()), job, targets);
     return { logDet: logDets[0], spreads };
   }
 
@@ -271,14 +255,12 @@ export class Observed implements Disposable {
       lagged: blocks(width),
       logMasses: blocks(1),
     };
-    const condition = (run: Run, targets?: Visit['targets']): Promise<void> => {
-      const [first, end] = [run.first, run.first + run.count];
+    const condition = (run: StepRun, targets?: Visit['targets']): Promise<void> => {
+      const first = run.first;
+      const end = run.first + run.count;
       const evidence = latents.evidence.subarray(first * square, end * square);
-      return system.condition(
-        run,
-        { values, loadings, pulled, evidence, logDets: latents.logDets.subarray(first, end) },
-        targets,
-      );
+      const logDets = latents.logDets.subarray(first, end);
+      return system.condition(run, { values, loadings, pulled, evidence, logDets }, targets);
     };
 
     // Where steps are linked, no z is known until all of them have been weighed.
@@ -293,7 +275,8 @@ export class Observed implements Disposable {
     }
     for (const run of cuts) {
       engine.signal?.throwIfAborted();
-      const [first, end] = [run.first, run.first + run.count];
+      const first = run.first;
+      const end = run.first + run.count;
       const readings = targetsOf?.(run);
       const targets = readings && { ...readings, spreads: new Float64Array(readings.probes.length) };
       await condition(run, targets);

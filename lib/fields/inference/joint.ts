@@ -1,15 +1,15 @@
 // The joint distribution of u and z at one step, and each given the other.
-import { padded } from '../../addon/field.js';
+import { padded } from '../algebra/native.js';
 import { dot } from '../../core/arrays.js';
 import { describe, UsageError } from '../../core/errors.js';
 import { loadMatrices } from '../../core/libraries.js';
 import type { RunOptions } from '../../core/options.js';
-import { breathe, runs } from '../../core/tasks.js';
+import { runs } from '../../core/tasks.js';
 import { cellCount } from '../data/grid.js';
 import { everyNode } from '../data/observations.js';
 import { checkNumbers } from '../data/source.js';
-import { inverse, matrixOf } from '../small.js';
-import { cellsOf, combine, presenter, spread, type Gaussian, type State } from '../state.js';
+import { inverse, matrixOf, pad } from '../../core/matrices.js';
+import { cellsOf, combine, presenter, spread, type Gaussian, type State } from '../state/state.js';
 import { COLUMNS } from './draw.js';
 import type { Observed } from './engine.js';
 import { nothingAt, openSession } from './session.js';
@@ -54,7 +54,6 @@ export async function jointOf(
   const covariance: number[][] = [];
   for (const row of slopes) {
     covariance.push(slopes.map((other) => dot(row, other)));
-    await breathe(options.signal);
   }
   await withPrior(state, options, async (observed) => {
     for (const [first, end] of runs(nodes.length, COLUMNS, options.signal)) {
@@ -110,8 +109,7 @@ export async function latentGiven(
   const { gram } = await withPrior(state, options, ({ system }) => system.pull(columns, width));
   if (rank === 0) return { mean: [], covariance: [] };
   const covariance = inverse(matrixOf(rank, rank, (a, b) => gram[(a + 1) * width + b + 1] + Number(a === b)));
-  return presenter(state)(
-    (k) => dot(covariance.getRow(k - 1), gram.subarray(1)),
-    (a, b) => covariance.get(a - 1, b - 1),
-  );
+  const entry = (a: number, b: number): number =>
+    b === 0 ? 0 : a === 0 ? dot(covariance.getRow(b - 1), gram.subarray(1)) : covariance.get(a - 1, b - 1);
+  return presenter(state)(pad(matrixOf(rank + 1, rank + 1, entry), width));
 }

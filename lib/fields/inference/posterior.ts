@@ -1,16 +1,14 @@
 // p(u | y) and p(z | y), on the grid or at any places.
-import { forEach } from '../../core/loops.js';
 import { warn, type RunOptions } from '../../core/options.js';
-import { inSlices } from '../../core/tasks.js';
 import { modelled } from '../data/assemble.js';
 import { cellCount } from '../data/grid.js';
 import { checkValues } from '../data/limits.js';
 import { between, everyNode } from '../data/observations.js';
 import { orderOf } from '../data/order.js';
-import type { Source } from '../data/source.js';
-import type { Places } from '../data/types.js';
-import { presenter, type Gaussian, type State } from '../state.js';
-import { bare, infer, predict, type Inferred, type Model } from './predict.js';
+import { checkPlaces, sourceOf } from '../data/source.js';
+import type { Places, PpcaData } from '../data/types.js';
+import type { Gaussian, State } from '../state/state.js';
+import { bare, infer, predict, type FieldModel } from './predict.js';
 import { openSession } from './session.js';
 
 export interface InferOptions extends RunOptions {
@@ -59,7 +57,7 @@ export interface Prediction extends LatentPosterior {
   standardError: Float64Array;
 }
 
-const modelOf = ({ model }: State, { exact }: InferOptions): Model => (exact ? bare(model) : model);
+const modelOf = ({ model }: State, { exact }: InferOptions): FieldModel => (exact ? bare(model) : model);
 
 /** With the logarithm, the estimate is the median, and this is the root mean square error about it. */
 function errorOf(log: boolean, estimate: number, variance: number): number {
@@ -67,44 +65,32 @@ function errorOf(log: boolean, estimate: number, variance: number): number {
   return log ? estimate * Math.sqrt(Math.expm1(2 * own) - 2 * Math.expm1(own / 2)) : Math.sqrt(own);
 }
 
-async function latentOf(
-  state: State,
-  times: Float64Array,
-  { moments, logLikelihood }: Inferred,
-): Promise<LatentPosterior> {
-  const { width } = state.model;
-  const present = presenter(state);
-  const latent: Gaussian[] = [];
-  const add = (step: number): void => {
-    const block = moments.subarray(step * width * width);
-    latent.push(
-      present(
-        (k) => block[k],
-        (a, b) => block[a * width + b],
-      ),
-    );
-  };
-  await forEach(times.length, add, 64 + width * width);
-  return { times, latent, scores: latent.map(({ mean }) => mean), logLikelihood };
-}
+/** A result as it crosses between threads, with the model's own z. */
+export type Unpresented<Result> = Omit<Result, 'latent' | 'scores'> & { moments: Float64Array };
 
 export async function inferLatent(
   state: State,
-  source: Source,
+  data: PpcaData,
   options: InferOptions,
-): Promise<LatentPosterior> {
-  using session = await openSession(state, source, options);
+): Promise<Unpresented<LatentPosterior>> {
+  using session = await openSession(state, sourceOf(data), options);
   session.engine.plan(session.observations, { width: state.model.width });
   using observed = await session.engine.observe(state.model.residual, session.observations, false);
-  return await latentOf(state, session.timeline.times, await infer(observed, modelOf(state, options)));
+  return { times: session.timeline.times, ...(await infer(observed, modelOf(state, options))) };
 }
 
-export async function inferGrid(state: State, source: Source, options: PosteriorOptions): Promise<Posterior> {
+export async function inferGrid(
+  state: State,
+  data: PpcaData,
+  options: PosteriorOptions,
+): Promise<Unpresented<Posterior>> {
+  const source = sourceOf(data);
   using session = await openSession(state, source, options);
   const { engine, observations, timeline } = session;
   const { space, log } = state;
   const model = modelOf(state, options);
-  const [size, steps] = [cellCount(space.grid), timeline.times.length];
+  const size = cellCount(space.grid);
+  const steps = timeline.times.length;
   checkValues(space.variables.length * steps * size);
   const types = space.variables.map((_, v) =>
     source.fields.at(v)?.data instanceof Float32Array ? Float32Array : Float64Array,
@@ -112,28 +98,19 @@ export async function inferGrid(state: State, source: Source, options: Posterior
   const bytes = types.reduce((sum, type) => sum + steps * size * (2 * type.BYTES_PER_ELEMENT + 1), 0);
   engine.plan(observations, { width: model.width, bytes });
   const variables = space.variables.map(({ name }, v): Filled => {
-    const Values = types[v];
-    return {
-      name,
-      mean: new Values(steps * size),
-      standardError: new Values(steps * size),
-      flags: new Int8Array(steps * size),
-    };
+    const mean = new types[v](steps * size);
+    return { name, mean, standardError: mean.slice(), flags: new Int8Array(mean.length) };
   });
   const keep = !options.denoise && !options.exact;
-  const noise = await engine.noiseOf(model.refinement?.residual ?? model.residual);
+  const noise = engine.noiseOf(model.refinement?.residual ?? model.residual);
 
-  const write = (
-    step: number,
-    means: Float64Array,
-    variances: Float64Array,
-    from: number,
-    end: number,
-  ): void => {
+  const write = (step: number, means: Float64Array, variances: Float64Array): void => {
     variables.forEach(({ mean, standardError, flags }, v) => {
       const field = source.fields.at(v);
-      const [places, first, { centre }] = [space.places[v], space.firsts[v], space.variables[v]];
-      for (let cell = from, at = step * size + from; cell < end; cell++, at++) {
+      const places = space.places[v];
+      const first = space.firsts[v];
+      const { centre } = space.variables[v];
+      for (let cell = 0, at = step * size; cell < size; cell++, at++) {
         const node = places[cell] < 0 ? -1 : first + places[cell];
         const value = field ? field.data[at] : NaN;
         const seen = Number.isFinite(value);
@@ -141,7 +118,8 @@ export async function inferGrid(state: State, source: Source, options: Posterior
         if (seen && (keep || node < 0)) {
           const usable = node >= 0 && !Number.isNaN(modelled(value, log));
           mean[at] = value;
-          const [own, brought] = [usable ? errorOf(log, value, noise[node]) : NaN, field?.errors?.[at] || 0];
+          const own = usable ? errorOf(log, value, noise[node]) : NaN;
+          const brought = field?.errors?.[at] || 0;
           standardError[at] = Math.sqrt(own * own + brought * brought);
         } else if (node < 0) mean[at] = standardError[at] = NaN;
         else {
@@ -158,46 +136,41 @@ export async function inferGrid(state: State, source: Source, options: Posterior
     model,
     observations,
     ({ count }) => everyNode(cellNodes, count),
-    async ({ run: { first, count }, means, variances }) => {
-      for (let i = 0; i < count; i++) {
-        const slice = write.bind(
-          null,
-          first + i,
-          means.subarray(i * cellNodes),
-          variances.subarray(i * cellNodes),
-        );
-        await inSlices(size, slice, { cost: 16 * variables.length });
-      }
+    ({ run: { first, count }, means, variances }) => {
+      for (let i = 0; i < count; i++)
+        write(first + i, means.subarray(i * cellNodes), variances.subarray(i * cellNodes));
       options.onProgress?.({ stage: 'fill', done: first + count, total: steps });
     },
   );
-  return { ...variables[0], variables, ...(await latentOf(state, timeline.times, inferred)) };
+  return { ...variables[0], variables, times: timeline.times, ...inferred };
 }
 
 export async function inferPlaces(
   state: State,
-  source: Source,
+  data: PpcaData,
   places: Places,
   options: InferOptions,
-): Promise<Prediction> {
-  using session = await openSession(state, source, options, places);
+): Promise<Unpresented<Prediction>> {
+  checkPlaces('places', places);
+  using session = await openSession(state, sourceOf(data), options, places);
   const { engine, observations, timeline, probes } = session;
   engine.plan(observations, { width: state.model.width, bytes: 64 * probes.length });
-  const { steps, covered } = await timeline.locate(places);
+  const { steps, covered } = timeline.locate(places);
   const starts = new Int32Array(timeline.times.length + 1);
-  let [outside, apart] = [0, 0];
-  await forEach(probes.length, (i) => {
+  let outside = 0;
+  let apart = 0;
+  for (let i = 0; i < probes.length; i++) {
     apart += 1 - covered[i];
     if (probes[i] >= 0) starts[steps[i] + 1]++;
     else [steps[i], outside] = [-1, outside + 1];
-  });
+  }
   if (outside > 0)
     warn(options, `${outside} places have no estimate, since they lie outside the model's cells`);
   if (apart > 0) warn(options, `${apart} places are at times without data, so their estimates are less sure`);
   for (let step = 1; step < starts.length; step++) starts[step] += starts[step - 1];
-  const order = (await orderOf(steps)).subarray(outside);
+  const order = orderOf(steps).subarray(outside);
   const targets = { starts, probes: new Int32Array(order.length) };
-  await forEach(order.length, (at) => (targets.probes[at] = probes[order[at]]));
+  for (let at = 0; at < order.length; at++) targets.probes[at] = probes[order[at]];
 
   const estimate = new Float64Array(probes.length).fill(NaN);
   const standardError = estimate.slice();
@@ -207,12 +180,13 @@ export async function inferPlaces(
     modelOf(state, options),
     observations,
     ({ first, count }) => between(targets, first, first + count),
-    ({ run, means, variances }) =>
-      forEach(means.length, (at) => {
+    ({ run, means, variances }) => {
+      for (let at = 0; at < means.length; at++) {
         const i = order[starts[run.first] + at];
         estimate[i] = state.log ? Math.exp(centre + means[at]) : centre + means[at];
         standardError[i] = errorOf(state.log, estimate[i], variances[at]);
-      }),
+      }
+    },
   );
-  return { estimate, standardError, ...(await latentOf(state, timeline.times, inferred)) };
+  return { estimate, standardError, times: timeline.times, ...inferred };
 }

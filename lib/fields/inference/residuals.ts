@@ -1,5 +1,4 @@
 // What the components leave of the observations.
-import { forEach } from '../../core/loops.js';
 import { select, type Observations } from '../data/observations.js';
 import type { Engine, Loadings } from './engine.js';
 
@@ -14,15 +13,15 @@ export function blocksOf(moments: Float64Array, width: number, steps: readonly n
 }
 
 /** The observations less H W E[z]. */
-export async function residualsOf(
+export function residualsOf(
   { probes: { starts, members, weights } }: Engine,
   { loadings, width, rank }: Loadings,
   from: Observations,
   moments: Float64Array,
-): Promise<Observations> {
+): Observations {
   const values = new Float64Array(from.values.length);
   let step = 0;
-  const subtract = (at: number): void => {
+  for (let at = 0; at < values.length; at++) {
     while (at >= from.starts[step + 1]) step++;
     const z = step * width * width;
     values[at] = from.values[at];
@@ -31,31 +30,30 @@ export async function residualsOf(
       for (let k = 0, row = members[i] * width; k <= rank; k++) total += loadings[row + k] * moments[z + k];
       values[at] -= weights[i] * total;
     }
-  };
-  await forEach(values.length, subtract, width / 4);
+  }
   return { ...from, values };
 }
 
 /** Evenly spaced steps that hold at most about half a million observations, and what is left of them. */
-export async function someResiduals(
+export function someResiduals(
   engine: Engine,
   model: Loadings,
   from: Observations,
   moments: Float64Array,
-): Promise<Record<'some' | 'left', Observations>> {
+): Record<'some' | 'left', Observations> {
   const steps = [...from.times.keys()].filter((step) => step % (1 + (from.probes.length >> 19)) === 0);
-  const some = await select(from, steps, new Uint8Array(from.probes.length), 0);
-  return { some, left: await residualsOf(engine, model, some, blocksOf(moments, model.width, steps)) };
+  const some = select(from, steps, new Uint8Array(from.probes.length), 0);
+  return { some, left: residualsOf(engine, model, some, blocksOf(moments, model.width, steps)) };
 }
 
 /** Of each variable, over at most about a million values. NaN if it has none. */
-export async function meanSquares(engine: Engine, { probes, values }: Observations): Promise<number[]> {
+export function meanSquares(engine: Engine, { probes, values }: Observations): number[] {
   const sums = engine.space.variables.map(() => ({ squares: 0, count: 0 }));
   const stride = 1 + (probes.length >> 20);
-  await forEach(Math.ceil(probes.length / stride), (i) => {
+  for (let i = 0; i < Math.ceil(probes.length / stride); i++) {
     const sum = sums[engine.ownerOf(probes[i * stride])];
     sum.squares += values[i * stride] ** 2;
     sum.count++;
-  });
+  }
   return sums.map(({ squares, count }) => squares / count);
 }

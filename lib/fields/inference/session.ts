@@ -1,8 +1,7 @@
 // Brings a caller's data to a model's space, ready to be conditioned on.
-import { Algebra } from '../../addon/field.js';
+import { SparseAlgebra } from '../algebra/native.js';
 import { OptionError, UsageError } from '../../core/errors.js';
 import { warn, type RunOptions } from '../../core/options.js';
-import { breathe } from '../../core/tasks.js';
 import { observationsOf } from '../data/assemble.js';
 import { sameGrid } from '../data/grid.js';
 import { Operator, POINT_NODES, type Observations } from '../data/observations.js';
@@ -10,7 +9,7 @@ import type { Source } from '../data/source.js';
 import type { Space } from '../data/space.js';
 import { Timeline } from '../data/timeline.js';
 import type { Places } from '../data/types.js';
-import type { State } from '../state.js';
+import type { State } from '../state/state.js';
 import { checkSetUp } from './budget.js';
 import { Engine } from './engine.js';
 
@@ -55,18 +54,13 @@ export async function openSession(
   if (fields.length > 0) checkMatch(space, fields);
   const wanted = places?.times.length ?? 0;
   checkSetUp(space, source, wanted);
-  await breathe(signal);
-  const timeline = await Timeline.of(source, timeStep, places);
+  const timeline = new Timeline(source, timeStep, places);
   const sited = wanted + (points?.times.length ?? 0);
   const members = linear.reduce((sum, { cells }) => sum + cells.length, POINT_NODES * sited);
   const operator = new Operator(space, sited + linear.length, members);
-  const observations = await observationsOf(source, operator, timeline, {
-    log,
-    signal,
-    warn: warn.bind(null, options),
-  });
-  const probes = places ? await operator.points(places) : new Float64Array();
-  const algebra = await Algebra.open(options.threads);
+  const observations = observationsOf(source, operator, timeline, { log, warn: warn.bind(null, options) });
+  const probes = places ? operator.points(places) : new Float64Array();
+  const algebra = await SparseAlgebra.open(options.threads);
   const engine = await Engine.create(algebra, space, operator.probes, signal);
   return {
     engine,

@@ -1,5 +1,5 @@
-// What is chosen on the hidden gaps: the rank, the residual's texture and the calibration.
-import { forEach, indicesWhere } from '../../core/loops.js';
+// What is chosen on the hidden gaps: the rank, the residual's covariance and the calibration.
+
 import { between } from '../data/observations.js';
 import type { Parameters } from '../em/em.js';
 import type { Engine, Latents, Loadings, Observed } from '../inference/engine.js';
@@ -48,34 +48,28 @@ export async function chooseRank(
     all.push({
       kept,
       moments: blocksOf(own.moments, width, steps),
-      squares: residual.textures.map(() => 0),
+      squares: residual.covariances.map(() => 0),
     });
   }
   using observed = await engine.observe(residual, shown, false);
   await observed.sweep(parameters, {
     moments: all[0].moments,
     async visit({ run }) {
-      const [first, end] = [run.first, run.first + run.count];
+      const first = run.first;
+      const end = run.first + run.count;
       const targets = between(hidden, first, end);
       for (const { moments, squares } of all) {
-        const { means } = await observed.system.predict(
-          run,
-          loadings,
-          moments.subarray(first * width * width, end * width * width),
-          targets,
-        );
+        const own = moments.subarray(first * width * width, end * width * width);
+        const { means } = await observed.system.predict(run, loadings, own, targets);
         const truth = hidden.values.subarray(hidden.starts[first]);
-        await forEach(
-          means.length,
-          (i) => (squares[engine.ownerOf(targets.probes[i])] += (means[i] - truth[i]) ** 2),
-        );
+        for (let i = 0; i < means.length; i++)
+          squares[engine.ownerOf(targets.probes[i])] += (means[i] - truth[i]) ** 2;
       }
     },
   });
   const costs = all.map(({ squares }) => squares.reduce((sum, square) => sum + Math.log(square || 1), 0));
   const { kept, moments } = all[costs.findIndex((cost) => cost <= Math.min(...costs) + WORTHWHILE)] ?? all[0];
-  const count = (await indicesWhere(0, hidden.probes.length, (at) => engine.ownerOf(hidden.probes[at]) === 0))
-    .length;
+  const count = hidden.probes.filter((probe) => engine.ownerOf(probe) === 0).length;
   return {
     kept,
     moments,
@@ -110,8 +104,8 @@ export async function validate(
     ...{ count: 0, squares: 0, held: 0 },
   }));
   const views = [
-    await Features.of(engine, refinement),
-    ...(elsewhere ? [await Features.of(engine, refinement, true)] : []),
+    new Features(engine, refinement),
+    ...(elsewhere ? [new Features(engine, refinement, true)] : []),
   ];
   const stride = Math.ceil(hidden.values.length / variables.length / MOST_TRIALS);
   using observed = await engine.observe(refinement.residual, shown, false);
@@ -124,8 +118,9 @@ export async function validate(
       const { means, variances } = await observed.system.predict(run, model.loadings, visit.moments, targets);
       const offset = hidden.starts[run.first];
       for (const view of views) {
-        await view.each(observed, { ...visit, targets }, variances, (at, probe, own, step) => {
-          const [value, kind] = [hidden.values[offset + at], view.kinds[probe]];
+        view.each(observed, { ...visit, targets }, variances, (at, probe, own, step) => {
+          const value = hidden.values[offset + at];
+          const kind = view.kinds[probe];
           const brought = hidden.variances?.[offset + at] ?? 0;
           const error = elsewhere && kind === 1 ? elsewhere[offset + at] : means[at] - value;
           // The error that a measurement brings is not the model's.
@@ -142,7 +137,7 @@ export async function validate(
     },
   });
   const calibrations: Refinement['calibrations'] = [];
-  for (const tally of trials) calibrations.push(await calibrate(tally));
+  for (const tally of trials) calibrations.push(calibrate(tally));
   const kind = elsewhere ? 1 : 0;
   const { errors, features, values, count, squares, held } = trials[kind];
   const length = Math.min(SAMPLE, errors.length);

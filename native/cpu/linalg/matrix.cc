@@ -4,7 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "cpu/simd/vector.h"
+#include "cpu/linalg/tile.h"
 
 namespace sf::cpu::SF_ISA {
 namespace {
@@ -13,23 +13,15 @@ using Loose = double __attribute__((vector_size(sizeof(Vd)), aligned(8)));
 SF_INLINE Loose& at(double* place) { return *reinterpret_cast<Loose*>(place); }
 SF_INLINE Vd at(const double* place) { return *reinterpret_cast<const Loose*>(place); }
 
-// A tile's sums fill three quarters of the registers, and kDepth rows of b stay in the first cache.
-constexpr int kTileRows = kRegisters / 4, kTileVectors = 3, kDepth = 128;
+// kDepth rows of b stay in the first cache.
+constexpr int kTileVectors = 3, kDepth = 128;
 
 template <int kRows, int kVectors>
 SF_INLINE void tile(int k, Left a, ConstBlock b, Block c, Into into) {
   Vd sums[kRows][kVectors] = {};
-  for (int l = 0; l < k; ++l) {
-    Vd right[kVectors];
-    SF_UNROLL
-    for (int v = 0; v < kVectors; ++v) right[v] = at(b[l] + v * kDoubleLanes);
-    SF_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const double left = a.data[r * a.down + l * a.across];
-      SF_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] += left * right[v];
-    }
-  }
+  sumTile(
+      sums, k, [&](int r, int l) { return a.data[r * a.down + l * a.across]; },
+      [&](int l, int v) { return at(b[l] + v * kDoubleLanes); });
   const double sign = into == Into::kSubtract ? -1 : 1;
   SF_UNROLL
   for (int r = 0; r < kRows; ++r) {

@@ -2,16 +2,15 @@
 // packed into panels, and lanes run along the columns. Arithmetic bounds the speed, unless a side is thin.
 #include <algorithm>
 
-#include "cpu/simd/kernels.h"
 #include "cpu/linalg/matrix.h"
-#include "cpu/simd/vector.h"
+#include "cpu/linalg/tile.h"
+#include "cpu/simd/kernels.h"
 #include "cpu/threads.h"
 
 namespace sf::cpu::SF_ISA {
 namespace {
 
-constexpr int kTileRows = kRegisters / 4, kVectors = kRegisters > 16 ? 3 : 2,
-              kTileColumns = kVectors * kLanes;
+constexpr int kVectors = kRegisters > 16 ? 3 : 2, kTileColumns = kVectors * kLanes;
 constexpr int kSide = 384, kDepth = 192;
 
 // Copies `depth` rows of b from (top, left) as panels of kWidth columns, padded with zeros.
@@ -39,13 +38,9 @@ void pack(const Matrix& b, int top, int depth, int left, int columns, float* to)
 void addTile(const float* left, const float* right, int depth, int rows, int columns, bool fresh, float* out,
              size_t pitch) {
   Vf sums[kTileRows][kVectors] = {};
-  for (int k = 0; k < depth; ++k, left += kTileRows, right += kTileColumns) {
-    SF_UNROLL
-    for (int i = 0; i < kTileRows; ++i) {
-      SF_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[i][v] += left[i] * load(right + v * kLanes);
-    }
-  }
+  sumTile(
+      sums, depth, [&](int i, int k) { return left[k * kTileRows + i]; },
+      [&](int k, int v) { return load(right + k * kTileColumns + v * kLanes); });
   SF_UNROLL
   for (int i = 0; i < kTileRows; ++i) {
     SF_UNROLL

@@ -1,6 +1,6 @@
-// Matrices of components by components, on ml-matrix.
+// Small dense matrices, on ml-matrix.
 import type * as Library from 'ml-matrix';
-import { loadMatrices } from '../core/libraries.js';
+import { loadMatrices } from './libraries.js';
 
 export type Matrix = Library.Matrix;
 

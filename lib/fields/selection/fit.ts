@@ -1,21 +1,21 @@
 // The whole fit: hide some gaps, learn from the rest, choose and calibrate on the gaps, then learn from all.
-import { padded } from '../addon/field.js';
-import { clamp } from '../core/arrays.js';
-import type { Progress } from '../core/options.js';
-import { fitTimescales } from './covariance/timescales.js';
-import { select, type Observations } from './data/observations.js';
-import type { Residual, Space } from './data/space.js';
-import { keepColumns } from './em/basis.js';
-import { refitPriors, type EmSettings, type Parameters } from './em/em.js';
-import { blank, firstResidual, localOf, startOf, TEXTBOOK_ITERATIONS } from './em/start.js';
-import { runEm, Training, type Fitted } from './em/train.js';
-import type { Engine } from './inference/engine.js';
-import { seenOf, type Model, type Refinement } from './inference/predict.js';
-import { blocksOf, residualsOf } from './inference/residuals.js';
-import { UNCALIBRATED } from './selection/calibration.js';
-import { cutGaps, trialOf, type Trial } from './selection/gaps.js';
-import { fitTextures, rescaled, tempered } from './selection/texture.js';
-import { chooseRank, validate, type Validation } from './selection/validate.js';
+import { padded } from '../algebra/native.js';
+import { clamp } from '../../core/arrays.js';
+import type { Progress } from '../../core/options.js';
+import { fitTimescales } from '../covariance/timescales.js';
+import { select, type Observations } from '../data/observations.js';
+import type { Residual, Space } from '../data/space.js';
+import { keepColumns } from '../em/basis.js';
+import { refitPriors, type EmSettings, type Parameters } from '../em/em.js';
+import { blank, firstResidual, localOf, startOf, TEXTBOOK_ITERATIONS } from '../em/start.js';
+import { runEm, Training, type EmResult } from '../em/train.js';
+import type { Engine } from '../inference/engine.js';
+import { seenOf, type FieldModel, type Refinement } from '../inference/predict.js';
+import { blocksOf, residualsOf } from '../inference/residuals.js';
+import { UNCALIBRATED } from './calibration.js';
+import { cutGaps, trialOf, type Trial } from './gaps.js';
+import { fitCovariances, rescaled, tempered } from './covariance.js';
+import { chooseRank, validate, type Validation } from './validate.js';
 
 export interface FitSettings {
   rank?: number;
@@ -29,7 +29,7 @@ export interface FitSettings {
 }
 
 export interface Fit {
-  model: Model;
+  model: FieldModel;
   /** Of z at each step, as `Latents` holds them. */
   moments: Float64Array;
   /** Of the last run of EM. */
@@ -79,7 +79,7 @@ class Fitter {
     const common = all.variances === undefined && (this.#spatial || space.variables.length === 1);
     this.#em = {
       learn: space.kind === 'diagonal' ? 'cells' : common ? 'scale' : this.#spatial ? 'nothing' : 'variables',
-      freedom: settings.prior ? places : 0,
+      observedSites: settings.prior ? places : 0,
       prune: settings.rank === undefined,
       // Linked steps take two sweeps, so a large fit learns its timescales at the end.
       timescales: settings.timeCorrelation && this.#spatial && this.#effort > 0.3,
@@ -95,29 +95,31 @@ class Fitter {
   async run(): Promise<Fit> {
     const { engine, all, settings } = this;
     const stations = this.#space.stations.length > 0;
-    let residual = await firstResidual(engine, all);
+    let residual = firstResidual(engine, all);
     const mostSteps = Math.max(8, Math.floor(MOST_HIDDEN_WORK / engine.work(8, false)));
     const split = settings.validate
       ? await cutGaps(engine, all, mostSteps, settings.seed)
       : { marks: new Uint8Array(all.probes.length), steps: [...all.times.keys()].slice(-mostSteps) };
-    const trial = await trialOf(all, split);
+    const trial = trialOf(all, split);
     if (trial.hidden.values.length < FEWEST_HIDDEN) {
       // One round changes the variance alone.
-      if (this.#spatial) ({ residual } = await fitTextures(engine, residual, trial, 1));
+      if (this.#spatial) ({ residual } = await fitCovariances(engine, residual, trial, 1));
       using training = new Training(engine, all);
       return await this.#finish(training, await this.#start(training, residual), 14);
     }
 
     // Kriging alone gives a first idea of the noise. For a place without a station, it is nearly all there is.
-    const kriged = this.#spatial ? await fitTextures(engine, residual, trial, stations ? 6 : 3) : undefined;
+    const kriged = this.#spatial
+      ? await fitCovariances(engine, residual, trial, stations ? 6 : 3)
+      : undefined;
     if (kriged) {
-      const textures = kriged.residual.textures.map((texture) =>
-        stations ? texture : tempered({ ...texture, range: Infinity, anisotropy: 1 }),
+      const covariances = kriged.residual.covariances.map((covariance) =>
+        stations ? covariance : tempered({ ...covariance, range: Infinity, anisotropy: 1 }),
       );
-      residual = { ...residual, textures };
+      residual = { ...residual, covariances };
     }
     const chosen = await this.#choose(
-      await select(all, [...all.times.keys()], split.marks, 0),
+      select(all, [...all.times.keys()], split.marks, 0),
       trial,
       residual,
       kriged,
@@ -142,7 +144,7 @@ class Fitter {
     start: Parameters,
     full: number,
     changes?: Partial<EmSettings>,
-  ): Promise<Fitted> {
+  ): Promise<EmResult> {
     const iterations = Math.max(1, Math.round(full * this.#effort * (this.#spatial ? 1 : 12)));
     return runEm(training, start, { ...this.#em, iterations, ...changes });
   }
@@ -181,18 +183,18 @@ class Fitter {
     let residual = rescaled(learned.residual, learned.scale);
     let refined: Residual | undefined;
     if (kriged && !stations) {
-      const seen = await residualsOf(engine, learned, trial.shown, moments);
-      const hidden = await residualsOf(engine, learned, trial.hidden, moments);
-      const local = await localOf(engine, learned, latents, shown);
-      const textures = kriged.residual.textures.map((texture, v) => ({
-        ...texture,
-        variance: residual.textures[v].variance,
+      const seen = residualsOf(engine, learned, trial.shown, moments);
+      const hidden = residualsOf(engine, learned, trial.hidden, moments);
+      const local = localOf(engine, learned, latents, shown);
+      const covariances = kriged.residual.covariances.map((covariance, v) => ({
+        ...covariance,
+        variance: residual.covariances[v].variance,
       }));
-      refined = (await fitTextures(engine, { textures, local }, { ...trial, shown: seen, hidden }, 4))
+      refined = (await fitCovariances(engine, { covariances, local }, { ...trial, shown: seen, hidden }, 4))
         .residual;
-      residual = { ...residual, textures: refined.textures.map(tempered) };
+      residual = { ...residual, covariances: refined.covariances.map(tempered) };
     }
-    const refinement = await this.#refinement(learned, refined ?? residual, shown);
+    const refinement = this.#refinement(learned, refined ?? residual, shown);
     const model = { ...learned, scale: 1 };
     const { calibrations, validation } = await validate(
       engine,
@@ -206,11 +208,7 @@ class Fitter {
     return { parameters, refined, calibrations, validation: { ...validation, ranks } };
   }
 
-  async #refinement(
-    { priors, penalty }: Parameters,
-    residual: Residual,
-    observations: Observations,
-  ): Promise<Refinement> {
+  #refinement({ priors, penalty }: Parameters, residual: Residual, observations: Observations): Refinement {
     const strengths = priors.map(({ support }, k) =>
       penalty[k] > 0 ? clamp(1 / penalty[k] - support, 0.1, 1e12) : 1,
     );
@@ -218,7 +216,7 @@ class Fitter {
     return {
       residual,
       strengths,
-      seen: await seenOf(this.engine, observations),
+      seen: seenOf(this.engine, observations),
       calibrations: Array.from({ length: kinds }, () => UNCALIBRATED),
     };
   }
@@ -235,17 +233,12 @@ class Fitter {
     const { observed } = await training.under(parameters.residual);
     for (let round = 0; settings.timeCorrelation && round < 3; round++) {
       if (round > 0) await observed.smooth(parameters, latents);
-      parameters.timescales = await fitTimescales(
-        all.times,
-        parameters.timescales,
-        parameters.width,
-        latents,
-      );
+      parameters.timescales = fitTimescales(all.times, parameters.timescales, parameters.width, latents);
     }
     const { rank, width, loadings, timescales, penalty } = parameters;
     const residual = rescaled(parameters.residual, parameters.scale);
     const refinement =
-      settings.prior || settings.validate ? await this.#refinement(parameters, residual, all) : undefined;
+      settings.prior || settings.validate ? this.#refinement(parameters, residual, all) : undefined;
     return {
       model: { rank, width, loadings, timescales, penalty, scale: 1, residual, refinement },
       moments: latents.moments,
@@ -257,6 +250,6 @@ class Fitter {
 }
 
 export async function fit(engine: Engine, observations: Observations, settings: FitSettings): Promise<Fit> {
-  const seen = (await seenOf(engine, observations)).reduce((count, times) => count + Number(times > 0), 0);
+  const seen = seenOf(engine, observations).reduce((count, times) => count + Number(times > 0), 0);
   return new Fitter(engine, observations, settings, seen).run();
 }

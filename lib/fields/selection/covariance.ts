@@ -1,17 +1,15 @@
 // Chooses the shape of Σ_u and the noise that fill the hidden gaps best, by Gauss-Newton steps. The
 // derivatives of a kriged field cost one more solve with the same factor.
-import { PAD } from '../../addon/field.js';
-import { clamp, mean } from '../../core/arrays.js';
-import { forEach, tabulate } from '../../core/loops.js';
+import { PAD } from '../algebra/native.js';
+import { addTo, clamp, mean, tabulate } from '../../core/arrays.js';
 import { read, type Observations } from '../data/observations.js';
-import type { Residual, Space, Texture } from '../data/space.js';
+import type { Residual, Space, CovarianceParameters } from '../data/space.js';
 import type { Engine } from '../inference/engine.js';
-import { addScaled } from '../loops.js';
-import { cholesky, matrixOf } from '../small.js';
+import { cholesky, matrixOf } from '../../core/matrices.js';
 import type { Trial } from './gaps.js';
 
 /** In the order of the derivatives that `krige` gives, with their bounds. The last is not part of Q. */
-const KNOBS = [
+const PARAMETERS = [
   ['range', 0.5, 3000],
   ['stiffness', 0.01, 300],
   ['anisotropy', 0.1, 10],
@@ -21,10 +19,10 @@ const KNOBS = [
 ] as const;
 const NUDGE = 1e-4;
 const LONGEST_STEP = 1.5;
-/** A knob moves by a factor of e from its start only for this gain in log error squared. */
+/** A parameter moves by a factor of e from its start only for this gain in log error squared. */
 const RESTRAINT = 1e-3;
 
-const USUAL_TEXTURE: Texture = {
+const USUAL_COVARIANCE: CovarianceParameters = {
   variance: 1,
   range: 30,
   stiffness: 0.5,
@@ -35,13 +33,15 @@ const USUAL_TEXTURE: Texture = {
 };
 
 /** Where a search starts. At a station, the noise is the station's own, so that W and the mean have it too. */
-export function usualTexture({ kind, stations }: Space): Texture {
-  if (kind !== 'spatial') return { ...USUAL_TEXTURE, noise: 0 };
-  return stations.length > 0 ? { ...USUAL_TEXTURE, stiffness: 3, station: 0.03, noise: 3e-4 } : USUAL_TEXTURE;
+export function usualCovariance({ kind, stations }: Space): CovarianceParameters {
+  if (kind !== 'spatial') return { ...USUAL_COVARIANCE, noise: 0 };
+  return stations.length > 0
+    ? { ...USUAL_COVARIANCE, stiffness: 3, station: 0.03, noise: 3e-4 }
+    : USUAL_COVARIANCE;
 }
 
 interface Score {
-  texture: Texture;
+  covariance: CovarianceParameters;
   cost: number;
   /** Of the log of the squared error. */
   gradient: number[];
@@ -50,20 +50,20 @@ interface Score {
   gain: number;
 }
 
-/** The derivatives of Q's entries by the log of each knob but the last. */
-async function changesOf({ space, precision }: Engine, residual: Residual): Promise<Float64Array> {
-  const entries = await precision.entries(residual);
+/** The derivatives of Q's entries by the log of each parameter but the last. */
+function changesOf({ space, precision }: Engine, residual: Residual): Float64Array {
+  const entries = precision.entries(residual);
   const { length } = entries;
-  const changes = new Float64Array((KNOBS.length - 1) * length);
+  const changes = new Float64Array((PARAMETERS.length - 1) * length);
   const nudged = new Float64Array(length);
-  for (const [j, [key]] of KNOBS.slice(0, -1).entries()) {
+  for (const [j, [key]] of PARAMETERS.slice(0, -1).entries()) {
     if ((key === 'station' || key === 'skew') && space.stations.length === 0) continue;
-    const textures = residual.textures.map((texture) => ({
-      ...texture,
-      [key]: texture[key] * Math.exp(NUDGE),
+    const covariances = residual.covariances.map((covariance) => ({
+      ...covariance,
+      [key]: covariance[key] * Math.exp(NUDGE),
     }));
-    await addScaled(await precision.entries({ ...residual, textures }, nudged), -1, entries);
-    await addScaled(changes.subarray(j * length), 1 / NUDGE, nudged);
+    addTo(precision.entries({ ...residual, covariances }, nudged), entries, -1);
+    addTo(changes.subarray(j * length), nudged, 1 / NUDGE);
   }
   return changes;
 }
@@ -75,28 +75,28 @@ interface Sums {
   count: number;
 }
 
-async function addStep(
+function addStep(
   engine: Engine,
   { shown, hidden }: Trial,
   step: number,
   field: Float64Array,
   sums: Sums[],
   errors: Float64Array,
-): Promise<void> {
+): void {
   const { space, probes } = engine;
-  const row = new Float64Array(KNOBS.length + 1);
-  const addHidden = (i: number): void => {
+  const row = new Float64Array(PARAMETERS.length + 1);
+  for (let i = 0; i < hidden.starts[step + 1] - hidden.starts[step]; i++) {
     const at = hidden.starts[step] + i;
     for (let j = 0; j < row.length; j++) row[j] = read(probes, hidden.probes[at], field, PAD, j);
     errors[at] = row[0] -= hidden.values[at];
     const { products } = sums[engine.ownerOf(hidden.probes[at])];
     for (let a = 0; a < row.length; a++)
       for (let b = 0; b < row.length; b++) products[a * PAD + b] += row[a] * row[b];
-  };
-  await forEach(hidden.starts[step + 1] - hidden.starts[step], addHidden, 16);
-  await forEach(space.nodes, (node) => (sums[space.owners[node]].misfit += field[node * PAD + PAD - 1]));
+  }
+  for (let node = 0; node < space.nodes; node++)
+    sums[space.owners[node]].misfit += field[node * PAD + PAD - 1];
   const seen = shown.probes.subarray(shown.starts[step], shown.starts[step + 1]);
-  await forEach(seen.length, (i) => sums[engine.ownerOf(seen[i])].count++);
+  for (let i = 0; i < seen.length; i++) sums[engine.ownerOf(seen[i])].count++;
 }
 
 async function score(
@@ -105,8 +105,8 @@ async function score(
   trial: Trial,
   errors: Float64Array,
 ): Promise<Score[]> {
-  const changes = await changesOf(engine, residual);
-  const sums = residual.textures.map((): Sums => ({
+  const changes = changesOf(engine, residual);
+  const sums = residual.covariances.map((): Sums => ({
     products: new Float64Array(PAD * PAD),
     misfit: 0,
     count: 0,
@@ -115,21 +115,14 @@ async function score(
   for (const run of engine.runs(observed.steps, PAD)) {
     await observed.system.krige(run, trial.shown.values, changes);
     for (let i = 0; i < run.count; i++)
-      await addStep(
-        engine,
-        trial,
-        run.first + i,
-        run.fields.subarray(i * engine.space.nodes * PAD),
-        sums,
-        errors,
-      );
+      addStep(engine, trial, run.first + i, run.fields.subarray(i * engine.space.nodes * PAD), sums, errors);
   }
   return sums.map(({ products, misfit, count: seen }, v) => {
-    const texture = residual.textures[v];
+    const covariance = residual.covariances[v];
     const squares = products[0] || 1;
-    const moved = KNOBS.map(([key]) => Math.log(texture[key] / usualTexture(engine.space)[key]));
+    const moved = PARAMETERS.map(([key]) => Math.log(covariance[key] / usualCovariance(engine.space)[key]));
     return {
-      texture,
+      covariance,
       cost: moved.reduce((sum, offset) => sum + RESTRAINT * offset * offset, Math.log(squares)),
       gradient: moved.map((offset, j) => products[j + 1] / squares + RESTRAINT * offset),
       curvature: moved.flatMap((_, a) =>
@@ -141,26 +134,26 @@ async function score(
 }
 
 function propose(
-  { texture, gradient, curvature }: Score,
+  { covariance, gradient, curvature }: Score,
   damping: number,
-): { texture: Texture; hope: number } {
-  const size = KNOBS.length;
+): { covariance: CovarianceParameters; hope: number } {
+  const size = PARAMETERS.length;
   const step = cholesky(
-    matrixOf(size, size, (a, b) => curvature[a * KNOBS.length + b] + (a === b ? damping : 0)),
+    matrixOf(size, size, (a, b) => curvature[a * PARAMETERS.length + b] + (a === b ? damping : 0)),
   )
     .solve(matrixOf(size, 1, (j) => -gradient[j]))
     .getColumn(0);
   const shrink = Math.min(1, LONGEST_STEP / Math.max(...step.map(Math.abs)));
-  const next = { ...texture };
+  const next = { ...covariance };
   step.forEach((move, j) => {
-    const [key, least, most] = KNOBS[j];
-    next[key] = clamp(texture[key] * Math.exp(shrink * move), least, most);
+    const [key, least, most] = PARAMETERS[j];
+    next[key] = clamp(covariance[key] * Math.exp(shrink * move), least, most);
   });
-  return { texture: next, hope: -step.reduce((sum, move, j) => sum + move * gradient[j], 0) };
+  return { covariance: next, hope: -step.reduce((sum, move, j) => sum + move * gradient[j], 0) };
 }
 
 /** The trial's values are residuals. Also returns the errors in its gaps. */
-export async function fitTextures(
+export async function fitCovariances(
   engine: Engine,
   start: Residual,
   trial: Trial,
@@ -170,13 +163,16 @@ export async function fitTextures(
   const tried = errors.slice();
   let best = await score(engine, start, trial, errors);
   const dampings = best.map(() => 1e-3);
-  const settled = ({ texture, gain }: Score): Texture => ({ ...texture, variance: texture.variance * gain });
+  const settled = ({ covariance, gain }: Score): CovarianceParameters => ({
+    ...covariance,
+    variance: covariance.variance * gain,
+  });
   for (let round = 1; round < rounds; round++) {
-    const proposals = best.map((one, v) => propose({ ...one, texture: settled(one) }, dampings[v]));
+    const proposals = best.map((one, v) => propose({ ...one, covariance: settled(one) }, dampings[v]));
     if (proposals.every(({ hope }) => hope < 1e-3)) break;
     const scores = await score(
       engine,
-      { ...start, textures: proposals.map(({ texture }) => texture) },
+      { ...start, covariances: proposals.map(({ covariance }) => covariance) },
       trial,
       tried,
     );
@@ -186,26 +182,29 @@ export async function fitTextures(
     });
     if (best[0] === scores[0]) errors.set(tried);
   }
-  return { residual: { ...start, textures: best.map(settled) }, errors };
+  return { residual: { ...start, covariances: best.map(settled) }, errors };
 }
 
 /**
- * The texture under which W and z are inferred. Where the residual is very smooth, z would be read from
+ * The covariance under which W and z are inferred. Where the residual is very smooth, z would be read from
  * the finest scales, which W knows least well, and then carried far into the gaps.
  */
-export function tempered(texture: Texture): Texture {
-  const { range, stiffness, noise } = USUAL_TEXTURE;
+export function tempered(covariance: CovarianceParameters): CovarianceParameters {
+  const { range, stiffness, noise } = USUAL_COVARIANCE;
   return {
-    ...texture,
-    range: Math.min(texture.range, range),
-    stiffness: Math.min(texture.stiffness, stiffness),
-    noise: Math.max(texture.noise, noise),
+    ...covariance,
+    range: Math.min(covariance.range, range),
+    stiffness: Math.min(covariance.stiffness, stiffness),
+    noise: Math.max(covariance.noise, noise),
   };
 }
 
 export const rescaled = (residual: Residual, scale: number): Residual => ({
   ...residual,
-  textures: residual.textures.map((texture) => ({ ...texture, variance: texture.variance * scale })),
+  covariances: residual.covariances.map((covariance) => ({
+    ...covariance,
+    variance: covariance.variance * scale,
+  })),
 });
 
 /** How many residuals each node's variance is averaged over, and the power that shrinks it towards 1. */
@@ -213,26 +212,25 @@ const LOCAL_SAMPLE = 150;
 const LOCAL_TRUST = 0.9;
 
 /** Where a field is livelier than elsewhere, from the squares of the residuals. */
-export async function localVariances(
-  { space, precision }: Engine,
-  { probes, values }: Observations,
-): Promise<Float64Array> {
-  const [squares, counts] = [new Float64Array(space.nodes), new Float64Array(space.nodes)];
-  await forEach(probes.length, (at) => {
-    if (probes[at] >= space.nodes) return;
+export function localVariances({ space, precision }: Engine, { probes, values }: Observations): Float64Array {
+  const squares = new Float64Array(space.nodes);
+  const counts = new Float64Array(space.nodes);
+  for (let at = 0; at < probes.length; at++) {
+    if (probes[at] >= space.nodes) continue;
     squares[probes[at]] += values[at] ** 2;
     counts[probes[at]]++;
-  });
+  }
   const local = new Float64Array(space.nodes).fill(1);
   for (const [v, stencil] of precision.stencils.entries()) {
     const own = [squares, counts].map((sums) => sums.subarray(space.firsts[v], space.firsts[v + 1]));
     const [square, count] = own.map(mean);
     if (!(square > 0)) continue;
     const times = Math.min(Math.floor(LOCAL_SAMPLE / count), 40);
-    const [near, weights] = [await stencil.blur(own[0], times), await stencil.blur(own[1], times)];
+    const near = stencil.blur(own[0], times);
+    const weights = stencil.blur(own[1], times);
     const shareOf = (i: number): number =>
       ((near[i] / square + 0.05) / (weights[i] / count + 0.05)) ** LOCAL_TRUST;
-    local.set(await tabulate(near.length, shareOf, 2), space.firsts[v]);
+    local.set(tabulate(near.length, shareOf), space.firsts[v]);
   }
   return local;
 }

@@ -1,21 +1,21 @@
 // How a probabilistic PCA model is stored. docs/model-files.md describes the arrays.
 import * as z from 'zod/mini';
-import { padded } from '../addon/field.js';
-import { messageOf } from '../core/errors.js';
-import { between, flag, whole } from '../core/options.js';
-import { encodeArchive, type Archive } from '../files/archive.js';
-import type { NdArray } from '../files/npy.js';
-import { cellCount } from './data/grid.js';
-import { fieldLimits } from './data/limits.js';
-import { checkGrid } from './data/source.js';
-import { Space } from './data/space.js';
-import { matrixOf, pad } from './small.js';
+import { padded } from '../algebra/native.js';
+import { messageOf } from '../../core/errors.js';
+import { between, flag, whole } from '../../core/options.js';
+import { encodeArchive, type Archive } from '../../files/archive.js';
+import type { NdArray } from '../../files/npy.js';
+import { cellCount } from '../data/grid.js';
+import { fieldLimits } from '../data/limits.js';
+import { checkGrid } from '../data/source.js';
+import { Space } from '../data/space.js';
+import { matrixOf, pad } from '../../core/matrices.js';
 import { cellsOf, type State } from './state.js';
 
 const positive = between(Number.MIN_VALUE, Number.MAX_VALUE);
 const notNegative = between(0, Number.MAX_VALUE);
 const numbers = z.array(z.number());
-const textures = z.array(
+const covariances = z.array(
   z.object({
     variance: positive,
     range: positive,
@@ -36,10 +36,10 @@ const settingsSchema = z.object({
   stations: z.array(z.tuple([z.number(), z.number()])),
   timescales: z.array(notNegative),
   penalty: z.array(notNegative),
-  textures,
+  textures: covariances,
   refinement: z.optional(
     z.object({
-      textures: z.optional(textures),
+      textures: z.optional(covariances),
       strengths: z.array(positive),
       calibrations: z.array(z.tuple([z.number(), z.number(), z.number(), z.number()])),
     }),
@@ -85,9 +85,9 @@ export function encodePpca(
     stations: Array.from({ length: stations.length / 2 }, (_, i) => [stations[2 * i], stations[2 * i + 1]]),
     timescales,
     penalty: Array.from(model.penalty.subarray(0, rank + 1)),
-    textures: residual.textures,
+    textures: residual.covariances,
     refinement: refinement && {
-      textures: refined?.textures,
+      textures: refined?.covariances,
       strengths: refinement.strengths,
       calibrations: refinement.calibrations.map((weights) => [...weights]),
     },
@@ -136,10 +136,10 @@ export function decodePpca(archive: Archive): { state: State; summary: PpcaSumma
   }));
   const space = new Space(settings.residual, grid, variables, Float64Array.from(settings.stations.flat()));
   const { nodes } = space;
-  const residualOf = (own: z.infer<typeof textures>, key: string): State['model']['residual'] => {
+  const residualOf = (own: z.infer<typeof covariances>, key: string): State['model']['residual'] => {
     const local = archive.doubles(key, [nodes]);
     check(own.length === count && local.every((share) => share > 0), key);
-    return { textures: own, local };
+    return { covariances: own, local };
   };
   check(timescales.length === rank && settings.penalty.length === rank + 1, 'settings');
   const kinds = count + Number(settings.stations.length > 0);

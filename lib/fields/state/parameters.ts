@@ -1,16 +1,16 @@
 // A model from parameters that the caller chose.
 import * as z from 'zod/mini';
-import { padded } from '../addon/field.js';
-import { OptionError } from '../core/errors.js';
-import { loadMatrices } from '../core/libraries.js';
-import { between, checkOptions, isList } from '../core/options.js';
-import type { Shape } from './covariance/stencil.js';
-import { cellCount } from './data/grid.js';
-import { checkCells, fieldLimits } from './data/limits.js';
-import { checkGrid, checkNumbers, rowGrid } from './data/source.js';
-import { Space } from './data/space.js';
-import type { Grid, Rows } from './data/types.js';
-import { cholesky, diagonalOf, matrixOf } from './small.js';
+import { padded } from '../algebra/native.js';
+import { OptionError } from '../../core/errors.js';
+import { loadMatrices } from '../../core/libraries.js';
+import { between, checkOptions, isList } from '../../core/options.js';
+import type { Shape } from '../covariance/stencil.js';
+import { cellCount } from '../data/grid.js';
+import { checkCells, fieldLimits } from '../data/limits.js';
+import { checkGrid, checkNumbers, rowGrid } from '../data/source.js';
+import { Space } from '../data/space.js';
+import type { Grid, Rows } from '../data/types.js';
+import { cholesky, diagonalOf, matrixOf } from '../../core/matrices.js';
 import type { State } from './state.js';
 
 /** y = h(u) + ε_y, u = W z + μ + ε_u, z ~ N(μ_z, Σ_z). */
@@ -90,7 +90,7 @@ export function stateOf(parameters: PpcaParameters): State {
   });
   const cells = Int32Array.from({ length: nodes }, (_, cell) => cell);
   const kind = shape ? 'spatial' : typeof variance === 'number' ? 'isotropic' : 'diagonal';
-  const texture = {
+  const residual = {
     range: 1,
     stiffness: 0,
     anisotropy: 1,
@@ -109,7 +109,7 @@ export function stateOf(parameters: PpcaParameters): State {
       timescales: Array.from(timescales),
       scale: 1,
       penalty: new Float64Array(width),
-      residual: { textures: [texture], local },
+      residual: { covariances: [residual], local },
     },
     basis: loadMatrices().inverse(colouring),
     log: false,

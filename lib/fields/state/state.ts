@@ -1,13 +1,13 @@
 // A model's numbers, and their translation to the cells, units and components that its users see.
-import { loadMatrices } from '../core/libraries.js';
-import { cellCount } from './data/grid.js';
-import type { Space } from './data/space.js';
-import type { Model } from './inference/predict.js';
-import { congruent, matrixOf, type Matrix } from './small.js';
+import { loadMatrices } from '../../core/libraries.js';
+import { cellCount } from '../data/grid.js';
+import { Space } from '../data/space.js';
+import type { FieldModel } from '../inference/predict.js';
+import { congruent, matrixOf, type Matrix } from '../../core/matrices.js';
 
 export interface State {
   space: Space;
-  model: Model;
+  model: FieldModel;
   /** The model's own [1, z] is this times the [1, z] that is shown. */
   basis: Matrix;
   log: boolean;
@@ -18,6 +18,21 @@ export interface State {
 export interface Gaussian {
   mean: number[];
   covariance: number[][];
+}
+
+/** A state as plain data, since classes do not cross between threads. */
+export type PlainState = Omit<State, 'space' | 'basis'> & {
+  space: Pick<Space, 'kind' | 'grid' | 'variables' | 'stations'>;
+  basis: number[][];
+};
+
+export function flatten({ space: { kind, grid, variables, stations }, basis, ...rest }: State): PlainState {
+  return { ...rest, space: { kind, grid, variables, stations }, basis: basis.to2DArray() };
+}
+
+export function revive({ space: { kind, grid, variables, stations }, basis, ...rest }: PlainState): State {
+  const matrix = matrixOf(basis.length, basis.length, (a, b) => basis[a][b]);
+  return { ...rest, space: new Space(kind, grid, variables, stations), basis: matrix };
 }
 
 /** Where each node of a cell is in a list of all cells of all variables. */
@@ -40,25 +55,21 @@ export function spread(space: Space, valueOf: (node: number, centre: number) => 
 }
 
 /** The weighted sum of a node's row of the loadings. */
-export function combine({ loadings, width }: Model, node: number, weights: ArrayLike<number>): number {
+export function combine({ loadings, width }: FieldModel, node: number, weights: ArrayLike<number>): number {
   let total = 0;
   for (let k = 0; k < weights.length; k++) total += loadings[node * width + k] * weights[k];
   return total;
 }
 
-/** Turns the model's own z, given by its mean and covariance with the constant first, into the one that is shown. */
-export function presenter({
-  basis,
-}: State): (mean: (k: number) => number, covariance: (a: number, b: number) => number) => Gaussian {
+/** Turns the model's own z into the one that is shown. A block holds its mean in row 0, and then its covariance. */
+export function presenter({ basis, model: { width } }: State): (block: ArrayLike<number>) => Gaussian {
   const size = basis.rows;
   const back = loadMatrices().inverse(basis);
-  return (mean, covariance) => ({
-    mean: back
-      .mmul(matrixOf(size, 1, (k) => (k === 0 ? 1 : mean(k))))
-      .getColumn(0)
-      .slice(1),
+  const rows = back.to2DArray().slice(1);
+  return (block) => ({
+    mean: rows.map((row) => row.reduce((sum, weight, k) => sum + weight * (k === 0 ? 1 : block[k]), 0)),
     get covariance() {
-      const own = matrixOf(size, size, (a, b) => (a === 0 || b === 0 ? 0 : covariance(a, b)));
+      const own = matrixOf(size, size, (a, b) => (a === 0 || b === 0 ? 0 : block[a * width + b]));
       return congruent(own, back.transpose())
         .to2DArray()
         .slice(1)
