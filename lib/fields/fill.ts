@@ -1,6 +1,6 @@
 // Files in, files out: all that the `fill` command does.
 import type * as z from 'zod/mini';
-import { InputError, OptionError, UsageError } from '../core/errors.js';
+import { InputError, OptionError } from '../core/errors.js';
 import { tabulate } from '../core/loops.js';
 import { between, checkOptions, flag } from '../core/options.js';
 import { abortable, breathe, stopwatch } from '../core/tasks.js';
@@ -10,19 +10,18 @@ import { clockOf } from './data/calendar.js';
 import type { Dataset, Field } from './data/types.js';
 
 import type { Posterior } from './inference/posterior.js';
+import { asList, fieldShape, listFields, readFields, text, type FieldOptions } from './io/fields.js';
 import {
-  asList,
-  encodeFields,
-  fieldShape,
-  listFields,
-  prepareEncoding,
-  readFields,
-  text,
-  type FieldOptions,
+  checkOutput,
+  encodeOutput,
+  historyOf,
+  prepareOutput,
+  writeOutput,
   type Like,
-} from './io/fields.js';
+  type OutputFile,
+} from './io/outputs.js';
 import type { Listed } from './io/point-tables.js';
-import { readMeasurements, readPlaces } from './io/points.js';
+import { holdsPoints, readMeasurements, readPlaces } from './io/points.js';
 import { fitPpca, PpcaModel } from './model.js';
 import { ppcaShape, type PpcaOptions } from './options.js';
 import { inThread, startThread } from './thread/thread.js';
@@ -67,15 +66,14 @@ const fillShape = {
 const only = <T extends object>(shape: Record<string, z.ZodMiniType>, options: T): T =>
   Object.fromEntries(Object.entries(options).filter(([key]) => key in shape)) as T;
 
-const isTable = (path: string): boolean => /\.(csv|tsv|txt)$/i.test(path);
-
-function checkCall(files: string[], options: FillOptions): void {
+function checkCall(isTable: boolean, options: FillOptions): void {
   const { output, at, save, report, model, grid } = options;
   const refuse = (keys: string[], problem: string): void => {
     const key = keys.find((name) => options[name as keyof FillOptions] !== undefined);
     if (key) throw new OptionError(key, problem);
   };
-  formatOf(output, at === undefined ? ['.nc', '.nc4'] : ['.csv']);
+  if (at === undefined) checkOutput(output);
+  else formatOf(output, ['.csv']);
   if (save !== undefined) formatOf(save, ['.npz']);
   if (report !== undefined) formatOf(report, ['.html', '.htm']);
   if (model !== undefined)
@@ -83,13 +81,11 @@ function checkCall(files: string[], options: FillOptions): void {
       [...Object.keys(ppcaShape).filter((key) => !(key in fieldShape)), 'grid', 'mask'],
       'the saved model has settled this. Leave it out',
     );
-  if (!files.some(isTable)) {
+  if (!isTable) {
     refuse(['grid', 'timeStep'], 'this is for CSV input. A NetCDF file keeps its own');
     return;
   }
-  if (files.length > 1)
-    throw new UsageError('give NetCDF files, or one CSV file. Add points to a grid with --points.');
-  refuse(['keep', 'mask', 'points', 'minCoverage'], 'this is for NetCDF input');
+  refuse(['mask', 'points', 'minCoverage'], 'this is for NetCDF input');
   if (model !== undefined) refuse(['region'], 'the saved model has settled this. Leave it out');
   if (asList(options.variable).length > 1)
     throw new OptionError('variable', 'a CSV file gives one variable at a time');
@@ -153,15 +149,20 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
   return abortable(signal, async () => {
     startThread();
     const files = await listFields(inputs);
-    checkCall(files, options);
+    const isTable = await holdsPoints(files, run);
+    checkCall(isTable, options);
     await checkOutputs([output, save, report], [...files, at, options.points, options.model, options.mask]);
     const saved = options.model === undefined ? undefined : await PpcaModel.load(options.model);
     const named = saved?.variables.map(({ name }) => name);
     const [variable, errorVariable] = [options.variable, options.errorVariable].map((names) =>
       asList(names).at(0),
     );
-    const table = isTable(files[0])
-      ? await readMeasurements(files[0], { ...run, variable, errorVariable }, named?.[0])
+    const table = isTable
+      ? await readMeasurements(
+          files,
+          { ...run, keep: options.keep, level: options.level, variable, errorVariable },
+          named?.[0],
+        )
       : undefined;
     const fields = table
       ? []
@@ -184,7 +185,10 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
         : undefined;
     const data = { fields, points, grid };
 
-    if (!places) await prepareEncoding(fields.reduce((sum, field) => sum + field.data.length, 0));
+    if (!places)
+      await prepareOutput(output, fields, {
+        values: fields.reduce((sum, field) => sum + field.data.length, 0),
+      });
     const lap = stopwatch();
     const model = saved ?? (await fitPpca(data, only(ppcaShape, options)));
     const prediction = places && (await model.predict(data, places, run));
@@ -196,7 +200,8 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
         : await model.posterior(data, { ...quiet, denoise: options.denoise });
     const seconds = lap();
 
-    const outputs: [string, Uint8Array][] = [];
+    const outputs: OutputFile[] = [];
+    let filled: OutputFile[] = [];
     const dated =
       table?.dated ??
       (clockOf(fields[0].timeUnits) !== undefined && !/day|leap/.test(fields[0].calendar ?? ''));
@@ -212,9 +217,14 @@ export async function fill(inputs: string | readonly string[], options: FillOpti
             timeUnits: dated ? 'days since 1970-01-01' : undefined,
           }))
         : fields;
-      outputs.unshift([output, await encodeFields(posterior, like, run, true)]);
+      filled = await encodeOutput(output, [{ posterior, like }], {
+        ...run,
+        history: historyOf(options),
+        consume: true,
+      });
     }
     signal?.throwIfAborted();
+    await writeOutput(output, filled, files);
     for (const [path, bytes] of outputs) await writeBytes(path, bytes);
     const logLikelihood = (prediction ?? posterior)?.logLikelihood ?? NaN;
     return {

@@ -13,7 +13,8 @@ export type {
   PosteriorOptions,
   Prediction,
 } from './inference/posterior.js';
-export { readField, readFields, writeField, type FieldOptions } from './io/fields.js';
+export { listLevels, readField, readFields, type FieldOptions } from './io/fields.js';
+export { writeField } from './io/outputs.js';
 export type { NetcdfField } from './io/netcdf/types.js';
 export { readPoints, type PointOptions } from './io/points.js';
 export type { PpcaSummary } from './state/model-file.js';

@@ -21,7 +21,7 @@ const LONGEST_HEADING = 200;
 /** What a cell takes as a string, in its row and in the lists that are made of its column. */
 const CELL_BYTES = 120;
 
-const BLANK = /^(|na|n\/a|#n\/a|nan|null|none|-|–|—)$/i;
+const BLANK = /^(|na|n\/a|#n\/a|nan|null|none|-+|–|—|\*+|\?)$/i;
 const PLAIN = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 const GROUPED = /^[+-]?[1-9]\d{0,2},\d{3}$/;
 
@@ -41,7 +41,16 @@ export class Table<Key extends string> {
     /** The cells as they were typed, without empty rows. Each row is as long as the headings. */
     readonly rows: readonly string[][],
     private readonly lines: readonly number[],
+    /** The row of units under the headings, if there is one. */
+    readonly units: readonly string[] = [],
   ) {}
+
+  /** The same table with only the rows that passed a test. */
+  where(passed: readonly boolean[]): Table<Key> {
+    const { name, delimiter, headings, places, rows, lines, units } = this;
+    const kept = <T>(list: readonly T[]): T[] => list.filter((_, row) => passed[row]);
+    return new Table(name, delimiter, headings, places, kept(rows), kept(lines), units);
+  }
 
   has(key: Key): boolean {
     return this.places[key] !== undefined;
@@ -62,14 +71,16 @@ export class Table<Key extends string> {
     });
   }
 
-  /** With `blanks`, an empty cell or one such as NA is NaN. Otherwise it is an error. */
-  numbers(column: Key | number, { blanks = false } = {}): Float64Array {
+  /** With `blanks`, an empty cell or one such as NA is NaN. Otherwise it is an error, unless it is among the lower-case `codes`. */
+  numbers(column: Key | number, { blanks = false, codes = new Map<string, number>() } = {}): Float64Array {
     const texts = this.texts(column);
     return new Float64Array(texts.length).map((_, row) => {
       const text = texts[row];
       const usual = PLAIN.test(text) ? Number(text) : NaN;
       if (Number.isFinite(usual)) return usual;
       if (blanks && BLANK.test(text)) return NaN;
+      const coded = codes.get(text.toLowerCase());
+      if (coded !== undefined) return coded;
       const plain = text.replace('−', '-').replace(',', '.');
       if (!PLAIN.test(plain) || !Number.isFinite(Number(plain)))
         throw this.error(row, column, `expected a number, but got ${describe(text)}`);
@@ -166,6 +177,7 @@ export async function readTable<Key extends string>(
     tests.length > 0 && tests.every(({ units, place }) => units.test(cells[place] ?? ''));
   const rows: string[][] = [];
   const numbers: number[] = [];
+  let units: string[] = [];
   let next = line + 2;
   for (let index = 0; index < data.length; index++) {
     const cells = data[index];
@@ -174,7 +186,10 @@ export async function readTable<Key extends string>(
     for (const cell of cells) if (cell.includes('\n')) next += cell.split('\n').length - 1;
     const used = cells.findLastIndex((cell) => cell.trim() !== '') + 1;
     if (used === 0 || (used === 1 && headings.length > 1 && cells[0].startsWith('#'))) continue;
-    if (index === 0 && isUnits(cells)) continue;
+    if (index === 0 && isUnits(cells)) {
+      units = cells;
+      continue;
+    }
     if (used > headings.length) {
       throw new InputError(
         `${path}, line ${number}: ${used} cells under ${headings.length} headings. Quote any cell that holds ${describe(delimiter)}.`,
@@ -184,7 +199,7 @@ export async function readTable<Key extends string>(
     numbers.push(number);
   }
   if (rows.length === 0) throw new InputError(`${path} has no rows under its headings.`);
-  return new Table(path, delimiter, headings, places, rows, numbers);
+  return new Table(path, delimiter, headings, places, rows, numbers, units);
 }
 
 /** A spreadsheet would run text that starts so, unless it is a number. */

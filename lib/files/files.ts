@@ -104,6 +104,9 @@ export function formatOf<T extends string>(path: string, allowed: readonly T[]):
   return format;
 }
 
+/** Classic or BigTIFF, in either byte order. It is here so that telling a TIFF loads no library. */
+export const isTiff = (bytes: Buffer): boolean => /^(II[*+]\0|MM\0[*+])/.test(bytes.toString('latin1', 0, 4));
+
 export const asBuffer = (bytes: ArrayBufferView): Buffer =>
   Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 
@@ -162,6 +165,9 @@ async function identity(path: string): Promise<string> {
 type Paths = readonly (string | undefined)[];
 const given = (paths: Paths): string[] => paths.filter((path) => path !== undefined);
 
+/** An output that ends in a slash is a folder to put files in. */
+export const namesFolder = (path: string): boolean => path.endsWith('/');
+
 /** Refuses, before any work is done, an output that cannot be written or that would replace something needed. */
 export async function checkOutputs(outputs: Paths, inputs: Paths): Promise<void> {
   if (given(outputs).length === 0) return;
@@ -172,10 +178,18 @@ export async function checkOutputs(outputs: Paths, inputs: Paths): Promise<void>
       throw new UsageError(`${output} is also an input or another output. Choose another name.`);
     taken.add(id);
     const existing = await stat(output).catch(() => undefined);
-    if (existing && !existing.isFile())
+    if (namesFolder(output)) {
+      if (existing ? !existing.isDirectory() : await stat(resolve(output)).catch(() => undefined))
+        throw new UsageError(`${output} is a file. Name a folder.`);
+      const folders = new Set(given(inputs).map((input) => dirname(input)));
+      if ((await Promise.all([...folders].map(identity))).includes(id))
+        throw new UsageError(`${output} holds an input. Choose another folder.`);
+    } else if (existing && !existing.isFile())
       throw new UsageError(`${output} is a folder or a device. Name a file.`);
-    await access(dirname(output), constants.W_OK).catch((cause: unknown) => {
-      throw fileError('write', output, cause);
-    });
+    await access(existing?.isDirectory() ? output : dirname(output), constants.W_OK).catch(
+      (cause: unknown) => {
+        throw fileError('write', output, cause);
+      },
+    );
   }
 }

@@ -1,35 +1,35 @@
-// Fields to and from NetCDF files.
+// Fields from NetCDF files, GeoTIFFs and Zarr stores.
 import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { describe, InputError, OptionError, UsageError } from '../../core/errors.js';
-import { checkMemory, memoryBytes } from '../../core/memory.js';
-import { checkOptions, isList, runShape, warn, type RunOptions } from '../../core/options.js';
-import { inSlices } from '../../core/tasks.js';
-import { listFolder, writeBytes } from '../../files/files.js';
-import { clockOf } from '../data/calendar.js';
-import { cellCount, type Region } from '../data/grid.js';
-import { fieldLimits, TAKE_LESS } from '../data/limits.js';
-import type { Field } from '../data/types.js';
-import type { Filled, Posterior } from '../inference/posterior.js';
-import { buffersIn, inFileThread } from './file-thread.js';
-import type { Test } from './netcdf/read.js';
-import type { Metadata, NetcdfField } from './netcdf/types.js';
-import type { Frame } from './netcdf/write.js';
+import { checkOptions, runShape, type RunOptions } from '../../core/options.js';
+import { listFolder } from '../../files/files.js';
+import type { Region } from '../data/grid.js';
+import { fieldLimits } from '../data/limits.js';
+import { inFileThread, threadOptions } from './file-thread.js';
+import { parseKeep } from './keep.js';
+import type { MapSource, Request } from './netcdf/read.js';
+import type { NetcdfField } from './netcdf/types.js';
 
 export interface FieldOptions extends RunOptions {
   /** Default: the one variable that is on a grid. */
   variable?: string | readonly string[];
-  /** Tests that a value must pass, such as `quality_level>=4`. */
+  /** Tests that a value must pass, such as `quality_level>=4` or `l2p_flags!=land`. */
   keep?: string | readonly string[];
   /** The variable that holds each value's standard error, for each `variable` in turn. */
   errorVariable?: string | readonly string[];
   region?: Region;
   /** A variable, or a file that holds one: not zero for the cells to fill. */
   mask?: string;
+  /** Which level to read, by its coordinate, of a variable that has several. */
+  level?: number;
+  /** Variables, or files that each hold one, that are known wherever the answer is wanted. */
+  covariate?: string | readonly string[];
 }
 
 export const text = z.string({ error: 'text' });
-const texts = z.union([text, z.array(text).check(z.maxLength(fieldLimits.variables))], {
+export const texts = z.union([text, z.array(text).check(z.maxLength(fieldLimits.variables))], {
   error: 'text, or a short list of texts',
 });
 const bounds = 'west, south, east and north, with the south below the north';
@@ -43,52 +43,76 @@ export const fieldShape = {
     .array(z.number({ error: bounds }), { error: bounds })
     .check(z.refine((list) => list.length === 4 && list[1] <= list[3], { error: bounds })),
   mask: text,
+  level: z.number({ error: 'a number' }),
+  covariate: texts,
 };
 
 export const asList = (value: string | readonly string[] | undefined): string[] => [value ?? []].flat();
 
-const SIGNS: Partial<Record<string, number[]>> = {
-  '<': [-1],
-  '<=': [-1, 0],
-  '=': [0],
-  '==': [0],
-  '>=': [0, 1],
-  '>': [1],
-  '!=': [-1, 1],
-};
+const NETCDF = /\.(nc4?|cdf|netcdf)$/i;
+const GEOTIFF = /\.tiff?$/i;
+/** HDF5 is read if it follows NetCDF's conventions. The others are listed so that they are refused by name. */
+const OTHER = /\.(h5|he5|hdf5?|h4|hdf4|grb2?|grib[12]?)$/i;
 
-function testOf(written: string): Test {
-  const [, name = '', operator = '', value = ''] =
-    /^\s*([^<>=!\s]+)\s*([<>=!]+)\s*(\S+)\s*$/.exec(written) ?? [];
-  const signs = SIGNS[operator];
-  if (!signs || !Number.isFinite(Number(value)))
-    throw new OptionError(
-      'keep',
-      `expected a test such as 'quality_level>=4', in quotes, but got ${describe(written)}`,
-    );
-  return { name, signs, value: Number(value) };
+const exists = async (path: string): Promise<boolean> =>
+  (await stat(path).catch(() => undefined)) !== undefined;
+
+async function isZarr(folder: string): Promise<boolean> {
+  const found = await Promise.all(
+    ['zarr.json', '.zgroup', '.zarray'].map((name) => exists(join(folder, name))),
+  );
+  return found.includes(true);
 }
 
-/** @internal */
-export const threadOptions = (options: RunOptions): RunOptions => ({
-  signal: options.signal,
-  onWarning: warn.bind(null, options),
-});
+/** A folder stands for one kind of file, since pictures of the data often lie beside it. */
+async function filesIn(path: string): Promise<string[]> {
+  const folder = (await isZarr(path)) ? undefined : await listFolder(path);
+  if (!folder) return [path];
+  const named = (files: string[], pattern: RegExp): string[] => files.filter((file) => pattern.test(file));
+  const kinds = [
+    named(folder.files, NETCDF),
+    named(folder.folders, /\.zarr$/i),
+    named(folder.files, GEOTIFF),
+    named(folder.files, OTHER),
+  ];
+  const files = kinds.find(({ length }) => length > 0);
+  if (!files) throw new InputError(`${path} holds no .nc file, .tif file or .zarr store.`);
+  return files;
+}
 
-/** The files that the paths name. A folder stands for its NetCDF files. */
+/** The files and the Zarr stores that the paths name. */
 export async function listFields(paths: string | readonly string[]): Promise<string[]> {
   const given = asList(paths);
   if (given.length === 0 || !given.every((path) => typeof path === 'string'))
     throw new UsageError(`expected a path or a list of paths, but got ${describe(paths)}`);
-  const files: string[] = [];
-  for (const path of given) {
-    const own = (await listFolder(path))?.files.filter((file) => /\.(nc4?|cdf|netcdf)$/i.test(file)) ?? [
-      path,
-    ];
-    if (own.length === 0) throw new InputError(`${path} holds no .nc file.`);
-    files.push(...own);
-  }
-  return files;
+  const files: string[][] = [];
+  for (const path of given) files.push(await filesIn(path));
+  return files.flat();
+}
+
+async function mapSourceOf(given: string): Promise<MapSource> {
+  const isFile =
+    NETCDF.test(given) || GEOTIFF.test(given) || (await stat(given).catch(() => undefined))?.isFile();
+  return isFile || (await isZarr(given)) ? { path: given } : { name: given };
+}
+
+async function requestOf(paths: string | readonly string[], options: FieldOptions): Promise<Request> {
+  checkOptions(fieldShape, options);
+  const { region, mask, level } = options;
+  const variables = [...new Set(asList(options.variable))];
+  const errorVariables = asList(options.errorVariable);
+  if (errorVariables.length > Math.max(1, variables.length))
+    throw new OptionError('errorVariable', 'there are more of these than variables');
+  return {
+    tests: asList(options.keep).map(parseKeep),
+    paths: await listFields(paths),
+    variables,
+    errorVariables,
+    region,
+    level,
+    mask: mask === undefined ? undefined : await mapSourceOf(mask),
+    covariates: await Promise.all(asList(options.covariate).map(mapSourceOf)),
+  };
 }
 
 /** Reads several variables. Files and folders of them are joined by their times. */
@@ -96,17 +120,7 @@ export async function readFields(
   paths: string | readonly string[],
   options: FieldOptions = {},
 ): Promise<NetcdfField[]> {
-  checkOptions(fieldShape, options);
-  const { region, mask } = options;
-  const [variables, errorVariables] = [[...new Set(asList(options.variable))], asList(options.errorVariable)];
-  if (errorVariables.length > Math.max(1, variables.length))
-    throw new OptionError('errorVariable', 'there are more of these than variables');
-  const tests = asList(options.keep).map(testOf);
-  const isFile =
-    mask !== undefined && (/\.nc4?$/i.test(mask) || (await stat(mask).catch(() => undefined))?.isFile());
-  const where = mask === undefined ? undefined : isFile ? { path: mask } : { name: mask };
-  const read = { paths: await listFields(paths), variables, errorVariables, tests, region, mask: where };
-  return inFileThread('readNetcdf', read, threadOptions(options));
+  return inFileThread('readNetcdf', await requestOf(paths, options), threadOptions(options));
 }
 
 export async function readField(
@@ -116,77 +130,10 @@ export async function readField(
   return (await readFields(paths, options))[0];
 }
 
-/** A field whose values need not be at hand. */
-export type Like = Omit<Field, 'data'> & { metadata?: Metadata };
-
-/** The library holds a value's nine bytes in its heap, in a file that grows by copying, and in the result. */
-const WRITE_BYTES = 32;
-const ROOMY = 2 ** 30;
-
-/** @internal Refuses to write so many values before they are computed, and loads the writer meanwhile. */
-export async function prepareEncoding(values: number): Promise<void> {
-  const loading = inFileThread('encodeNetcdf', { frames: [], filled: [] });
-  // If it fails, so will the real job. Where memory is short, what it takes must be known first.
-  loading.catch(() => undefined);
-  if (memoryBytes() < ROOMY) await loading;
-  checkMemory('writing the fields', (9 + WRITE_BYTES) * values, TAKE_LESS);
-}
-
-async function copyOf({ name, mean, standardError, flags }: Filled, signal?: AbortSignal): Promise<Filled> {
-  const { length } = mean;
-  const copy = {
-    name,
-    mean: new Float32Array(length),
-    standardError: new Float32Array(length),
-    flags: new Int8Array(length),
-  };
-  const copySlice = (first: number, end: number): void => {
-    copy.mean.set(mean.subarray(first, end), first);
-    copy.standardError.set(standardError.subarray(first, end), first);
-    copy.flags.set(flags.subarray(first, end), first);
-  };
-  await inSlices(length, copySlice, { signal });
-  return copy;
-}
-
-/** @internal With `consume`, the posterior's arrays are moved and not copied. */
-export async function encodeFields(
-  posterior: Posterior,
-  like: readonly Like[],
-  options: RunOptions,
-  consume = false,
-): Promise<Uint8Array> {
-  const frames = like.map(({ name, units, grid, timeUnits, calendar, metadata, times }): Frame => {
-    const clock = clockOf(timeUnits, calendar) ?? { origin: 0, unit: 1 };
-    return {
-      name,
-      units,
-      grid,
-      timeUnits,
-      calendar,
-      metadata,
-      times: times ?? posterior.times.map((day) => (day - clock.origin) / clock.unit),
-    };
-  });
-  const sizes = frames.map(({ times, grid }) => times.length * cellCount(grid));
-  if (sizes.join() !== posterior.variables.map(({ mean }) => mean.length).join())
-    throw new UsageError('the posterior is not of these fields');
-  const values = sizes.reduce((a, b) => a + b, 0);
-  checkMemory('writing the fields', (WRITE_BYTES + (consume ? 0 : 9)) * values, TAKE_LESS);
-  const filled: Filled[] = [];
-  for (const one of posterior.variables) filled.push(consume ? one : await copyOf(one, options.signal));
-  return inFileThread('encodeNetcdf', { frames, filled }, threadOptions(options), buffersIn(filled));
-}
-
-/** Writes a posterior as NetCDF-4, with the coordinates and attributes of the fields that it came from. */
-export async function writeField(
-  posterior: Posterior,
-  like: Like | readonly Like[],
-  path: string,
-  options: RunOptions = {},
-): Promise<void> {
-  checkOptions(runShape, options);
-  if (!isList((posterior as Partial<Posterior> | undefined)?.variables))
-    throw new UsageError(`posterior: expected what posterior() returns, but got ${describe(posterior)}`);
-  await writeBytes(path, await encodeFields(posterior, [like].flat(), options));
+/** The values that `level` may take. Empty if the variables have one level or none. */
+export async function listLevels(
+  paths: string | readonly string[],
+  options: FieldOptions = {},
+): Promise<number[]> {
+  return inFileThread('readLevels', await requestOf(paths, options), threadOptions(options));
 }

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { errorOf, type Failure } from '../../core/errors.js';
 import { checkMemory } from '../../core/memory.js';
-import type { RunOptions } from '../../core/options.js';
+import { warn, type RunOptions } from '../../core/options.js';
 import { abortable } from '../../core/tasks.js';
 import type { Jobs } from './file-worker.js';
 
@@ -73,6 +73,12 @@ async function run(job: object, moved: ArrayBuffer[], signal?: AbortSignal): Pro
     else stop();
   }
 }
+
+/** What a job needs of a call's options. */
+export const threadOptions = (options: RunOptions): RunOptions => ({
+  signal: options.signal,
+  onWarning: warn.bind(null, options),
+});
 
 /** Runs a job of file-worker.ts. What is `moved` is no longer the caller's. */
 export async function inFileThread<Name extends keyof Jobs>(

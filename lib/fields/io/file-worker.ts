@@ -12,10 +12,22 @@ const from =
   async (request: Request, warn: Warn): Promise<Awaited<Result>> =>
     await pick(await load())(request, warn);
 
+const grids = from(() => import('./netcdf/read.js'));
+const stations = from(() => import('./netcdf/stations.js'));
+const rasters = from(() => import('./netcdf/rasters.js'));
 const tables = from(() => import('./point-tables.js'));
 const jobs = {
-  readNetcdf: from(() => import('./netcdf/read.js'))(({ readNetcdf }) => readNetcdf),
+  readNetcdf: grids(({ readNetcdf }) => readNetcdf),
+  readLevels: grids(({ readLevels }) => readLevels),
+  holdsStations: stations(({ holdsStations }) => holdsStations),
+  readStations: stations(({ readStations }) => readStations),
+  loadWriter: from(() => import('./formats/hdf5-write.js'))(({ loadWriter }) => async (_: undefined) => {
+    await loadWriter();
+  }),
   encodeNetcdf: from(() => import('./netcdf/write.js'))(({ encodeNetcdf }) => encodeNetcdf),
+  encodeComponents: from(() => import('./netcdf/components.js'))(({ encodeComponents }) => encodeComponents),
+  georeferenceOf: rasters(({ georeferenceOf }) => georeferenceOf),
+  encodeRasters: rasters(({ encodeRasters }) => encodeRasters),
   parsePoints: tables(({ parsePoints }) => parsePoints),
   parsePlaces: tables(({ parsePlaces }) => parsePlaces),
   encodePlaces: tables(({ encodePlaces }) => encodePlaces),

@@ -1,11 +1,14 @@
 // Tables of point measurements and of places. This blocks, so it runs in the file thread.
 import { deserialize, serialize } from 'node:v8';
 import { extent } from '../../core/arrays.js';
-import { InputError, OptionError } from '../../core/errors.js';
+import { describe, InputError, OptionError } from '../../core/errors.js';
 import { encodeTable, headingKey, readTable, type Table } from '../../files/csv.js';
-import type { Places, Points } from '../data/types.js';
+import type { Places } from '../data/types.js';
 import { parseDates } from './dates.js';
 import type { Warn } from './file-worker.js';
+import { boundOf, comparing, keepsEqual, type KeepTest } from './keep.js';
+import type { Quantity } from './netcdf/types.js';
+import { distinctRows, hasFewKinds, mixedKinds, onlyRows, type Label } from './repeats.js';
 
 const PLACE = {
   time: { names: ['time', 'date', 'datetime', 'timestamp', 'time_utc', 'date_utc', 'day'], units: /^\D*$/ },
@@ -21,6 +24,17 @@ const ERROR = ['error', 'standard_error', 'std_error', 'stderr', 'err', 'sigma',
 /** Columns that describe a place and are not what was measured there. */
 const LABEL =
   /^(|(station|site|buoy|platform|wmo)?(id|name|code|no|number)?|index|row|unnamed\d*|elev(ation)?|alt(itude)?|depth|.*flag|qc)$/;
+/** Columns that tell one instrument, or one sample, from another at the same place. */
+const IDENTITY =
+  /^((station|site|buoy|platform|wmo|sensor|instrument|sample)(id|name|code|no|number)?|id|name|rep(licate)?|poc)$/;
+/** Columns that say which quantity a row holds. */
+const QUANTITY = /^(element|param(eter)?(name|code|cd)?|variable|datatype|pollutant|quantity|units?)$/;
+const VERTICAL = /^(depth|level|height|z)$/;
+/** Weather services write M for a missing value, and T for a trace of rain or snow, which is too little to measure. */
+const CODES = new Map([
+  ...['m', 'mm', 'missing'].map((code) => [code, NaN] as const),
+  ...['t', 'tr', 'trace'].map((code) => [code, 0] as const),
+]);
 /** What loggers write for a missing value. */
 const MARKS = [
   -99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, 999, 999.9, 9999, 9999.9, 99999, -32768,
@@ -32,6 +46,100 @@ export interface Listed extends Places {
   times: Float64Array;
   /** Whether the times were dates, and so are now days since 1970. */
   dated: boolean;
+  lat: Float64Array;
+  lon: Float64Array;
+  /** Each has a value for each row, or NaN. */
+  covariates?: Record<string, Float64Array>;
+}
+
+export interface Measurements extends Listed, Quantity {
+  name: string;
+  values: Float64Array;
+  errors?: Float64Array;
+}
+
+export interface PointRequest {
+  variable?: string;
+  errorVariable?: string;
+  /** A variable that is preferred, though it need not be there. */
+  likely?: string;
+  tests?: KeepTest[];
+  level?: number;
+  covariates?: string[];
+}
+
+function placeOf(table: Table<string>, option: string, name: string): number {
+  const place = table.headings.findIndex((heading) => headingKey(heading) === headingKey(name));
+  if (place < 0)
+    throw new OptionError(
+      option,
+      `${table.name} has no column ${describe(name)}. It has ${table.headings.join(', ')}`,
+    );
+  return place;
+}
+
+function covariatesIn(table: Table<string>, names: readonly string[]): Listed['covariates'] {
+  const columnOf = (name: string): Float64Array =>
+    table.numbers(placeOf(table, 'covariate', name), { blanks: true });
+  return names.length > 0 ? Object.fromEntries(names.map((name) => [name, columnOf(name)])) : undefined;
+}
+
+function keptRows<Key extends string>(table: Table<Key>, test: KeepTest): Table<Key> {
+  const place = placeOf(table, 'keep', test.name);
+  const bound = boundOf(test);
+  const isOrdering = test.signs.includes(1) !== test.signs.includes(-1);
+  let passed: boolean[];
+  if (isOrdering && !Number.isNaN(bound))
+    passed = Array.from(table.numbers(place, { blanks: true, codes: CODES }), comparing(test, bound));
+  else {
+    const isEqual = (cell: string): boolean =>
+      cell.toLowerCase() === test.value.toLowerCase() ||
+      (cell !== '' && Number(cell.replace(',', '.')) === bound);
+    passed = table.texts(place).map((cell) => isEqual(cell) === keepsEqual(test));
+  }
+  if (!passed.includes(true))
+    throw new OptionError('keep', `no row of ${table.name} passes the test of ${test.name}`);
+  return table.where(passed);
+}
+
+/** The columns whose headings match, other than those at `taken`. */
+function labelsIn(table: Table<string>, heading: RegExp, taken: readonly (number | undefined)[]): Label[] {
+  return table.headings.flatMap((name, place) =>
+    heading.test(headingKey(name)) && !taken.includes(place)
+      ? [{ name, cells: table.rows.map((cells) => cells[place].trim()) }]
+      : [],
+  );
+}
+
+/** A heading's name and units, which may follow it in brackets, or be in a row or a column of their own. */
+function quantityIn(table: Table<string>, place: number): { name: string; units?: string } {
+  const heading = table.headings[place];
+  const bracket = /[)\]]$/.test(heading) ? heading.search(/[([]/) : -1;
+  const name = bracket < 0 ? heading : heading.slice(0, bracket).trim();
+  const inColumn = labelsIn(table, /^units?$/, []).flatMap(
+    ({ cells }) => Array.from(cells, String).find(Boolean) ?? [],
+  );
+  const stated = [
+    bracket < 0 ? '' : heading.slice(bracket + 1, -1),
+    table.units.at(place) ?? '',
+    ...inColumn,
+  ];
+  return {
+    name: name.replace(/[^\p{L}\p{N}_]+/gu, '_') || 'value',
+    units: stated
+      .map((units) => units.trim().replace(/^[([](.*)[)\]]$/, '$1'))
+      .find((units) => /[^-–]/.test(units) && !units.includes('\uFFFD')),
+  };
+}
+
+/** Turns a logger's marks for a missing value into gaps, in place. */
+function dropMarks(path: string, values: Float64Array, warn: Warn): void {
+  const [least, most] = extent(values.filter((value) => !Number.isNaN(value) && !MARKS.includes(value)));
+  const isFar = (value: number): boolean => Math.max(least - value, value - most) > 2 * (most - least);
+  const marks = new Set(values.filter((value) => MARKS.includes(value) && isFar(value)));
+  if (marks.size === 0) return;
+  warn(`${path}: ${[...marks].join(' and ')} is far from the other values, and is taken to mean missing`);
+  for (const [row, value] of values.entries()) if (marks.has(value)) values[row] = NaN;
 }
 
 /** The times as text. Their date, or its parts, may be in columns of their own. */
@@ -73,13 +181,16 @@ function placesIn(table: Table<keyof typeof PLACE>, warn: Warn): Listed {
   return { times, dated: days !== undefined, lat, lon };
 }
 
-function valuePlace(table: Table<string>): number {
-  const taken = Object.values(table.places);
+function valuePlace(table: Table<string>, used: readonly number[]): number {
+  const taken = [...Object.values(table.places), ...used];
   const others = [...table.headings.keys()].filter((place) => !taken.includes(place));
   const numeric = others.filter((place) =>
     table.rows.some((cells) => /^\s*[-+−]?[\d.,]+(e[-+]?\d+)?\s*$/i.test(cells[place])),
   );
-  const found = numeric.filter((place) => !LABEL.test(headingKey(table.headings[place])));
+  const found = numeric.filter(
+    (place) =>
+      ![LABEL, IDENTITY, QUANTITY, VERTICAL].some((kind) => kind.test(headingKey(table.headings[place]))),
+  );
   if (found.length === 1) return found[0];
   if (numeric.length === 0) throw new InputError(`${table.name} has no column of values.`);
   throw new OptionError(
@@ -88,13 +199,12 @@ function valuePlace(table: Table<string>): number {
   );
 }
 
-/** With `likely`, a column of that name is preferred, though it need not be there. */
 export async function parsePoints(
-  request: { path: string; variable?: string; errorVariable?: string; likely?: string },
+  request: PointRequest & { path: string },
   warn: Warn,
-): Promise<Points & Listed> {
-  const { path, variable, errorVariable, likely } = request;
-  const table = await readTable(path, {
+): Promise<Measurements> {
+  const { path, variable, errorVariable, likely, level, covariates = [] } = request;
+  const whole = await readTable(path, {
     ...PLACE,
     value: {
       names: variable ? [variable] : [...(likely ? [likely] : []), 'value', 'obs', 'observation'],
@@ -102,36 +212,61 @@ export async function parsePoints(
     },
     error: { names: errorVariable ? [errorVariable] : ERROR, optional: !errorVariable },
   });
-  const place = table.places.value ?? valuePlace(table);
-  const values = table.numbers(place, { blanks: true });
-  const [least, most] = extent(values.filter((value) => !Number.isNaN(value) && !MARKS.includes(value)));
-  const marks = new Set(
-    values.filter(
-      (value) => MARKS.includes(value) && Math.max(least - value, value - most) > 2 * (most - least),
-    ),
+  const tests = [...(request.tests ?? [])];
+  if (level !== undefined) {
+    const name = whole.headings.find((heading) => VERTICAL.test(headingKey(heading)));
+    if (!name) throw new OptionError('level', `${path} has no column headed depth, level or height`);
+    tests.push({ name, signs: [0], value: String(level) });
+  }
+  const table = tests.reduce(keptRows, whole);
+  const place =
+    table.places.value ??
+    valuePlace(
+      table,
+      covariates.map((name) => placeOf(table, 'covariate', name)),
+    );
+  const tested = tests.map(({ name }) => placeOf(table, 'keep', name));
+  const taken = [...Object.values(table.places), place, ...tested];
+  const mixed = labelsIn(table, QUANTITY, taken).find(
+    ({ cells }) => new Set(Array.from(cells).filter(Boolean)).size > 1,
   );
-  if (marks.size > 0)
-    warn(`${path}: ${[...marks].join(' and ')} is far from the other values, and is taken to mean missing`);
-  const errors = table.has('error') ? table.numbers('error', { blanks: true }) : undefined;
-  const negative =
-    errors?.findIndex((error, row) => error < 0 && !Number.isNaN(values[row]) && !marks.has(values[row])) ??
-    -1;
+  if (mixed) throw mixedKinds(path, mixed);
+
+  const values = table.numbers(place, { blanks: true, codes: CODES });
+  dropMarks(path, values, warn);
+  const errors = table.has('error') ? table.numbers('error', { blanks: true, codes: CODES }) : undefined;
+  const negative = errors?.findIndex((error, row) => error < 0 && !Number.isNaN(values[row])) ?? -1;
   if (negative >= 0) throw table.error(negative, 'error', 'a standard error cannot be negative');
-  const heading = table.headings[place];
-  const bracket = /[)\]]$/.test(heading) ? heading.search(/[([]/) : -1;
-  const [name, units] =
-    bracket < 0 ? [heading] : [heading.slice(0, bracket).trim(), heading.slice(bracket + 1, -1)];
-  return {
+  const rows = {
     ...placesIn(table, warn),
-    name: name.replace(/[^\p{L}\p{N}_]+/gu, '_') || 'value',
-    units: units?.includes('\uFFFD') ? undefined : units,
-    values: values.map((value) => (marks.has(value) ? NaN : value)),
+    ...quantityIn(table, place),
+    values,
     errors,
+    covariates: covariatesIn(table, covariates),
   };
+  const describers = (): { labels: Label[]; identities: Label[] } => {
+    const isWords = ({ name, cells }: Label): boolean =>
+      !LABEL.test(headingKey(name)) && Array.from(cells).some((cell) => /^\p{L}{2}/u.test(String(cell)));
+    return {
+      labels: [
+        ...labelsIn(table, VERTICAL, taken),
+        ...labelsIn(table, /./, taken).filter(isWords).filter(hasFewKinds),
+      ],
+      // Rows that differ in a column that was tested are ones that the user has chosen to keep together.
+      identities: [
+        ...labelsIn(table, IDENTITY, []),
+        ...tested.filter((own) => own !== place).map((own) => ({ name: '', cells: table.texts(own) })),
+      ],
+    };
+  };
+  return onlyRows(rows, distinctRows(path, rows, describers));
 }
 
 /** `rows` is for `encodePlaces`. As bytes, a long table costs the other thread nothing. */
-export async function parsePlaces(path: string, warn: Warn): Promise<Listed & { rows: Uint8Array }> {
+export async function parsePlaces(
+  { path, covariates }: { path: string; covariates: string[] },
+  warn: Warn,
+): Promise<Listed & { rows: Uint8Array }> {
   const table = await readTable(path, PLACE);
   const { headings, delimiter } = table;
   const clash = headings.find((heading) => ADDED.includes(heading));
@@ -144,6 +279,7 @@ export async function parsePlaces(path: string, warn: Warn): Promise<Listed & { 
   });
   return {
     ...places,
+    covariates: covariatesIn(table, covariates),
     rows: serialize([headings, ...table.rows.map((_, row) => columns.map((cells) => cells[row]))]),
   };
 }

@@ -132,7 +132,7 @@ withNetcdf('daily files are joined by their times, with quality flags, errors an
     ).length,
     2,
   );
-  t.regex(warnings.join(), /^[^,]*has quality_level, which is not used[^,]*,[^,]*$/);
+  t.regex(warnings.join(), /^[^,]*has quality_level, which is not used[^,]*$/);
 
   ncgen(
     path('shifted.nc'),

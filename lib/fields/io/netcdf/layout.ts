@@ -1,21 +1,41 @@
-// Finds the data variable of a file, and which of its dimensions are time, y and x.
-import { describe, InputError, OptionError } from '../../../core/errors.js';
+// Finds the data variable of a file, and which of its dimensions are time, level, y and x.
+import { InputError } from '../../../core/errors.js';
 import { clockOf } from '../../data/calendar.js';
-import { namesIn, textOf, type Header, type OpenFile, type Roles, type Variable } from './types.js';
+import { namesIn, textOf, type Contents, type Header, type Variable } from '../formats/types.js';
+import type { Roles } from './types.js';
+import { hasFlagsAmongValues } from './unpack.js';
 
-export const isLatitude = ({ name, attributes }: Pick<Header, 'name' | 'attributes'>): boolean =>
-  /^degrees?_?n/i.test(textOf(attributes, 'units') ?? '') ||
-  /^lat(itude)?$/i.test(textOf(attributes, 'standard_name') ?? name);
+type Described = Pick<Header, 'name' | 'attributes'>;
 
-export const isLongitude = ({ name, attributes }: Pick<Header, 'name' | 'attributes'>): boolean =>
-  /^degrees?_?e/i.test(textOf(attributes, 'units') ?? '') ||
-  /^lon(g|gitude)?$/i.test(textOf(attributes, 'standard_name') ?? name);
+/** A variable may have no time dimension. */
+export type FileRoles = Omit<Roles, 'time'> & Partial<Roles>;
 
-const isTime = ({ attributes }: Pick<Header, 'attributes'>): boolean =>
-  clockOf(textOf(attributes, 'units')) !== undefined;
+export const isLatitude = ({ name, attributes }: Described): boolean =>
+  /^degrees?[_ ]?n/i.test(textOf(attributes, 'units') ?? '') ||
+  /^(nav_)?lat(itude)?$/i.test(textOf(attributes, 'standard_name') ?? name);
+
+export const isLongitude = ({ name, attributes }: Described): boolean =>
+  /^degrees?[_ ]?e/i.test(textOf(attributes, 'units') ?? '') ||
+  /^(nav_)?lon(g|gitude)?$/i.test(textOf(attributes, 'standard_name') ?? name);
+
+/** CDO's absolute times, in which 20200125.5 is a date and half a day. */
+export const ABSOLUTE_TIME = /^(day as %Y%m%d|month as %Y%m|year as %Y)(\.%f)?$/;
+
+export function isTime({ attributes }: Described): boolean {
+  const units = textOf(attributes, 'units') ?? '';
+  return clockOf(units) !== undefined || ABSOLUTE_TIME.test(units);
+}
+
+export const isVertical = ({ name, attributes }: Described): boolean =>
+  textOf(attributes, 'axis')?.toUpperCase() === 'Z' ||
+  'positive' in attributes ||
+  /^(z|depth\w?|[zp]?lev(el)?s?|height|alt(itude)?|layers?|pressure(_level)?|isobaric\w*)$/i.test(name);
+
+/** The members of an ensemble are filled one by one, as levels are. */
+const MEMBER = /^(member|ens(emble)?|realization|number)$/i;
 
 /** The variable that gives a dimension's values. It need not share its name. */
-export function coordinateOf({ variables }: OpenFile, dimension: string): Variable | undefined {
+export function coordinateOf({ variables }: Contents, dimension: string): Variable | undefined {
   const along = [...variables.values()].filter(
     ({ dimensions }) => dimensions.length === 1 && dimensions[0] === dimension,
   );
@@ -25,86 +45,114 @@ export function coordinateOf({ variables }: OpenFile, dimension: string): Variab
   );
 }
 
-function roleOf(file: OpenFile, dimension: string): keyof Roles | 'z' | undefined {
-  const coordinate = coordinateOf(file, dimension) ?? {
-    name: dimension,
-    attributes: {},
-  };
+/** The part that a dimension plays, if its name or its coordinates say. */
+function statedRole(file: Contents, dimension: string): keyof Roles | undefined {
+  const coordinate = coordinateOf(file, dimension) ?? { name: dimension, attributes: {} };
   const axis = textOf(coordinate.attributes, 'axis')?.toUpperCase();
+  const standardName = textOf(coordinate.attributes, 'standard_name');
   if (axis === 'T' || isTime(coordinate) || /^(t|time.*|dates?|days?|months?)$/i.test(dimension))
     return 'time';
   if (axis === 'Y' || isLatitude(coordinate) || /^(y|nj|rows?|rlat)$/i.test(dimension)) return 'y';
   if (axis === 'X' || isLongitude(coordinate) || /^(x|ni|col(umn)?s?|rlon)$/i.test(dimension)) return 'x';
-  return axis === 'Z' ||
-    'positive' in coordinate.attributes ||
-    /^(z|depth|z?lev(el)?|height)$/i.test(dimension)
-    ? 'z'
-    : undefined;
+  if (standardName === 'projection_y_coordinate') return 'y';
+  if (standardName === 'projection_x_coordinate') return 'x';
+  const isPressure = /^(h?Pa|mbar|millibars?|dbar)$/.test(textOf(coordinate.attributes, 'units') ?? '');
+  return isVertical(coordinate) || isPressure || MEMBER.test(dimension) ? 'level' : undefined;
 }
 
-/** Dimensions that do not say what they are count as x, y and time from the last back. Time may be absent. */
-function findRoles(file: OpenFile, { dimensions, shape }: Header): Partial<Roles> {
-  const said = dimensions.map((dimension) => roleOf(file, dimension));
-  const silent = dimensions.filter((_, axis) => said[axis] === undefined && shape[axis] > 1);
+/** Dimensions that do not say what they are count as x, y and time from the last back. */
+function findRoles(file: Contents, { dimensions, shape }: Header): Partial<Roles> {
+  const stated = dimensions.map((dimension) => statedRole(file, dimension));
+  const silent = dimensions.filter((_, axis) => stated[axis] === undefined && shape[axis] > 1);
   const take = (role: keyof Roles): string | undefined =>
-    said.includes(role) ? dimensions[said.indexOf(role)] : silent.pop();
+    stated.includes(role) ? dimensions[stated.indexOf(role)] : silent.pop();
   return { x: take('x'), y: take('y'), time: take('time') };
 }
 
-export function rolesOf(file: OpenFile, variable: Header): Omit<Roles, 'time'> & Partial<Roles> {
+export function rolesOf(file: Contents, variable: Header): FileRoles {
   const { x, y, time } = findRoles(file, variable);
   const { name, dimensions, shape } = variable;
   if (x === undefined || y === undefined || new Set(dimensions).size < dimensions.length)
     throw new InputError(
-      `${name} has the dimensions (${dimensions.join(', ')}), and a grid needs rows and columns. Give stations as CSV`,
+      `${name} has the dimensions (${dimensions.join(', ')}), and a grid needs rows and columns`,
     );
-  const extra = dimensions.find((dimension, axis) => shape[axis] !== 1 && ![x, y, time].includes(dimension));
-  if (extra)
+  const others = dimensions.filter((dimension) => ![x, y, time].includes(dimension));
+  const varying = others.filter((dimension) => shape[dimensions.indexOf(dimension)] !== 1);
+  if (varying.length > 1)
     throw new InputError(
-      `${name} also varies along ${extra}. Take one level, for example with: ncks -d ${extra},0 IN.nc OUT.nc`,
+      `${name} also varies along ${varying.join(' and ')}. Keep one of those, for example with: ncks -d ${varying[0]},0 IN.nc OUT.nc`,
     );
-  return { x, y, time };
+  return { x, y, time, level: varying.at(0) ?? others.find((one) => statedRole(file, one) === 'level') };
 }
 
-/** The time of a file that has no time dimension. */
-export const loneTimeOf = ({ variables }: OpenFile): Variable | undefined =>
-  [...variables.values()]
-    .filter((one) => one.shape.every((length) => length === 1) && isTime(one))
-    .sort((a, b) => Number(b.name === 'time') - Number(a.name === 'time'))[0];
+/** The file's variables that pass a test, with those that a variable lists as its coordinates first. */
+export function coordinatesFor(
+  file: Contents,
+  variable: Header,
+  test: (one: Variable) => boolean,
+): Variable[] {
+  const listed = namesIn(variable.attributes, 'coordinates');
+  const rank = ({ name }: Variable): number =>
+    Number(listed.includes(name) || variable.dimensions.includes(name));
+  return [...file.variables.values()].filter(test).sort((a, b) => rank(b) - rank(a));
+}
 
-export const isQuality = ({ name }: Header): boolean => /qual|(^|_)qc($|_)/i.test(name);
+export const isQuality = ({ name }: Header): boolean => /(^|_)(qual|qc($|_))|quality/i.test(name);
 
-/** The variables that could be filled, leaving out those that only describe others. */
-export function candidatesOf(file: OpenFile, used: readonly string[]): Variable[] {
+function isFlags(variable: Header): boolean {
+  const { name, attributes } = variable;
+  return (
+    isQuality(variable) ||
+    /mask$/i.test(name) ||
+    ('flag_meanings' in attributes && !hasFlagsAmongValues(attributes))
+  );
+}
+
+/** A standard name of two words has a modifier, such as `standard_error`. */
+const isUncertainty = ({ name, attributes }: Header): boolean =>
+  /(^|_)(std_?dev|stdev|std|stderr|err|error|uncertainty|sses|count|n_?obs)($|_)/i.test(name) ||
+  /\s/.test(textOf(attributes, 'standard_name') ?? '');
+
+/** Narrows a list by each test in turn, passing over a test that nothing meets. */
+export function preferring<T>(items: T[], ...tests: ((item: T) => boolean)[]): T[] {
+  return tests.reduce((left, test) => (left.some(test) ? left.filter(test) : left), items);
+}
+
+/** The variables that hold measurements, leaving out those that only describe others, or are `used` to. */
+export function measurementsOf(
+  file: Contents,
+  used: readonly string[],
+  fits: (one: Variable) => boolean,
+): Variable[] {
   const all = [...file.variables.values()];
   const listed = all.flatMap(({ attributes }) =>
-    ['bounds', 'coordinates', 'ancillary_variables'].flatMap((key) => namesIn(attributes, key)),
+    ['bounds', 'climatology', 'coordinates', 'ancillary_variables', 'cell_measures'].flatMap((key) =>
+      namesIn(attributes, key),
+    ),
   );
-  const gridded = all.filter((variable) => {
-    const { x, y } = findRoles(file, variable);
-    const describes =
-      isQuality(variable) ||
-      isLatitude(variable) ||
-      isLongitude(variable) ||
-      'flag_meanings' in variable.attributes;
-    return (
-      x !== undefined &&
-      y !== undefined &&
-      !describes &&
-      ![...listed, ...used].includes(variable.name) &&
-      !/mask$/i.test(variable.name)
-    );
-  });
-  const changing = gridded.filter((variable) => findRoles(file, variable).time !== undefined);
-  return changing.length > 0 ? changing : gridded;
+  const taken = new Set([...listed, ...used]);
+  const left = all.filter(
+    (one) => !taken.has(one.name) && !isLatitude(one) && !isLongitude(one) && fits(one),
+  );
+  return preferring(
+    left,
+    (one) => !isFlags(one),
+    (one) => !isUncertainty(one),
+  );
 }
 
-export function absent(option: string, name: string, path: string, { variables }: OpenFile): Error {
-  const names = [...variables.values()]
-    .filter(({ shape }) => shape.length > 1)
-    .map((variable) => variable.name);
-  return new OptionError(
-    option,
-    `${path} has no variable ${describe(name)}. It has ${names.join(', ') || 'none on a grid'}`,
-  );
+/** Whether the file says that two of a variable's dimensions are rows and columns, as it does not of a palette's. */
+export function isOnStatedGrid(file: Contents, { dimensions }: Header): boolean {
+  const stated = dimensions.map((dimension) => statedRole(file, dimension));
+  return stated.includes('x') && stated.includes('y');
+}
+
+/** The variables on a grid that could be filled. */
+export function candidatesOf(file: Contents, used: readonly string[]): Variable[] {
+  const isGridded = (variable: Variable): boolean => {
+    const { x, y } = findRoles(file, variable);
+    return x !== undefined && y !== undefined;
+  };
+  const changes = (variable: Variable): boolean => findRoles(file, variable).time !== undefined;
+  return preferring(measurementsOf(file, used, isGridded), changes, (one) => isOnStatedGrid(file, one));
 }

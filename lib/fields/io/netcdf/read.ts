@@ -1,203 +1,217 @@
 // Reads fields from one file or many. This blocks, so it runs in the file thread.
-import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
+import { parse } from 'node:path';
 import { range } from '../../../core/arrays.js';
-import { explained, InputError, messageOf, OptionError, UsageError } from '../../../core/errors.js';
-import { fileError } from '../../../files/files.js';
-import { clockOf } from '../../data/calendar.js';
-import { cellCount, sameGrid, type Region } from '../../data/grid.js';
+import { InputError, OptionError } from '../../../core/errors.js';
+import { cellCount, type Region } from '../../data/grid.js';
 import { checkSteps, checkValues } from '../../data/limits.js';
-import { openClassic } from './classic.js';
-import { openHdf5 } from './hdf5.js';
-import { joinParts, type Part } from './join.js';
-import { absent, candidatesOf, coordinateOf, isQuality, loneTimeOf, rolesOf } from './layout.js';
-import {
-  CUT_SHORT,
-  readWhole,
-  textOf,
-  type NetcdfField,
-  type OpenFile,
-  type Stored,
-  type Variable,
-} from './types.js';
-import { PACKING, unpack } from './unpack.js';
-import { Window } from './window.js';
+import type { Warn } from '../file-worker.js';
+import { pick, type Floats } from '../formats/blocks.js';
+import { withFile } from '../formats/open.js';
+import { withoutGroup, type Contents, type Header, type Variable } from '../formats/types.js';
+import type { KeepTest } from '../keep.js';
+import { checkOf, qualityAdvice } from './flags.js';
+import { find, inEachGroup, needed, pathOf } from './groups.js';
+import { differenceOf, joinParts, type Part, type Placement } from './join.js';
+import { candidatesOf, coordinateOf, preferring, rolesOf } from './layout.js';
+import { timeAxisOf } from './times.js';
+import type { NetcdfField } from './types.js';
+import { quantityOf } from './unpack.js';
+import { axisOf, levelAsTyped, Window } from './window.js';
 
-export interface Test {
-  name: string;
-  /** Which of the signs of (the variable less `value`) pass. */
-  signs: number[];
-  value: number;
-}
+/** A variable beside the data, or the path of a file that holds one. */
+export type MapSource = { name: string } | { path: string };
 
 export interface Request {
   paths: string[];
   variables: string[];
   errorVariables: string[];
-  tests: Test[];
+  tests: KeepTest[];
   region?: Region;
-  /** A variable of the first file, or the path of a file that holds one. */
-  mask?: { name: string } | { path: string };
+  level?: number;
+  mask?: MapSource;
+  covariates?: MapSource[];
 }
 
-async function open(path: string, descriptor: number): Promise<OpenFile> {
-  const status = fstatSync(descriptor);
-  if (!status.isFile()) throw new InputError('it is a folder, a pipe or a device. Name a file');
-  const magic = Buffer.alloc(4);
-  readSync(descriptor, magic, 0, 4, 0);
-  if (magic.toString('latin1', 1) === 'HDF') return openHdf5(path);
-  if (magic.toString('latin1', 0, 3) !== 'CDF' || ![1, 2, 5].includes(magic[3]))
-    throw new InputError('it is not a NetCDF file. If it is compressed, unpack it first');
-  return { ...openClassic(descriptor, status.size), [Symbol.dispose]: () => undefined };
-}
+const namesOf = (sources: (MapSource | undefined)[]): string[] =>
+  sources.flatMap((source) => (source && 'name' in source ? [source.name] : []));
 
-async function withFile<T>(path: string, work: (file: OpenFile) => T): Promise<T> {
-  let descriptor: number | undefined;
-  try {
-    // Opening a pipe would otherwise wait for its writer.
-    descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-    using file = await open(path, descriptor);
-    return work(file);
-  } catch (cause) {
-    if (cause instanceof UsageError) throw cause;
-    const damaged =
-      /^(HDF5-DIAG|$)/.test(messageOf(cause)) || !(cause instanceof Error) || cause.name === 'RuntimeError';
-    const reason = damaged ? CUT_SHORT : messageOf(cause).replace(/\.$/, '');
-    throw fileError(
-      'read',
-      path,
-      (cause as NodeJS.ErrnoException).syscall ? cause : explained(reason, cause, 'ERR_INPUT'),
-    );
-  } finally {
-    if (descriptor !== undefined) closeSync(descriptor);
-  }
-}
-
-/** The time coordinate as plain doubles, from a variable or from the date that the file states. */
-function timeOf(file: OpenFile, dimension: string | undefined): Stored | undefined {
-  const found = dimension === undefined ? loneTimeOf(file) : coordinateOf(file, dimension);
-  const dimensions = [dimension ?? 'time'];
-  if (found) {
-    const { scale_factor, add_offset, _FillValue } = found.attributes;
-    const data = unpack(Float64Array.from(readWhole(found)), { scale_factor, add_offset, _FillValue });
-    const attributes = Object.fromEntries(
-      Object.entries(found.attributes).filter(([key]) => ![...PACKING, 'actual_range'].includes(key)),
-    );
-    if (!data.every(Number.isFinite)) throw new InputError(`${found.name} has missing values`);
-    return {
-      name: dimension === undefined ? 'time' : found.name,
-      dimensions,
-      shape: [data.length],
-      attributes,
-      data,
-    };
-  }
-  const stated = textOf(file.attributes, 'time_coverage_start')?.replace(
-    /^(\d{4})(\d\d)(\d\d)(T\d\d)(\d\d)(\d\d)/,
-    '$1-$2-$3$4:$5:$6',
-  );
-  const clock = dimension === undefined && stated ? clockOf(`days since ${stated}`) : undefined;
-  const attributes = { units: 'days since 1970-01-01', standard_name: 'time' };
-  return clock && { name: 'time', dimensions, shape: [1], attributes, data: Float64Array.of(clock.origin) };
-}
-
-function chooseVariable(file: OpenFile, path: string, { errorVariables, tests, mask }: Request): string {
-  const used = [...errorVariables, ...tests.map(({ name }) => name), mask && 'name' in mask ? mask.name : ''];
-  const names = candidatesOf(file, used).map(({ name }) => name);
+function chooseVariable(file: Contents, path: string, request: Request): string {
+  const { errorVariables, tests, mask, covariates = [] } = request;
+  const used = [...errorVariables, ...namesOf([mask, ...covariates])].map(withoutGroup);
+  const tested = tests.map(({ name }) => withoutGroup(name));
+  const candidates = inEachGroup(file, (group) => candidatesOf(group, used));
+  const names = preferring(candidates, (name) => !tested.includes(withoutGroup(name)));
   if (names.length === 0) throw new InputError('it has no variable on a grid');
   if (names.length > 1)
     throw new OptionError('variable', `${path} has several variables. Choose from ${names.join(', ')}`);
   return names[0];
 }
 
-export async function readNetcdf(request: Request, warn: (message: string) => void): Promise<NetcdfField[]> {
-  const { paths, errorVariables, tests, region, mask } = request;
+async function placementOf(window: Window, path: string): Promise<Placement> {
+  return {
+    path,
+    grid: window.grid,
+    mapping: window.mapping?.attributes,
+    positions: await window.positions(),
+  };
+}
+
+async function readKept(window: Window, tests: KeepTest[], path: string): Promise<Floats> {
+  const data = await window.read(window.variable);
+  for (const test of tests) {
+    const { variable, passes } = await checkOf(window.file, test, path);
+    const tested = await window.read(variable);
+    for (let i = 0; i < data.length; i++) if (!passes(tested[i])) data[i] = NaN;
+  }
+  return data;
+}
+
+/** `first` is the same variable's part of the first file, unless this is that file. */
+async function readPart(
+  window: Window,
+  path: string,
+  request: Request,
+  errorName?: string,
+  first?: Part,
+): Promise<Part> {
+  const { file, variable, roles } = window;
+  const placement = await placementOf(window, path);
+  const difference = first && differenceOf(placement, first);
+  if (difference)
+    throw new InputError(
+      `it and ${first.path} have different ${difference}. Fill them apart, or regrid them to one grid`,
+    );
+  const time = await timeAxisOf(file, variable, roles.time, path);
+  const isWanted = (one: Header): boolean =>
+    one.name !== time?.name &&
+    one.name !== time?.bounds?.name &&
+    (!first || one.shape.length === 0 || window.changes(one));
+  const part: Part = {
+    ...placement,
+    // Only the first part's are compared with.
+    positions: first ? undefined : placement.positions,
+    quantity: await quantityOf(variable),
+    data: await readKept(window, request.tests, path),
+    errors: errorName ? await window.read(needed(file, 'errorVariable', errorName, path)) : undefined,
+    changing: new Map(),
+    constant: new Map(),
+    time,
+    level: window.level,
+    metadata: {
+      dimensions: roles.time === undefined ? ['time', ...variable.dimensions] : variable.dimensions,
+      roles: { ...roles, time: roles.time ?? 'time' },
+      attributes: window.attributes(),
+      globals: file.attributes,
+      companions: await window.companions(isWanted),
+    },
+  };
+  for (const name of first ? [] : namesOf([request.mask]))
+    part.mask = await window.read(needed(file, 'mask', name, path), 1);
+  for (const name of namesOf(request.covariates ?? [])) {
+    if (first?.constant.has(name)) continue;
+    const covariate = needed(file, 'covariate', name, path);
+    if (window.changes(covariate) || roles.time === undefined)
+      part.changing.set(name, await window.read(covariate));
+    else part.constant.set(name, await window.read(covariate, 1));
+  }
+  return part;
+}
+
+/** The one map that a file of its own holds, such as a mask, with its rows in the order of the data's. */
+function readMap(
+  path: string,
+  likeliest: RegExp,
+  data: Placement,
+  request: Request,
+): Promise<[name: string, values: Floats]> {
+  return withFile(path, async (file) => {
+    const named = [...file.variables.keys()].filter((name) => likeliest.test(name));
+    const found = named.length > 0 ? named : inEachGroup(file, (group) => candidatesOf(group, []));
+    if (found.length !== 1)
+      throw new InputError(`it should hold one variable on the grid, and it has ${found.length}`);
+    const [group, variable] = find(file, found[0], path);
+    const window = await Window.open(group, variable, request);
+    const own = await placementOf(window, path);
+    const values = await window.read(variable, 1);
+    const { x, y } = own.grid;
+    // A map without coordinates is matched by its size alone.
+    const isPlain =
+      !coordinateOf(group, window.roles.x) &&
+      x.length === data.grid.x.length &&
+      y.length === data.grid.y.length;
+    const difference = differenceOf(isPlain ? { ...own, grid: data.grid } : own, data);
+    if (!difference) return [variable.name, values];
+    // GeoTIFFs run from north to south, and most NetCDF files the other way.
+    const turned = { ...own, grid: { ...own.grid, y: Array.from(y).reverse() }, positions: undefined };
+    if (difference !== 'grids' || differenceOf(turned, data))
+      throw new InputError(`it and ${data.path} have different ${difference}. Regrid it first`);
+    const rowsReversed = range(y.length).map((row) => (y.length - 1 - row) * x.length);
+    return [variable.name, pick(values, [rowsReversed, range(x.length)])];
+  });
+}
+
+async function addMaps(first: Part, request: Request): Promise<void> {
+  const { mask, covariates = [] } = request;
+  if (mask && 'path' in mask) first.mask = (await readMap(mask.path, /mask$/i, first, request))[1];
+  for (const covariate of covariates) {
+    if (!('path' in covariate)) continue;
+    const [, values] = await readMap(covariate.path, /^$/, first, request);
+    first.constant.set(parse(covariate.path).name, values);
+  }
+}
+
+export async function readNetcdf(request: Request, warn: Warn): Promise<NetcdfField[]> {
+  const { paths, errorVariables, tests, level } = request;
   let names = request.variables;
   const parts = new Map<string, Part[]>();
   let values = 0;
   for (const path of paths) {
-    await withFile(path, (file) => {
+    await withFile(path, async (file) => {
       if (names.length === 0) names = [chooseVariable(file, path, request)];
-      const needed = (option: string, name: string): Variable => {
-        const variable = file.variables.get(name);
-        if (!variable) throw absent(option, name, path, file);
-        return variable;
-      };
       // Each variable may have files of its own.
-      const present = names.filter((name) => file.variables.has(name));
+      const present = names.filter((name) => pathOf(file, name) !== undefined);
       for (const name of present.length > 0 && paths.length > 1 ? present : names) {
-        const variable = needed('variable', name);
-        const roles = rolesOf(file, variable);
-        const window = new Window(file, variable, roles, region);
-        const { grid, steps } = window;
-        checkValues((values += steps * cellCount(grid)));
-        checkSteps(steps);
-        const data = window.read(variable);
-        for (const { name: tested, signs, value } of tests) {
-          const levels = window.read(needed('keep', tested));
-          const bound = levels instanceof Float32Array ? Math.fround(value) : value;
-          for (let i = 0; i < data.length; i++)
-            if (!signs.includes(Math.sign(levels[i] - bound))) data[i] = NaN;
-        }
-        const errorName = errorVariables.at(names.indexOf(name));
-        const first = !parts.has(name);
-        const quality = [...file.variables.values()].find(
-          (other) => other !== variable && other.shape.length > 1 && isQuality(other),
-        );
-        if (parts.size === 0 && quality && tests.length === 0)
-          warn(
-            `${path} has ${quality.name}, which is not used. To trust only good values, give a test such as --keep '${quality.name}>=4'`,
-          );
-        const time = timeOf(file, roles.time);
-        if (time && time.data.length !== steps)
-          throw new InputError(
-            `${name} has ${steps} steps and ${time.data.length} times. Make the file again`,
-          );
-        const part: Part = {
-          path,
-          grid,
-          data,
-          time,
-          errors: errorName ? window.read(needed('errorVariable', errorName)) : undefined,
-          mask: first && mask && 'name' in mask ? window.read(needed('mask', mask.name), 1) : undefined,
-          metadata: {
-            dimensions: roles.time === undefined ? ['time', ...variable.dimensions] : variable.dimensions,
-            roles: { ...roles, time: roles.time ?? 'time' },
-            attributes: variable.attributes,
-            globals: file.attributes,
-            companions: window
-              .companions()
-              .filter(
-                (one) => one.name !== time?.name && (first || one.dimensions.includes(roles.time ?? '')),
-              ),
-          },
-        };
-        if (first) parts.set(name, []);
-        parts.get(name)?.push(part);
+        const [group, variable] = find(file, name, path);
+        const window = await Window.open(group, variable, request);
+        values += window.steps * cellCount(window.grid);
+        checkValues(values);
+        checkSteps(window.steps);
+        const advice = parts.size === 0 && tests.length === 0 && qualityAdvice(group, variable);
+        if (advice) warn(`${path} ${advice}`);
+        const own = parts.get(name) ?? [];
+        own.push(await readPart(window, path, request, errorVariables.at(names.indexOf(name)), own.at(0)));
+        parts.set(name, own);
       }
     });
   }
-  const fields = names.map((name) => {
+  const fields: NetcdfField[] = [];
+  for (const name of names) {
     const own = parts.get(name);
     if (!own) throw new OptionError('variable', `none of the files has ${name}`);
-    return joinParts(name, own);
-  });
-  if (mask && 'path' in mask) {
-    const cells = await withFile(mask.path, (file) => maskIn(file, fields[0], region));
-    for (const field of fields) field.mask = cells;
+    await addMaps(own[0], request);
+    fields.push(joinParts(withoutGroup(name), own));
   }
+  if (level !== undefined && fields.every((field) => field.level === undefined))
+    throw new OptionError('level', `${fields[0].name} has no levels. Leave it out`);
   return fields;
 }
 
-function maskIn(file: OpenFile, { grid }: NetcdfField, region?: Region): Float32Array | Float64Array {
-  const named = [...file.variables.values()].filter(({ name }) => /mask$/i.test(name));
-  const found = named.length > 0 ? named : candidatesOf(file, []);
-  if (found.length !== 1)
-    throw new InputError(`a mask file needs one variable on the grid, and it has ${found.length}`);
-  const roles = rolesOf(file, found[0]);
-  const window = new Window(file, found[0], roles, region);
-  // A mask without coordinates is matched by its size alone.
-  const plain = { x: range(grid.x.length), y: range(grid.y.length) };
-  if (!sameGrid(window.grid, coordinateOf(file, roles.x) ? grid : plain))
-    throw new InputError('its grid is not that of the data, or runs the other way');
-  return window.read(found[0], 1);
+/** The levels of the first variable that has several. */
+export async function readLevels(request: Request): Promise<number[]> {
+  const unseen = new Set(request.variables);
+  for (const path of request.paths) {
+    const levels = await withFile(path, async (file) => {
+      const names = request.variables.length > 0 ? [...unseen] : [chooseVariable(file, path, request)];
+      for (const name of names.filter((one) => pathOf(file, one) !== undefined)) {
+        unseen.delete(name);
+        const [group, variable] = find(file, name, path);
+        const { level } = rolesOf(group, variable);
+        const found = level === undefined ? [] : await axisOf(group, variable, level);
+        if (found.length > 1) return Array.from(found, levelAsTyped);
+      }
+      return [];
+    });
+    if (levels.length > 0 || unseen.size === 0) return levels;
+  }
+  return [];
 }

@@ -2,13 +2,14 @@
 // signed bytes and odd-sized records, needs the whole file in memory, and refuses CDF-5.
 import { readSync } from 'node:fs';
 import { InputError } from '../../../core/errors.js';
+import { lengthsOf, narrowed, product, stridesOf, type Numbers } from './blocks.js';
 import {
   CUT_SHORT,
-  product,
-  stridesOf,
+  isMapping,
+  mappingVariable,
+  MOST_DIMENSIONS,
   type Attributes,
-  type Numbers,
-  type OpenFile,
+  type Contents,
   type Variable,
 } from './types.js';
 
@@ -18,7 +19,6 @@ const TYPES = [
   ...[Uint8Array, Uint16Array, Uint32Array, BigInt64Array, BigUint64Array],
 ];
 const TEXT = 2;
-const MOST_DIMENSIONS = 32;
 /** Far more than a list in a header has. A damaged count would otherwise walk the whole file. */
 const MOST_ITEMS = 2 ** 16;
 
@@ -34,13 +34,10 @@ function typeOf(number: number): NonNullable<(typeof TYPES)[number]> {
 function decode(type: number, bytes: Buffer<ArrayBuffer>): Numbers {
   const Values = typeOf(type);
   if (Values.BYTES_PER_ELEMENT > 1) bytes[`swap${(8 * Values.BYTES_PER_ELEMENT) as 16 | 32 | 64}`]();
-  const values = new Values(bytes.buffer);
-  return values instanceof BigInt64Array || values instanceof BigUint64Array
-    ? Float64Array.from<bigint>(values, Number)
-    : values;
+  return narrowed(new Values(bytes.buffer));
 }
 
-export function openClassic(descriptor: number, size: number): Omit<OpenFile, symbol> {
+export function openClassic(descriptor: number, size: number): Contents {
   const fetch = (into: Buffer, offset: number, length: number, position: number): void => {
     if (position + length > size || readSync(descriptor, into, offset, length, position) < length)
       throw new InputError(CUT_SHORT);
@@ -70,7 +67,9 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
   const attributesOf = (): Attributes =>
     Object.fromEntries(
       list(() => {
-        const [name, type, length] = [text(), word(), count()];
+        const name = text();
+        const type = word();
+        const length = count();
         return [
           name,
           type === TEXT ? text(length) : decode(type, bytes(length * typeOf(type).BYTES_PER_ELEMENT)),
@@ -82,7 +81,11 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
   const dimensions = list(() => ({ name: text(), length: count() }));
   const attributes = attributesOf();
   const headers = list(() => {
-    const [name, ids, own, type] = [text(), repeat(count), attributesOf(), word()];
+    const name = text();
+    const ids = repeat(count);
+    const own = attributesOf();
+    const type = word();
+    // The size that the header states is wrong for large variables, so it is passed over.
     count();
     const begin = version === 1 ? word() : long();
     if (ids.length > MOST_DIMENSIONS || ids.some((id) => id >= dimensions.length))
@@ -102,13 +105,16 @@ export function openClassic(descriptor: number, size: number): Omit<OpenFile, sy
     const shape = axes.map(({ length }, axis) => (record && axis === 0 ? records : length));
     if (product(shape) > 0 && begin + (record ? (records - 1) * recordBytes : 0) + slab > size)
       throw new InputError(CUT_SHORT);
-    if (type === TEXT) continue;
+    if (type === TEXT) {
+      if (isMapping(own)) variables.set(name, mappingVariable(name, own));
+      continue;
+    }
     const unit = typeOf(type).BYTES_PER_ELEMENT;
     const strides = stridesOf(shape).map((stride, axis) =>
       record && axis === 0 ? recordBytes : stride * unit,
     );
     const read: Variable['read'] = (ranges) => {
-      const lengths = ranges.map(([start, end]) => end - start);
+      const lengths = lengthsOf(ranges);
       const out = Buffer.alloc(product(lengths) * unit);
       let at = 0;
       const walk = (axis: number, from: number): void => {

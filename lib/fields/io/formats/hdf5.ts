@@ -1,20 +1,24 @@
-// NetCDF-4, on h5wasm.
+// Reads NetCDF-4, on h5wasm.
 import { createContext, runInContext } from 'node:vm';
 import type * as H5 from 'h5wasm';
 import { range } from '../../../core/arrays.js';
 import { InputError, InstallError } from '../../../core/errors.js';
 import { checkMemory } from '../../../core/memory.js';
+import { copyOverlap, alike, lengthsOf, product, type Numbers, type Ranges } from './blocks.js';
 import {
   CUT_SHORT,
+  DEEPEST_GROUP,
+  DEFAULT_FILLS,
+  isMapping,
+  mappingVariable,
+  numbersIn,
   type Attributes,
-  type Numbers,
   type OpenFile,
-  type Stored,
   type Variable,
 } from './types.js';
 
 /** How NetCDF-4 names a dimension that has no coordinates. */
-const BARE_DIMENSION = 'This is a netCDF dimension but not a netCDF variable.';
+export const BARE_DIMENSION = 'This is a netCDF dimension but not a netCDF variable.';
 const INTERNAL = /^(_Netcdf4.*|_NCProperties|_nc3_strict|CLASS|NAME|DIMENSION_LIST|REFERENCE_LIST)$/;
 /** Deflate, shuffle, Fletcher-32, szip, n-bit and scale-offset. */
 const LAST_BUILT_IN_FILTER = 6;
@@ -32,12 +36,12 @@ const LIBRARY_BYTES = 2 ** 26;
 const PATIENCE_MS = 4000;
 const watched = createContext();
 
+/** The character that the library makes of each byte. */
 const BYTES = new TextDecoder('ascii').decode(Uint8Array.from(range(256)));
 
 let reader: typeof H5 | undefined;
-let writer: typeof H5 | undefined;
 
-async function load(library: () => Promise<typeof H5>): Promise<typeof H5> {
+export async function loadHdf5(library: () => Promise<typeof H5>): Promise<typeof H5> {
   checkMemory('the NetCDF-4 library', LIBRARY_BYTES, 'Free some memory');
   const h5 = await library();
   const ready = await h5.ready.catch((cause: unknown) => {
@@ -88,22 +92,31 @@ function briefly<T>(work: () => T): T {
   }
 }
 
-/** Undefined for what is not numbers, and for a dimension without coordinates. */
-function variableOf(name: string, key: string, entry: H5.Dataset): Variable | undefined {
+/** Undefined for text, and for a dimension without coordinates. `dimensionLengths` keeps the longest seen. */
+function variableOf(
+  name: string,
+  entry: H5.Dataset,
+  dimensionLengths: Map<string, number>,
+): Variable | undefined {
   const { shape, dtype } = entry;
-  if (!isNumeric(entry) || shape === null) return undefined;
+  if (shape === null || !isNumeric(entry)) {
+    const attributes = attributesOf(entry);
+    return isMapping(attributes) ? mappingVariable(name, attributes) : undefined;
+  }
   const scale = entry.get_scale_name();
   if (scale?.startsWith(BARE_DIMENSION)) return undefined;
   const dimensions = shape.map((length, axis) =>
     scale !== null && axis === 0
-      ? key
-      : (entry.get_attached_scales(axis).at(0)?.split('/').at(-1) ?? `dim${axis}_${length}`),
+      ? name
+      : (entry.get_attached_scales(axis).at(0)?.replace(/^\/+/, '') ?? `dim${axis}_${length}`),
   );
-  const read: Variable['read'] = (ranges) => {
+  for (const [axis, dimension] of dimensions.entries())
+    dimensionLengths.set(dimension, Math.max(shape[axis], dimensionLengths.get(dimension) ?? 0));
+  const read = (ranges: Ranges): Numbers => {
     const filter = entry.filters.find(({ id }) => id > LAST_BUILT_IN_FILTER);
     if (filter)
       throw new InputError(
-        `${key} is compressed with ${filter.name || filter.id}, which is not supported. Convert it with: nccopy -F none -d 4 IN.nc OUT.nc`,
+        `${name} is compressed with ${filter.name || filter.id}, which is not supported. Convert it with: nccopy -F none -d 4 IN.nc OUT.nc`,
       );
     if (ranges.some(([start, end]) => start === end)) return numbersOf(dtype, []);
     return numbersOf(dtype, ranges.length > 0 ? entry.slice(ranges) : entry.value);
@@ -111,65 +124,50 @@ function variableOf(name: string, key: string, entry: H5.Dataset): Variable | un
   return { name, dimensions, shape, attributes: attributesOf(entry), read };
 }
 
+/** Along an unlimited dimension, a variable stores only the records that were written. The rest are gaps. */
+function lengthened(variable: Variable, entry: H5.Dataset, shape: number[]): Variable {
+  const { constructor } = numbersOf(entry.dtype, []);
+  const fill = numbersIn(variable.attributes, '_FillValue').at(0) ?? DEFAULT_FILLS[constructor.name];
+  const read = async (ranges: Ranges): Promise<Numbers> => {
+    const written: Ranges = ranges.map(([start, end], axis) => [
+      Math.min(start, variable.shape[axis]),
+      Math.min(end, variable.shape[axis]),
+    ]);
+    const stored = await variable.read(written);
+    const data = alike(stored, product(lengthsOf(ranges))).fill(fill);
+    copyOverlap({ data: stored, ranges: written }, { data, ranges });
+    return data;
+  };
+  const attributes = { ...variable.attributes, _FillValue: numbersOf(entry.dtype, fill) };
+  return { ...variable, shape, attributes, read };
+}
+
 export async function openHdf5(path: string): Promise<OpenFile> {
-  const h5 = (reader ??= await load(() => import('h5wasm/node')));
+  const h5 = (reader ??= await loadHdf5(() => import('h5wasm/node')));
   const file = briefly(() => new h5.File(path, 'r'));
-  const variables = new Map<string, Variable>();
-  const visit = (group: H5.Group, prefix: string): void => {
+  const found: [Variable, H5.Dataset][] = [];
+  const dimensionLengths = new Map<string, number>();
+  const visit = (group: H5.Group, prefix: string, depth: number): void => {
     for (const key of briefly(() => group.keys())) {
       const entry = briefly(() => group.get(key));
-      if (entry instanceof h5.Group && prefix.split('/').length < 4) visit(entry, `${prefix}${key}/`);
+      if (entry instanceof h5.Group && depth < DEEPEST_GROUP) visit(entry, `${prefix}${key}/`, depth + 1);
       if (!(entry instanceof h5.Dataset)) continue;
-      const variable = briefly(() => variableOf(variables.has(key) ? prefix + key : key, key, entry));
-      if (variable) variables.set(variable.name, variable);
+      const variable = briefly(() => variableOf(prefix + key, entry, dimensionLengths));
+      if (variable) found.push([variable, entry]);
     }
   };
-  visit(file, '');
+  visit(file, '', 0);
+  const variables = found.map(([variable, entry]) => {
+    const shape = variable.shape.map((length, axis) =>
+      entry.metadata.maxshape?.[axis] === length
+        ? length
+        : (dimensionLengths.get(variable.dimensions[axis]) ?? length),
+    );
+    return shape.join() === variable.shape.join() ? variable : lengthened(variable, entry, shape);
+  });
   return {
     attributes: briefly(() => attributesOf(file)),
-    variables,
+    variables: new Map(variables.map((variable) => [variable.name, variable])),
     [Symbol.dispose]: () => void file.close(),
   };
-}
-
-function setAttributes(target: H5.Group | H5.Dataset, attributes: Attributes): void {
-  for (const [name, value] of Object.entries(attributes)) {
-    // Text of fixed length is NetCDF's `char`, which every reader takes.
-    if (typeof value === 'string')
-      target.create_attribute(name, value, [], `S${Math.max(1, Buffer.byteLength(value))}`);
-    else if (value?.length) target.create_attribute(name, value, [value.length]);
-  }
-}
-
-export async function encodeHdf5(globals: Attributes, variables: readonly Stored[]): Promise<Uint8Array> {
-  // This build keeps its files in memory.
-  const h5 = (writer ??= await load(() => import('h5wasm')));
-  const file = new h5.File('out.nc', 'w', { track_order: true });
-  setAttributes(file, globals);
-  const lengths = new Map(
-    variables.flatMap(({ dimensions, shape }) =>
-      dimensions.map((name, axis) => [name, shape[axis]] as const),
-    ),
-  );
-  for (const [name, length] of lengths) {
-    if (variables.some((variable) => variable.name === name)) continue;
-    file
-      .create_dataset({ name, data: new Float32Array(length), track_order: true })
-      .make_scale(`${BARE_DIMENSION}${String(length).padStart(10)}`);
-  }
-  const datasets = variables.map(({ name, data, shape, attributes }) => {
-    const dataset = file.create_dataset({ name, data, shape, track_order: true });
-    if (lengths.has(name)) dataset.make_scale(name);
-    setAttributes(dataset, attributes);
-    return dataset;
-  });
-  variables.forEach(({ name, dimensions }, i) => {
-    if (!lengths.has(name))
-      for (const axis of range(dimensions.length)) datasets[i].attach_scale(axis, `/${dimensions[axis]}`);
-  });
-  file.close();
-  const { FS } = await h5.ready;
-  const bytes = FS.readFile('out.nc');
-  FS.unlink('out.nc');
-  return bytes;
 }
