@@ -35,7 +35,8 @@ test('learn from boxes with negatives, then detect and draw', async (t) => {
     'detect models/a.npz photos/3.png empty/0.png --angles -5:5 --draw drawn',
   );
   t.true(scene.detections.length === 1 && isNear(scene.detections[0], pose));
-  t.deepEqual(empty, { file: 'empty/0.png', detections: [] });
+  t.like(empty, { file: 'empty/0.png', detections: [] });
+  t.true(empty.bestRejected < empty.threshold && scene.threshold < scene.detections[0].score);
   t.deepEqual(await readdir(path('drawn')), ['0.png', '3.png']);
   const [direct] = await (
     await loadModel(path('models/a.npz'))

@@ -11,7 +11,11 @@ const place = ({ x, y, width, height, angle, flipped }: Detection): string =>
 export const detectCommand = command('detect', 'find a pattern in scenes', 'car.npz streets/ --draw found/')
   .argument('<model.npz>', 'a model, or a folder of models')
   .argument('<images...>', IMAGES)
-  .option('--threshold <score>', "the lowest score that counts (default: the model's)", number)
+  .option(
+    '--threshold <score>',
+    'the lowest score that counts (default: from clutter and the size of the search)',
+    number,
+  )
   .option(
     '--object-size <MIN:MAX>',
     "the box's width in pixels (default: 0.7 to 1.4 times the training images')",
@@ -20,7 +24,12 @@ export const detectCommand = command('detect', 'find a pattern in scenes', 'car.
   .option('--angles <A:B>', 'degrees anticlockwise (default: -25:25)', interval)
   .option('--no-flip', 'do not look for the mirror image')
   .option('--max <n>', 'the most detections in an image, for each model', number)
-  .option('--draw <folder>', 'draw each image with its boxes and their sketches')
+  .option(
+    '--overlap <share>',
+    'how much two detections may overlap, from 0 to 1 (default: 1, unless they share their evidence)',
+    number,
+  )
+  .option('--draw <folder>', 'draw each image with its boxes, their scores and their sketches')
   .action(
     action<DetectOptions & { draw?: string }>(
       async ({ args: [path, ...paths], flags: { draw, ...flags }, options, prepare }) => {

@@ -5,8 +5,7 @@ import { mapFew } from '../../core/map-few.js';
 import { checkOptions, flag, runShape, whole, type RunOptions } from '../../core/options.js';
 import { abortable } from '../../core/tasks.js';
 import { encodeArchive, type Archive } from '../../files/archive.js';
-import { checkImages, nameOf, rasterOf, type ImageSource, type Size } from '../image.js';
-import { levelsOf } from '../io/write-images.js';
+import { checkImages, nameOf, type ImageSource, type Size } from '../image.js';
 import { rowProducts } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
 import { openBackend } from '../kernels/open.js';
@@ -180,11 +179,9 @@ export class ClassifierModel extends SketchedModel {
     checkImages([image]);
     const marks = evidence.map((box) => ({
       box: { ...box, angle: 0, flipped: false },
-      size: SQUARE,
-      strokes: strokesOfPart(unpack(this.parts, box.template)),
+      sketch: { size: SQUARE, strokes: strokesOfPart(unpack(this.parts, box.template)) },
     }));
-    const scene = await rasterOf(image, 0);
-    return drawOverlay({ ...scene, levels: await levelsOf(scene, 0) }, marks);
+    return drawOverlay(image, marks);
   }
 
   /** The parts in order, row by row. */

@@ -2,13 +2,12 @@ import { checkOptions, runShape, type RunOptions } from '../../core/options.js';
 import type { StoredModel } from '../../files/stored-model.js';
 import { standardize } from '../frame/stack.js';
 import { checkImages, rasterOf, type ImageSource } from '../image.js';
-import { levelsOf } from '../io/write-images.js';
 import { openBackend } from '../kernels/open.js';
 import { crop } from '../recognition/warp.js';
 import { drawOverlay, type Mark } from '../render/overlay.js';
 import { templatesOf, type Detection } from './detect.js';
 
-/** The image with each detection's box and deformed sketch, as a PNG file's bytes. */
+/** The image with each detection's box, score and deformed sketch, as a PNG file's bytes. */
 export async function drawDetections(
   image: ImageSource,
   found: readonly { model: StoredModel; detections: readonly Detection[] }[],
@@ -23,15 +22,13 @@ export async function drawDetections(
     for (const box of detections) {
       const template = templatesOf(model)[box.template ?? 0];
       const { size } = template.settings;
+      const upright = await standardize(await crop(backend, scene, [box], size));
       marks.push({
         box,
-        size,
-        strokes: await template.strokesIn(
-          backend,
-          await standardize(await crop(backend, scene, [box], size)),
-        ),
+        score: box.score,
+        sketch: { size, strokes: await template.strokesIn(backend, upright) },
       });
     }
   }
-  return drawOverlay({ ...scene, levels: await levelsOf(scene, 0) }, marks);
+  return drawOverlay(image, marks);
 }

@@ -7,7 +7,12 @@ import type { Pattern } from '../recognition/pattern.js';
 
 export function patternEntries(pattern: Pattern): Record<string, NdArray> {
   const { rows, columns, data } = 'weights' in pattern ? pattern.weights : pattern.halves;
-  if ('halves' in pattern) return { profile: { data, shape: [2, rows, columns, CHANNELS] } };
+  if ('halves' in pattern) {
+    return {
+      profile: { data, shape: [2, rows, columns, CHANNELS] },
+      ...(pattern.mask && { mask: { data: pattern.mask, shape: [rows, columns] } }),
+    };
+  }
   return {
     detector: { data, shape: [rows, columns, CHANNELS] },
     threshold: { data: Float32Array.of(pattern.threshold), shape: [] },
@@ -17,8 +22,12 @@ export function patternEntries(pattern: Pattern): Record<string, NdArray> {
 export function readPattern(archive: Archive, sourceSize: Size): Pattern {
   const grid = { ...cellsOf(workingSize(sourceSize)), channels: CHANNELS };
   const shape = [grid.rows, grid.columns, CHANNELS];
-  if (!archive.has('detector'))
-    return { halves: { ...grid, data: archive.floats('profile', [2, ...shape]) } };
+  if (!archive.has('detector')) {
+    return {
+      halves: { ...grid, data: archive.floats('profile', [2, ...shape]) },
+      ...(archive.has('mask') && { mask: archive.floats('mask', [grid.rows, grid.columns]) }),
+    };
+  }
   return {
     weights: { ...grid, data: archive.floats('detector', shape) },
     threshold: archive.floats('threshold', [])[0],

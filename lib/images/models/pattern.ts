@@ -1,5 +1,5 @@
 // The parts of `learn` that serve recognition: aligning the images, and the pattern that is kept for detection.
-import { range } from '../../core/arrays.js';
+import { addTo, range } from '../../core/arrays.js';
 import { Draws } from '../../core/draws.js';
 import { checkRoom } from '../../core/memory.js';
 import { flag, interval, list, type RunOptions } from '../../core/options.js';
@@ -16,12 +16,12 @@ import type { Backend } from '../kernels/backend.js';
 import { resize } from '../kernels/resize.js';
 import { align } from '../recognition/align.js';
 import type { Extractor } from '../recognition/extractor.js';
-import { cellsOf, CHANNELS, volumeOf, workingSize } from '../recognition/features.js';
+import { cellsCovered, cellsOf, CHANNELS, volumeOf, workingSize } from '../recognition/features.js';
 import { MOST_FEATURES, tune } from '../recognition/negatives.js';
 import { profileOf, type Pattern } from '../recognition/pattern.js';
 import { eachScene } from '../recognition/scenes.js';
-import type { Poses } from '../recognition/search.js';
-import { crop, cropPlanes, type Box } from '../recognition/warp.js';
+import type { Poses } from '../recognition/query.js';
+import { boxAt, crop, cropPlanes, type Box } from '../recognition/warp.js';
 
 export interface TurnOptions {
   /** In degrees, anticlockwise. Default: [-25, 25] to detect, [-40, 40] to align. */
@@ -93,6 +93,25 @@ export interface Examples {
   poses?: readonly Box[];
 }
 
+/** Examples whose transparency is averaged. */
+const MASK_EXAMPLES = 16;
+
+/** The cells that the examples cover, if they are transparent elsewhere. The first example tells whether any are. */
+async function maskOf(
+  backend: Backend,
+  { images, poses }: Examples,
+  size: Size,
+): Promise<Float32Array | undefined> {
+  const cover = new Float32Array(size.width * size.height);
+  for (const [i, image] of images.slice(0, MASK_EXAMPLES).entries()) {
+    const { alpha } = await planesOf(image, i);
+    if (!alpha && i === 0) return undefined;
+    const box = poses?.[i] ?? boxAt(0, 0, image);
+    if (alpha) addTo(cover, await crop(backend, { ...image, data: alpha }, [box], size));
+  }
+  return cellsCovered({ ...size, data: cover });
+}
+
 /** `stack` gives some of the training images, posed and standardised, at a size. */
 export async function learnPattern(
   extractor: Extractor,
@@ -108,10 +127,12 @@ export async function learnPattern(
     await stack(count > room ? draws.some(range(count), room) : range(count), size),
     size,
   );
-  if (!options.negatives) return profileOf(maps);
+  const mask = typeof examples === 'number' ? undefined : await maskOf(extractor.backend, examples, size);
+  if (!options.negatives) return profileOf(maps, mask);
   return tune(
     extractor,
     maps,
+    mask,
     options.negatives,
     posesFor(sourceSize, { flip: options.flip }),
     draws,

@@ -8,8 +8,9 @@ import type { Raster, Size } from '../image.js';
 import { detectorOf, QUICK, THOROUGH, weightsFor } from './detector.js';
 import type { Extractor } from './extractor.js';
 import { meanOf } from './features.js';
-import { find } from './refine.js';
-import { Query, type Detection, type Poses } from './search.js';
+import { findBest } from './find.js';
+import type { ScoredBox } from './overlap.js';
+import { queryOf, type Poses } from './query.js';
 import { boxAt, turn, type Box } from './warp.js';
 
 /** Images that the template is learned from. The rest are posed once, at the end. */
@@ -24,11 +25,11 @@ const REACH = 0.25;
 
 /** Moves the template's own frame to where the typical image has no pose. */
 function recentred(
-  boxes: readonly Detection[],
+  boxes: readonly ScoredBox[],
   images: readonly Raster[],
   size: Size,
   { flip }: Poses,
-): Detection[] {
+): ScoredBox[] {
   const offsets = boxes.map((box, i) => {
     const [x, y] = turn(
       { angle: -box.angle, flipped: false },
@@ -66,7 +67,7 @@ export async function align(
 ): Promise<Box[]> {
   const { backend } = extractor;
   const poses: Poses = { ...turns, widths: [size.width / ZOOM, size.width * ZOOM] };
-  const unposed = (image: Raster): Detection => ({ ...boxAt(0, 0, image), ...size, score: 0 });
+  const unposed = (image: Raster): ScoredBox => ({ ...boxAt(0, 0, image), ...size, score: 0 });
   const boxes = images.map(unposed);
   if (images.length === 1) return boxes;
   const order = draws.some(range(images.length));
@@ -86,9 +87,9 @@ export async function align(
       await weightsFor(backend, meanOf(maps)),
       by.length < FEW ? THOROUGH : QUICK,
     );
-    const query = new Query(detector, poses, -Infinity, REACH);
+    const query = queryOf(detector, poses, -Infinity, REACH);
     await mapFew(posed, async (i) => {
-      const [found] = await find(extractor, images[i], [query], { most: 1, precise });
+      const found = await findBest(extractor, images[i], query, { precise });
       onProgress?.({ stage: 'align', done: ++done, total });
       boxes[i] = found.at(0) ?? boxes[i];
     });

@@ -39,9 +39,15 @@ function strongest(values: Float32Array, count: number): number[] {
 export class Background {
   private constructor(
     private readonly backend: Backend,
+    private readonly channels: number,
     private readonly covariance: Float32Array,
     private readonly precision: Float32Array,
   ) {}
+
+  /** Features in a part. */
+  get size(): number {
+    return PART * PART * this.channels;
+  }
 
   /**
    * As shares of the mean variance, `ridge` is added to each feature's, and `level` to that of each
@@ -53,29 +59,36 @@ export class Background {
     draws: Draws,
     { ridge, level }: { ridge: number; level: number },
   ): Promise<Background> {
+    const { channels } = maps;
+    const size = PART * PART * channels;
     const windows = await windowsAt(maps, PART, randomPlaces(maps, PART, SAMPLES, draws));
     const covariance = scale(await columnProducts(backend, windows, windows, SAMPLES), 1 / SAMPLES);
     const identity = new Float32Array(covariance.length);
-    const lines = rows(covariance, PART_SIZE);
-    const variance = lines.reduce((total, line, i) => total + line[i], 0) / PART_SIZE;
+    const lines = rows(covariance, size);
+    const variance = lines.reduce((total, line, i) => total + line[i], 0) / size;
     await breathe();
     for (const [i, line] of lines.entries()) {
-      identity[i * PART_SIZE + i] = 1;
+      identity[i * size + i] = 1;
       line[i] += ridge * variance + 1e-4;
-      for (let j = i % CHANNELS; j < PART_SIZE; j += CHANNELS) line[j] += level * variance;
+      for (let j = i % channels; j < size; j += channels) line[j] += level * variance;
     }
-    return new Background(backend, covariance, await solve(backend, covariance, identity, PART_SIZE));
+    return new Background(backend, channels, covariance, await solve(backend, covariance, identity, size));
   }
 
   /** A weight for every wavelet of a part, for each row of `means`. */
   weigh(means: Float32Array): Promise<Float32Array> {
-    return times(this.backend, means, this.precision, PART_SIZE);
+    return times(this.backend, means, this.precision, this.size);
+  }
+
+  /** The reverse of `weigh`. */
+  meansOf(weights: Float32Array): Promise<Float32Array> {
+    return times(this.backend, weights, this.covariance, this.size);
   }
 
   /** For each row of `dense`, keeps the `count` wavelets with the largest weights, and fits those afresh. */
   async select(dense: Float32Array, count: number): Promise<Matcher[]> {
-    const means = rows(await times(this.backend, dense, this.covariance, PART_SIZE), PART_SIZE);
-    const parts = rows(dense, PART_SIZE);
+    const means = rows(await this.meansOf(dense), this.size);
+    const parts = rows(dense, this.size);
     const matchers: Matcher[] = [];
     for (const [first, end] of runs(parts.length, RUN)) {
       await breathe();
@@ -88,7 +101,9 @@ export class Background {
         count,
       );
       matchers.push(
-        ...chosen.map((places, m) => places.map((place, i) => termAt(place, PART, weights[m * count + i]))),
+        ...chosen.map((places, m) =>
+          places.map((place, i) => termAt(place, PART, this.channels, weights[m * count + i])),
+        ),
       );
     }
     return matchers;
@@ -98,7 +113,7 @@ export class Background {
   varianceOf(part: Matcher): number {
     const weights = part.map(({ weight }) => weight);
     const among = this.#among(
-      part.map(({ channel, row, column }) => (row * PART + column) * CHANNELS + channel),
+      part.map(({ channel, row, column }) => (row * PART + column) * this.channels + channel),
     );
     return rows(among, part.length).reduce((total, line, i) => total + weights[i] * dot(line, weights), 0);
   }
@@ -106,7 +121,7 @@ export class Background {
   #among(places: readonly number[]): Float32Array {
     const matrix = new Float32Array(places.length ** 2);
     for (let i = 0, out = 0; i < places.length; i++) {
-      for (const j of places) matrix[out++] = this.covariance[places[i] * PART_SIZE + j];
+      for (const j of places) matrix[out++] = this.covariance[places[i] * this.size + j];
     }
     return matrix;
   }

@@ -7,6 +7,7 @@ import { standardize } from '../frame/stack.js';
 import type { Backend } from '../kernels/backend.js';
 import type { Maps } from '../kernels/types.js';
 import { Background } from './background.js';
+import { evenOrientations, halved } from './coarse.js';
 import { Extractor } from './extractor.js';
 
 const SIDE = 256;
@@ -17,6 +18,9 @@ const SMALLEST = 7;
 const LONG = 60;
 /** Photographs favour upright and level edges. */
 const UPRIGHT = 0.4;
+/** What is added to the covariance, as chosen on scenes made from training images. */
+const FINE = { ridge: 0.03, level: 5 };
+const COARSE = { ridge: 0.1, level: 5 };
 
 function dropLeaf(data: Float32Array, { uniform }: Draws): void {
   const radius = Math.min(SMALLEST / Math.sqrt(uniform()), SIDE / 4);
@@ -55,6 +59,8 @@ async function deadLeaves(draws: Draws): Promise<Float32Array> {
 export interface Clutter {
   maps: Maps;
   background: Background;
+  /** The same for the coarse stage of a search. It is made when it is first asked for. */
+  coarse(): Promise<Omit<Clutter, 'coarse'>>;
 }
 
 const made = new WeakMap<Backend, Promise<Clutter>>();
@@ -68,7 +74,13 @@ export function clutterOn({ host }: Backend): Promise<Clutter> {
       width: SIDE,
       height: SIDE,
     });
-    return { maps, background: await Background.of(host, maps, draws, { ridge: 0.03, level: 5 }) };
+    const background = await Background.of(host, maps, draws, FINE);
+    const makeCoarse = async (): ReturnType<Clutter['coarse']> => {
+      const half = evenOrientations(await halved(maps));
+      return { maps: half, background: await Background.of(host, half, draws, COARSE) };
+    };
+    let coarse: ReturnType<Clutter['coarse']> | undefined;
+    return { maps, background, coarse: () => (coarse ??= makeCoarse()) };
   };
   const clutter = made.get(host) ?? make();
   made.set(host, clutter);

@@ -1,10 +1,10 @@
 // Maps of features, which every template here is matched against, and ways to rearrange them.
-import { columnMeans } from '../../core/arrays.js';
+import { clamp, columnMeans, extent } from '../../core/arrays.js';
 import { concatenate } from '../../core/loops.js';
 import { inSlices } from '../../core/tasks.js';
 import { Dictionary } from '../frame/dictionary.js';
 import { ORIENTATIONS } from '../frame/taps.js';
-import type { Size } from '../image.js';
+import type { Raster, Size } from '../image.js';
 import { STRIDE, type Cells, type Maps } from '../kernels/types.js';
 
 /** Each Gabor scale, its radius in pixels, and its sample points along a cell's side. A wide one varies slowly. */
@@ -31,6 +31,23 @@ export const cellsOf = ({ width, height }: Size): Cells => ({
   rows: height / STRIDE,
   columns: width / STRIDE,
 });
+
+/** For each cell, 1 if a mask covers any of it or comes within half a cell, as its outline does. Otherwise 0. */
+export function cellsCovered({ width, height, data }: Raster): Float32Array {
+  const { rows, columns } = cellsOf({ width, height });
+  const covered = new Float32Array(rows * columns);
+  const least = extent(data)[1] / 2;
+  const cellAt = (pixel: number, cells: number): number => clamp(Math.floor(pixel / STRIDE), 0, cells - 1);
+  for (let i = 0; i < data.length; i++) {
+    if (data[i] < least) continue;
+    for (const down of [-STRIDE / 2, STRIDE / 2]) {
+      for (const right of [-STRIDE / 2, STRIDE / 2])
+        covered[cellAt(Math.floor(i / width) + down, rows) * columns + cellAt((i % width) + right, columns)] =
+          1;
+    }
+  }
+  return covered;
+}
 
 export const volumeOf = (maps: Omit<Maps, 'data'>): number => maps.rows * maps.columns * maps.channels;
 
@@ -83,7 +100,7 @@ export async function windowsAt(
   maps: Maps,
   side: number,
   places: readonly Place[],
-  out: Float32Array = new Float32Array(places.length * side * side * CHANNELS),
+  out: Float32Array = new Float32Array(places.length * side * side * maps.channels),
 ): Promise<Float32Array> {
   const copy = (first: number, end: number): void => {
     for (let i = first; i < end; i++) {
@@ -92,12 +109,12 @@ export async function windowsAt(
       for (let y = Math.max(row, 0); y < Math.min(row + side, maps.rows) && left < right; y++) {
         const start = (image * maps.rows + y) * maps.columns;
         out.set(
-          maps.data.subarray((start + left) * CHANNELS, (start + right) * CHANNELS),
-          ((i * side + y - row) * side + left - column) * CHANNELS,
+          maps.data.subarray((start + left) * maps.channels, (start + right) * maps.channels),
+          ((i * side + y - row) * side + left - column) * maps.channels,
         );
       }
     }
   };
-  await inSlices(places.length, copy, { cost: side * side * CHANNELS });
+  await inSlices(places.length, copy, { cost: side * side * maps.channels });
   return out;
 }

@@ -1,7 +1,7 @@
 // A template as recognition uses it: weights on the features of a few wavelets.
 import { ORIENTATIONS } from '../frame/taps.js';
 import type { Cells, Maps, Matchers, Windows } from '../kernels/types.js';
-import { CHANNELS, countOf, turnedChannel } from './features.js';
+import { countOf, turnedChannel } from './features.js';
 import { turn } from './warp.js';
 
 export interface Term {
@@ -56,9 +56,9 @@ export function posed(matcher: Matcher, { rows, columns }: Cells, steps = 0, fli
 }
 
 /** The term at a place in a window of features that is `columns` wide. */
-export function termAt(place: number, columns: number, weight: number): Term {
-  const cell = Math.floor(place / CHANNELS);
-  return { channel: place % CHANNELS, row: Math.floor(cell / columns), column: cell % columns, weight };
+export function termAt(place: number, columns: number, channels: number, weight: number): Term {
+  const cell = Math.floor(place / channels);
+  return { channel: place % channels, row: Math.floor(cell / columns), column: cell % columns, weight };
 }
 
 /** Each of the maps as a template, with its top left cell on the anchor. */

@@ -8,11 +8,11 @@ import type { Maps } from '../kernels/types.js';
 import { detectorOf, effortFor, QUICK, standardized, weightsFor, whitened } from './detector.js';
 import type { Extractor } from './extractor.js';
 import { countOf, joinMaps, mapsOf, meanOf, volumeOf } from './features.js';
+import { findBest } from './find.js';
 import { fitMargins } from './groups/margin.js';
 import { profileOf, unseenScore, type Tuned } from './pattern.js';
-import { find } from './refine.js';
+import { queryOf, type Poses } from './query.js';
 import { eachScene } from './scenes.js';
-import { Query, type Poses } from './search.js';
 
 const ROUNDS = 2;
 const ITERATIONS = 25;
@@ -31,6 +31,7 @@ const LEAST_SHARE = 0.35;
 export async function tune(
   extractor: Extractor,
   positives: Maps,
+  mask: Float32Array | undefined,
   negatives: readonly ImageSource[],
   poses: Poses,
   draws: Draws,
@@ -46,12 +47,12 @@ export async function tune(
   let done = 0;
   const advance = (): void => onProgress?.({ stage: 'negatives', done: ++done, total });
 
-  let weights = await weightsFor(backend, meanOf(positives));
+  let weights = await weightsFor(backend, meanOf(positives), mask);
   let examples = positives;
   for (let round = 0; round < ROUNDS; round++) {
-    const query = new Query(await detectorOf(backend, weights, QUICK), poses, WEAK);
+    const query = queryOf(await detectorOf(backend, weights, QUICK), poses, WEAK);
     const found = await eachScene(negatives, mined, signal, async (image) => {
-      const [boxes] = await find(extractor, image, [query], {
+      const boxes = await findBest(extractor, image, query, {
         most: Math.floor(room / mined.length),
         precise: false,
       });
@@ -64,11 +65,11 @@ export async function tune(
 
     const typical = mapsOf(positives, 0);
     // The prior lets a typical image's score vary by about the margin.
-    const gain = 1 / (dot(typical.data, (await whitened(backend, typical)).data) || 1);
+    const gain = 1 / (dot(typical.data, (await whitened(backend, typical, mask)).data) || 1);
     const { data } = examples;
     const weightsOf = async (shares: Float32Array): Promise<Maps> => {
       const sum = scale(await times(backend, shares, data, shares.length), gain);
-      return whitened(backend, { ...typical, data: sum });
+      return whitened(backend, { ...typical, data: sum }, mask);
     };
     const { shares } = await fitMargins(
       {
@@ -82,12 +83,15 @@ export async function tune(
     weights = await standardized(backend, await weightsOf(shares));
   }
 
-  const query = new Query(await detectorOf(backend, weights, effortFor(countOf(positives))), poses, 2 * WEAK);
+  const query = queryOf(await detectorOf(backend, weights, effortFor(countOf(positives))), poses, 2 * WEAK);
   const scores = await eachScene(negatives, heldOut, signal, async (image) => {
-    const [boxes] = await find(extractor, image, [query], { most: 1 });
+    const boxes = await findBest(extractor, image, query);
     advance();
     return boxes.at(0)?.score ?? 0;
   });
-  const least = Math.max(LEAST_THRESHOLD, LEAST_SHARE * (await unseenScore(backend, profileOf(positives))));
+  const least = Math.max(
+    LEAST_THRESHOLD,
+    LEAST_SHARE * (await unseenScore(backend, profileOf(positives, mask))),
+  );
   return { weights, threshold: Math.fround(Math.max(extent(scores)[1] + HEADROOM, least)) };
 }

@@ -3,46 +3,79 @@
 import { addTo, dot, range, rows } from '../../core/arrays.js';
 import type { Backend } from '../kernels/backend.js';
 import type { Maps } from '../kernels/types.js';
-import { weightsFor } from './detector.js';
+import {
+  canHalve,
+  coarseDetectorOf,
+  detectorOf,
+  effortFor,
+  QUICK,
+  unwhitened,
+  weightsFor,
+  type Detector,
+} from './detector.js';
 import { countOf, mapsOf, volumeOf } from './features.js';
 
+/** Weights and a threshold that negatives have set. */
 export interface Tuned {
   weights: Maps;
   threshold: number;
 }
 
-/** Two maps, which add up to the training images' mean features. Each comes from half of them. */
 export interface Profile {
+  /** Two maps, which add up to the training images' mean features. Each comes from half of them. */
   halves: Maps;
+  /** For each cell: 1 on the pattern, and 0 where the examples are transparent. */
+  mask?: Float32Array;
 }
 
 export type Pattern = Tuned | Profile;
 
-/** In deviations of the score on clutter. */
-const THRESHOLD = 10;
-/** Of an unseen image's score. Part of a very distinct pattern is still far above clutter. */
-const SHARE = 0.5;
 /** A profile is rounded to this, so that it packs small. */
 const STEP = 2 ** -10;
 
-export function profileOf(maps: Maps): Profile {
-  const [count, data] = [countOf(maps), new Float32Array(2 * volumeOf(maps))];
-  const [halves, turns] = [rows(data, volumeOf(maps)), Math.max(count, 2)];
+export function profileOf(maps: Maps, mask?: Float32Array): Profile {
+  const count = countOf(maps);
+  const data = new Float32Array(2 * volumeOf(maps));
+  const halves = rows(data, volumeOf(maps));
+  const turns = Math.max(count, 2);
   for (const i of range(turns)) addTo(halves[i % 2], mapsOf(maps, i % count).data, 1 / turns);
-  return { halves: { ...maps, data: data.map((value) => STEP * Math.round(value / STEP)) } };
+  return {
+    halves: { ...maps, data: data.map((value) => STEP * Math.round(value / STEP)) },
+    ...(mask && { mask }),
+  };
 }
 
 /** What an unseen image would score, judging by how one half of the images scores the other. */
-export async function unseenScore(backend: Backend, { halves }: Profile): Promise<number> {
-  return 2 * dot((await weightsFor(backend, mapsOf(halves, 0))).data, mapsOf(halves, 1).data);
+export async function unseenScore(backend: Backend, { halves, mask }: Profile): Promise<number> {
+  return 2 * dot((await weightsFor(backend, mapsOf(halves, 0), mask)).data, mapsOf(halves, 1).data);
 }
 
-export async function settled(backend: Backend, pattern: Pattern): Promise<Tuned> {
-  if ('weights' in pattern) return pattern;
-  const mean = { ...pattern.halves, data: mapsOf(pattern.halves, 0).data.slice() };
-  addTo(mean.data, mapsOf(pattern.halves, 1).data);
-  return {
-    weights: await weightsFor(backend, mean),
-    threshold: Math.max(THRESHOLD, SHARE * (await unseenScore(backend, pattern))),
-  };
+function sumOfHalves({ halves }: Profile): Maps {
+  const mean = { ...halves, data: mapsOf(halves, 0).data.slice() };
+  addTo(mean.data, mapsOf(halves, 1).data);
+  return mean;
+}
+
+/** The weights that score the pattern, in deviations of clutter. */
+export async function settled(backend: Backend, pattern: Pattern): Promise<{ weights: Maps }> {
+  return 'weights' in pattern
+    ? pattern
+    : { weights: await weightsFor(backend, sumOfHalves(pattern), pattern.mask) };
+}
+
+/**
+ * For a pattern that was learned from some number of images. It searches from coarse to fine where it can, unless
+ * the plain search is as cheap: that of a template of many images, over a narrow range of angles.
+ */
+export async function detectorFor(
+  backend: Backend,
+  pattern: Pattern,
+  images: number,
+  wide: boolean,
+): Promise<Detector> {
+  const { weights } = await settled(backend, pattern);
+  const effort = effortFor(images);
+  if (!canHalve(weights) || (effort === QUICK && !wide)) return detectorOf(backend, weights, effort);
+  const mean = 'weights' in pattern ? await unwhitened(backend, weights) : sumOfHalves(pattern);
+  return coarseDetectorOf(backend, weights, mean);
 }

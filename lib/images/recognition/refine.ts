@@ -1,11 +1,12 @@
 // The search rounds sizes, angles and the places of turned wavelets. Here each of its candidates is
 // cut out upright, scored by the dense template, and moved to where that score peaks.
-import { argmax, bestOf, clamp, range, rows } from '../../core/arrays.js';
-import { runs } from '../../core/tasks.js';
+import { argmax, bestOf, clamp, rows } from '../../core/arrays.js';
 import type { Raster } from '../image.js';
 import { STRIDE } from '../kernels/types.js';
 import type { Extractor } from './extractor.js';
-import { overlap, search, suppress, vertex, type Detection, type Query } from './search.js';
+import type { ScoredBox } from './overlap.js';
+import { CLEAR, isCoarse, isFullTurn, type Query } from './query.js';
+import { vertex } from './search.js';
 import { turn, type Box } from './warp.js';
 
 /** Steps in degrees, in size, and in the template's pixels. */
@@ -13,36 +14,49 @@ const ANGLE = 5.5;
 const ZOOM = 1.06;
 const NUDGE = 1.3;
 const CLIMBS = 4;
+/** A climb stops once a round raises the score by less than this. */
+const SLOW_GAIN = 1.02;
+/** In steps: the moves at which angle and size, and then position, have settled. `dip` is the share of its score that a move must keep. */
+const BALANCE = { rounds: 6, pose: 0.08, position: 0.06, dip: 0.96 };
+/** The shares of a mirrored match's score at which the plain one is refined too, and at which it is preferred. */
+const SYMMETRY = { doubt: 0.75, tie: 0.95 };
 /** Cells that a box may move at one look. */
 const REACH = 3;
 const SIDE = 2 * REACH + 3;
-/** A candidate with less than this share of a rival's score would not overtake it. */
-const RIVAL = 0.7;
-/** After its leaps, a candidate with less than this share of the threshold would not reach it. */
-const CLOSE = 0.88;
-/** A score this low is clutter's, and its pose is not worth refining. */
-const FAINT = 4.5;
-/** A box is dropped if a better one covers more of it than this. */
-export const OVERLAP = 0.35;
+/** A leap that raises the score by less than this was about the last that would. */
+const LEAP_GAIN = 1.1;
+/** A score of so many thresholds is on the slope of its peak already. */
+const SURE = 2.5;
+/** From a rough pose, in steps of angle and of size. */
+const LEAPS = [
+  { turns: 0, zooms: -3 },
+  { turns: 0, zooms: -1.5 },
+  { turns: 0, zooms: 1.5 },
+  { turns: 0, zooms: 3 },
+  { turns: -1.3, zooms: 0 },
+  { turns: 1.3, zooms: 0 },
+];
 
 /** Turned and zoomed by some steps, within the poses that are allowed. */
-function moved({ poses }: Query, box: Box, turns: number, zooms: number): Box {
+export function moved({ poses }: Query, box: Box, turns: number, zooms: number): Box {
   const width = clamp(box.width * ZOOM ** zooms, ...poses.widths);
+  const angle = box.angle + turns * ANGLE;
+  const rounds = isFullTurn(poses) ? Math.floor((angle - poses.angles[0]) / 360) : 0;
   return {
     ...box,
     width,
     height: (box.height * width) / box.width,
-    angle: clamp(box.angle + turns * ANGLE, ...poses.angles),
+    angle: clamp(angle - 360 * rounds, ...poses.angles),
   };
 }
 
 /** Slides each box to its best place nearby, mirrored or not. */
-async function look(
+export async function look(
   extractor: Extractor,
   image: Raster,
   query: Query,
   boxes: readonly Box[],
-): Promise<Detection[]> {
+): Promise<ScoredBox[]> {
   const { size, dense } = query.detector;
   using maps = await extractor.hold({ image, boxes }, size);
   const all = await extractor.backend.scan(maps, dense, {
@@ -71,96 +85,118 @@ async function look(
   });
 }
 
-/** Moves a box by small steps: across, down, in angle and in size. */
-function nudged(query: Query, box: Box, [across, down, turns, zooms]: readonly number[]): Box {
+/** Steps across, down, in angle and in size. */
+type Steps = readonly number[];
+const POSITION = [0, 1];
+const EVERY_AXIS = [0, 1, 2, 3];
+
+function nudged(query: Query, box: Box, [across, down, turns, zooms]: Steps): Box {
   const pixel = (NUDGE * box.width) / query.detector.size.width;
   const [dx, dy] = turn(box, across * pixel, down * pixel);
   return moved(query, { ...box, x: box.x + dx, y: box.y + dy }, turns / 2, zooms / 2);
 }
 
-async function climb(
+/** The dense score of each box where it lies. */
+async function scored(
+  extractor: Extractor,
+  image: Raster,
+  { detector }: Query,
+  boxes: readonly Box[],
+): Promise<ScoredBox[]> {
+  using maps = await extractor.hold({ image, boxes }, detector.size);
+  const scores = await extractor.backend.scan(maps, detector.dense, { top: 0, left: 0, height: 1, width: 1 });
+  return boxes.map((box, i) => ({ ...box, score: scores[2 * i] }));
+}
+
+/** Tries a step either way along some axes, and then the place where parabolas through those scores peak. */
+async function stepFrom(
   extractor: Extractor,
   image: Raster,
   query: Query,
-  start: Detection,
-  precise: boolean,
-): Promise<Detection> {
-  const { size, dense } = query.detector;
-  const judge = async (boxes: readonly Box[]): Promise<Detection[]> => {
-    using maps = await extractor.hold({ image, boxes }, size);
-    const scores = await extractor.backend.scan(maps, dense, { top: 0, left: 0, height: 1, width: 1 });
-    return boxes.map((box, i) => ({ ...box, score: scores[2 * i] }));
-  };
-  const leaps = [
-    [0, -3],
-    [0, -1.5],
-    [0, 1.5],
-    [0, 3],
-    [-1.3, 0],
-    [1.3, 0],
-  ].map(([turns, zooms]) => moved(query, start, turns, zooms));
-  const rough = bestOf([start, ...(await look(extractor, image, query, leaps))]);
-  if (!precise || rough.score < query.within(CLOSE)) return rough;
-  let [best] = await judge([rough]);
-  const axes = range(4);
+  from: ScoredBox,
+  axes: readonly number[],
+): Promise<{ steps: Steps; near: ScoredBox[]; peak: ScoredBox }> {
+  const along = (axis: number, way: number): Steps => EVERY_AXIS.map((i) => (i === axis ? way : 0));
+  const boxes = axes.flatMap((axis) => [-1, 1].map((way) => nudged(query, from, along(axis, way))));
+  const near = await scored(extractor, image, query, boxes);
+  const steps = EVERY_AXIS.map((axis) =>
+    axis < axes.length ? vertex(near[2 * axis].score, from.score, near[2 * axis + 1].score).place : 0,
+  );
+  const [peak] = await scored(extractor, image, query, [nudged(query, from, steps)]);
+  return { steps, near, peak };
+}
+
+/** To the best of some other angles and sizes, or none. */
+async function leap(extractor: Extractor, image: Raster, query: Query, from: ScoredBox): Promise<ScoredBox> {
+  const leaps = LEAPS.map(({ turns, zooms }) => moved(query, from, turns, zooms));
+  return bestOf([from, ...(await look(extractor, image, query, leaps))]);
+}
+
+/** Uphill by small steps, until the peak is within a step. */
+async function ascend(extractor: Extractor, image: Raster, query: Query, start: Box): Promise<ScoredBox> {
+  let [best] = await scored(extractor, image, query, [start]);
   for (let round = 0; round < CLIMBS; round++) {
     const from = best;
-    const near = await judge(
-      axes.flatMap((axis) =>
-        [-1, 1].map((way) =>
-          nudged(
-            query,
-            from,
-            axes.map((i) => (i === axis ? way : 0)),
-          ),
-        ),
-      ),
-    );
-    const steps = axes.map(
-      (axis) => vertex(near[2 * axis].score, from.score, near[2 * axis + 1].score).place,
-    );
-    best = bestOf([from, ...near, ...(await judge([nudged(query, from, steps)]))]);
-    if (steps.every((step) => Math.abs(step) < 1) || best.score < 1.02 * from.score) break;
+    const { steps, near, peak } = await stepFrom(extractor, image, query, from, EVERY_AXIS);
+    best = bestOf([from, ...near, peak]);
+    if (steps.every((step) => Math.abs(step) < 1) || best.score < SLOW_GAIN * from.score) break;
   }
   return best;
 }
 
 /**
- * For each query, up to `most` detections in a standardised image, best first. `most` also cuts the search
- * short, so it may find fewer than there are. Unless `precise`, they are left a pixel or two from their peaks.
+ * To the pose whose neighbours a step away on either side score alike. Resampling ripples the score, so its very
+ * highest point wanders by tenths of a pixel, but this one does not.
  */
-export async function find(
+async function balance(extractor: Extractor, image: Raster, query: Query, start: Box): Promise<ScoredBox> {
+  let [box] = await scored(extractor, image, query, [start]);
+  let axes = EVERY_AXIS;
+  for (let round = 0; round < BALANCE.rounds; round++) {
+    const { steps, near, peak } = await stepFrom(extractor, image, query, box, axes);
+    const highest = bestOf([box, ...near]);
+    // Where the score has several peaks, the parabolas mislead.
+    if (peak.score < BALANCE.dip * highest.score && highest === box) break;
+    const from = box;
+    box = peak.score < BALANCE.dip * highest.score ? highest : peak;
+    const [across, down] = steps.map(Math.abs);
+    const turned = Math.abs(box.angle - from.angle) / (ANGLE / 2);
+    const zoomed = Math.abs(Math.log(box.width / from.width)) / (Math.log(ZOOM) / 2);
+    axes = Math.max(turned, zoomed) < BALANCE.pose ? POSITION : EVERY_AXIS;
+    if (axes === POSITION && Math.max(across, down) < BALANCE.position) break;
+  }
+  return box;
+}
+
+/** To within a pixel or two of the nearest peak of the dense score. */
+export async function approach(
   extractor: Extractor,
   image: Raster,
-  queries: readonly Query[],
-  { most = Infinity, precise = true } = {},
-): Promise<Detection[][]> {
-  const found: Detection[][] = [];
-  for (const [q, peaks] of (await search(extractor, image, queries)).entries()) {
-    const query = queries[q];
-    const candidates = suppress(peaks, 2 * OVERLAP, 3 * most + (precise ? 8 : 2)).map((box) =>
-      moved(query, box, 0, 0),
-    );
-    const judged: Detection[] = [];
-    for (const [first, end] of runs(candidates.length, 32))
-      judged.push(...(await look(extractor, image, query, candidates.slice(first, end))));
-    const promising = judged.filter(({ score }) => score >= query.within(query.detector.promise));
-    const settled: Detection[] = [];
-    for (const box of suppress(promising, 2 * OVERLAP, most + 1)) {
-      const beaten = settled.some(
-        (rival) => box.score < RIVAL * rival.score && (most === 1 || overlap(rival, box) > OVERLAP),
-      );
-      if (beaten) continue;
-      const faint = most === Infinity && box.score < FAINT;
-      settled.push(faint ? box : await climb(extractor, image, query, box, precise));
-    }
-    found.push(
-      suppress(
-        settled.filter(({ score }) => score >= query.threshold),
-        OVERLAP,
-        most,
-      ),
-    );
-  }
-  return found;
+  query: Query,
+  start: ScoredBox,
+): Promise<ScoredBox> {
+  if (!isCoarse(query)) return leap(extractor, image, query, start);
+  if (start.score > SURE * Math.max(query.threshold, CLEAR)) return start;
+  // A coarse search may leave it two leaps off.
+  const rough = await leap(extractor, image, query, start);
+  return rough.score > LEAP_GAIN * start.score ? leap(extractor, image, query, rough) : rough;
+}
+
+/** From there to the peak. Balancing is for the sharp peaks of large templates, which are those searched coarsely. */
+export async function pinpoint(
+  extractor: Extractor,
+  image: Raster,
+  query: Query,
+  rough: ScoredBox,
+): Promise<ScoredBox> {
+  if (!isCoarse(query)) return ascend(extractor, image, query, rough);
+  if (!rough.flipped) return balance(extractor, image, query, rough);
+
+  // A symmetrical pattern would be mirrored or not by chance, and its centre would jump.
+  const unflipped = { ...query, poses: { ...query.poses, flip: false } };
+  const [plain] = await look(extractor, image, unflipped, [{ ...rough, flipped: false }]);
+  if (plain.score > SYMMETRY.tie * rough.score) return balance(extractor, image, query, plain);
+  const found = await balance(extractor, image, query, rough);
+  if (plain.score < SYMMETRY.doubt * rough.score) return found;
+  const other = await balance(extractor, image, query, plain);
+  return other.score > SYMMETRY.tie * found.score ? other : found;
 }

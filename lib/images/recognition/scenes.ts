@@ -1,14 +1,33 @@
 // Brings users' images to the recognisers a few at a time, so that large ones do not pile up.
+import { scale, spreadOf } from '../../core/arrays.js';
 import { mapFew } from '../../core/map-few.js';
 import { checkRoom } from '../../core/memory.js';
 import type { RunOptions } from '../../core/options.js';
-import { runs } from '../../core/tasks.js';
-import { stackImages, standardize } from '../frame/stack.js';
+import { inSlices, runs } from '../../core/tasks.js';
+import { stackImages, standardize, VARIANCE } from '../frame/stack.js';
 import { fewOf, nameOf, pixelsOf, type ImageSource, type Raster, type Size } from '../image.js';
 import type { Maps } from '../kernels/types.js';
 import type { Extractor } from './extractor.js';
 
 const RUN_PIXELS = 2 ** 17;
+
+/** Pixels that are sampled for a scene's ordinary contrast, and the share of them at either end that is not ordinary. */
+const SAMPLE = 4093;
+const TAIL = 0.005;
+/** The ordinary pixels keep at least this share of the standard deviation. */
+const LEAST_CONTRAST = 0.25;
+
+/** Standardised, but so that a glint or a few hot pixels cannot make the rest of the scene look flat. */
+export async function sceneOf(pixels: Float32Array, { width, height }: Size): Promise<Raster> {
+  const data = await standardize(pixels, new Float32Array(pixels.length));
+  const sample = new Float32Array(SAMPLE).map((_, i) => data[Math.floor((i * data.length) / SAMPLE)]).sort();
+  const cut = Math.floor(TAIL * SAMPLE);
+  const [, ordinary] = spreadOf(sample.subarray(cut, SAMPLE - cut));
+  const gain = (LEAST_CONTRAST * Math.sqrt(VARIANCE)) / ordinary;
+  if (gain > 1 && sample[cut] < sample[SAMPLE - cut - 1])
+    await inSlices(data.length, (first, end) => scale(data.subarray(first, end), gain));
+  return { width, height, data };
+}
 
 /** Works on the chosen images at their own size, standardised, a few at a time. */
 export function eachScene<T>(
@@ -18,10 +37,9 @@ export function eachScene<T>(
   work: (scene: Raster, index: number) => Promise<T> | T,
 ): Promise<T[]> {
   const open = async (i: number): Promise<T> => {
-    const { width, height } = images[i];
     const pixels = await pixelsOf(images[i], i);
     checkRoom(`searching ${nameOf(images[i], i)}`, pixels.length);
-    return work({ width, height, data: await standardize(pixels, new Float32Array(pixels.length)) }, i);
+    return work(await sceneOf(pixels, images[i]), i);
   };
   return mapFew(chosen, open, signal, fewOf(images));
 }

@@ -20,6 +20,24 @@ SF_INLINE Four loadFour(const float* from) {
 
 SF_INLINE float sumOf(Four v) { return (v[0] + v[2]) + (v[1] + v[3]); }
 
+// The sum of each of four vectors.
+SF_INLINE Four sumsOf(const Four (&v)[4]) {
+  const Four low = Four{v[0][0], v[1][0], v[0][1], v[1][1]} + Four{v[0][2], v[1][2], v[0][3], v[1][3]};
+  const Four high = Four{v[2][0], v[3][0], v[2][1], v[3][1]} + Four{v[2][2], v[3][2], v[2][3], v[3][3]};
+  return Four{low[0], low[1], high[0], high[1]} + Four{low[2], low[3], high[2], high[3]};
+}
+
+// Writes the sums of termsAt(0), termsAt(1) and so on, four at a time.
+template <class Terms>
+SF_INLINE void storeSums(float* out, int count, Terms termsAt) {
+  int x = 0;
+  for (; x + 4 <= count; x += 4) {
+    const Four sums = sumsOf({termsAt(x), termsAt(x + 1), termsAt(x + 2), termsAt(x + 3)});
+    memcpy(out + x, &sums, sizeof sums);
+  }
+  for (; x < count; ++x) out[x] = sumOf(termsAt(x));
+}
+
 SF_INLINE float cubic(float distance) {
   const float t = std::abs(distance);
   return t < 1 ? (1.5f * t - 2.5f) * t * t + 1 : t < 2 ? ((2.5f - 0.5f * t) * t - 4) * t + 2 : 0;
@@ -76,13 +94,14 @@ void resample(const Warp& job, const View& view, int width, int height, float* o
           total += weights[j] * loadFirst(top + static_cast<size_t>(j) * job.imageWidth + x, length - x);
         store(&line[x], total);
       }
-      weights = across.weights.data();
-      for (int x = 0; x < width; ++x, weights += across.pitch) {
-        Four total{};
-        for (int j = 0; j < across.pitch; j += 4)
-          total += loadFour(weights + j) * loadFour(&line[across.firsts[x] - first + j]);
-        out[static_cast<size_t>(y) * width + x] = sumOf(total);
-      }
+      const float *all = across.weights.data(), *pixels = line.data();
+      const int *firsts = across.firsts.data(), pitch = across.pitch;
+      storeSums(out + static_cast<size_t>(y) * width, width, [=](int x) {
+        const float *own = all + static_cast<size_t>(x) * pitch, *from = pixels + (firsts[x] - first);
+        Four total = loadFour(own) * loadFour(from);
+        for (int j = 4; j < pitch; j += 4) total += loadFour(own + j) * loadFour(from + j);
+        return total;
+      });
     }
   });
 }
@@ -103,18 +122,29 @@ void turn(const Warp& job, const View& view, float* out) {
   float* copy = reserve(buffer, static_cast<size_t>(width) * height);
   resample(job, {view.x, view.y, step, 0, 0, step}, width, height, copy, 1);
 
-  for (int row = 0; row < job.height; ++row) {
-    double x = (width - 1 + (1 - job.width) * rightX + (2 * row + 1 - job.height) * downX) / 2;
-    double y = (height - 1 + (1 - job.width) * rightY + (2 * row + 1 - job.height) * downY) / 2;
-    for (int i = 0; i < job.width; ++i, x += rightX, y += rightY) {
+  // A row's places are found first, in a loop that the compiler turns into vectors.
+  const size_t count = job.width;
+  std::vector<ptrdiff_t> corners(count);
+  std::vector<float> fractions(2 * count);
+  float *acrosses = fractions.data(), *downs = acrosses + count;
+  for (int row = 0; row < job.height; ++row, out += count) {
+    const double left = (width - 1 + (1 - job.width) * rightX + (2 * row + 1 - job.height) * downX) / 2;
+    const double top = (height - 1 + (1 - job.width) * rightY + (2 * row + 1 - job.height) * downY) / 2;
+    for (int i = 0; i < job.width; ++i) {
+      const double x = left + i * rightX, y = top + i * rightY;
       const int column = static_cast<int>(x), line = static_cast<int>(y);
-      const float* from = copy + static_cast<size_t>(line - 1) * width + column - 1;
-      const Four along = cubics(static_cast<float>(y - line));
-      Four total{};
-      SF_UNROLL
-      for (int j = 0; j < 4; ++j) total += along[j] * loadFour(from + j * width);
-      *out++ = sumOf(total * cubics(static_cast<float>(x - column)));
+      corners[i] = ptrdiff_t{line - 1} * width + column - 1;
+      acrosses[i] = static_cast<float>(x - column);
+      downs[i] = static_cast<float>(y - line);
     }
+    storeSums(out, job.width, [&](int i) {
+      const float* from = copy + corners[i];
+      const Four along = cubics(downs[i]);
+      Four total = along[0] * loadFour(from);
+      SF_UNROLL
+      for (int j = 1; j < 4; ++j) total += along[j] * loadFour(from + static_cast<ptrdiff_t>(j) * width);
+      return total * cubics(acrosses[i]);
+    });
   }
 }
 
