@@ -1,7 +1,7 @@
 // What a job is, and the two ways to list them: a folder of folders, and JSON Lines.
 import { basename, dirname, resolve } from 'node:path';
 import * as z from 'zod/mini';
-import { describe, InputError, messageOf, UsageError } from '../core/errors.js';
+import { codeOf, describe, InputError, messageOf, UsageError, type ErrorCode } from '../core/errors.js';
 import { checkOptions, isList, runShape, type RunOptions } from '../core/options.js';
 import { listFolder, readLines } from '../files/files.js';
 import { parseSize } from '../images/image.js';
@@ -24,7 +24,20 @@ export interface Job {
 }
 
 /** A job, or why it cannot be one. */
-export type Listed = Job | { name: string; error: string };
+export type Listed = Job | ({ name: string } & JobFailure);
+
+export interface JobFailure {
+  error: string;
+  code: ErrorCode;
+}
+
+export const jobFailureOf = (error: unknown): JobFailure => ({
+  error: messageOf(error),
+  code: codeOf(error),
+});
+
+/** Some file systems do not tell names apart by case. */
+export const keyOf = (name: string): string => name.normalize().toLowerCase();
 
 export const jobShape = Object.fromEntries(
   Object.entries(learnShape).filter(
@@ -110,6 +123,7 @@ async function readList(file: string, common: Common): Promise<Listed[]> {
         {
           name: typeof name === 'string' ? name : `line ${i + 1}`,
           error: `${file}, line ${i + 1}: ${messageOf(error)}`,
+          code: codeOf(error, 'ERR_INPUT'),
         },
       ];
     }
@@ -131,13 +145,16 @@ export async function listJobs(source: string, output: string, common: Common): 
       `${source} holds no jobs. Give a folder of folders of images, or a JSON Lines file.`,
     );
 
-  // Some file systems do not tell names apart by case.
   const taken = new Set<string>();
-  return listed.map((job) => {
-    const key = job.name.normalize().toLowerCase();
+  return listed.map((job): Listed => {
+    const key = keyOf(job.name);
     if ('error' in job) return job;
     if (taken.has(key))
-      return { name: job.name, error: 'an earlier job has the same name. Give each its own.' };
+      return {
+        name: job.name,
+        error: 'an earlier job has the same name. Give each its own.',
+        code: 'ERR_USAGE',
+      };
     taken.add(key);
     return job;
   });

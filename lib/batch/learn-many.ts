@@ -8,7 +8,7 @@ import { learnShape, type LearnOptions } from '../images/models/learn.js';
 import type { SparseModel } from '../images/models/sparse.js';
 import { loadModel } from '../load.js';
 import { jobShape, splitOptions, type JobOptions } from './jobs.js';
-import { Pool, poolShape, type PoolOptions } from './pool.js';
+import { NoDeviceLeftError, Pool, poolShape, type PoolOptions } from './pool.js';
 import type { Learned } from './thread.js';
 
 export interface LearnJob extends JobOptions, Pick<LearnOptions, 'negatives'> {
@@ -34,7 +34,7 @@ async function pixelsFor(images: readonly ImageSource[]): Promise<Image[]> {
 
 /**
  * Learns each job on every core or GPU, and gives the results in order. A job's own options override the
- * common ones. Jobs are taken only as results are, and one that fails gives its `error`.
+ * common ones. Jobs are taken only as results are, and one that fails gives its `error`. If every GPU is lost, it throws.
  */
 export async function* learnMany(
   jobs: Iterable<LearnJob> | AsyncIterable<LearnJob>,
@@ -53,13 +53,14 @@ export async function* learnMany(
     try {
       checkOptions(jobShape, own);
       const { bytes, run, warnings } = await pool.learn({
-        source: { pixels: await pixelsFor(images) },
+        images: await pixelsFor(images),
         options: { ...splitOptions(options), ...own, negatives: negatives && (await pixelsFor(negatives)) },
         preview: false,
       });
       for (const text of warnings) warn(options, `${name}: ${text}`);
       return { name, model: (await loadModel(bytes)) as SparseModel | DenseModel, run };
     } catch (error) {
+      if (error instanceof NoDeviceLeftError) throw error;
       return { name, error: error as Error };
     }
   };

@@ -1,15 +1,19 @@
 // A batch's output folder. A model is written first, and then a record of what it was learned from and of
 // its own hash. A job is done only while both still hold, so a run may be killed at any moment.
-import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { readFile } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+//
+// Each run has a staging folder, where its files are written and from where they are renamed into place. A later run
+// of any of the same jobs starts by removing that folder. From then on the earlier run's renames fail, however
+// long it or its workers were paused, so an older model never replaces a newer one.
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { readdir, readFile, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { UsageError } from '../core/errors.js';
 import { fileError, makeFolder, removeUnfinished, writeBytes } from '../files/files.js';
-import { listImages } from '../images/io/read-images.js';
 import type { Preview } from '../images/models/report.js';
-import type { Inputs, Job } from './jobs.js';
-import type { Pool } from './pool.js';
-import type { Learned } from './thread.js';
+import { hashFile } from './examine.js';
+import { keyOf } from './jobs.js';
+import type { Completed, Learned } from './thread.js';
 
 /** What the results file says of a job that has a model. */
 export type Fit = Learned['summary'] &
@@ -22,125 +26,122 @@ export interface JobRecord {
   preview?: Preview;
 }
 
-/** A job with its folders listed. */
-export interface Examined extends Job {
-  fingerprint: string;
-  warnings: string[];
+/** A run that a later one has replaced. */
+export interface Replaced {
+  run: string;
+  jobs: number;
 }
 
-export const hashOf = (bytes: Uint8Array | string): string =>
-  createHash('sha256').update(bytes).digest('hex');
+/** In a staging folder, the names of the run's jobs. */
+const NAMES = 'names.json';
 
-async function hashFile(path: string): Promise<string> {
-  const hash = createHash('sha256');
-  try {
-    for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);
-  } catch (cause) {
-    throw fileError('read', path, cause);
-  }
-  return hash.digest('hex');
-}
-
-/** A batch's common negatives are one list, which is hashed once for all its jobs. */
-const negativeHashes = new WeakMap<string[], Map<string, string>>();
-
-/** By the files' contents, so that moving or touching them changes nothing. `allow` sees each path before it is read. */
-export async function examine(job: Job, allow?: (path: string) => Promise<void>): Promise<Examined> {
-  const warnings: string[] = [];
-  const hashes: string[][] = [];
-  const read = async (paths: readonly string[] = [], known?: Map<string, string>): Promise<string[]> => {
-    const files: string[] = [];
-    for (const path of paths) {
-      await allow?.(path);
-      files.push(...(await listImages(path, { onWarning: (text) => warnings.push(text) })));
-    }
-    const own: string[] = [];
-    for (const file of files) {
-      await allow?.(file);
-      const hash = known?.get(file) ?? (await hashFile(file));
-      known?.set(file, hash);
-      // Boxes find their images by name.
-      own.push(hash + (job.inputs.boxes === undefined ? '' : basename(file)));
-    }
-    hashes.push(own);
-    return files;
-  };
-  const { images, negatives, boxes } = job.inputs;
-  if (negatives && !negativeHashes.has(negatives)) negativeHashes.set(negatives, new Map());
-  const inputs: Inputs = {
-    images: await read(images),
-    negatives: negatives && (await read(negatives, negativeHashes.get(negatives))),
-    boxes,
-  };
-  if (boxes !== undefined) await read([boxes]);
-  return { ...job, inputs, warnings, fingerprint: hashOf(JSON.stringify([job.options, hashes])) };
-}
+const readJson = <T>(path: string): Promise<T | undefined> =>
+  readFile(path, 'utf8')
+    .then((text) => JSON.parse(text) as T | undefined)
+    .catch(() => undefined);
 
 export class Store {
-  readonly records: string;
+  readonly #records: string;
+  readonly #runs: string;
+  readonly #staging: string;
 
-  constructor(readonly folder: string) {
-    this.records = join(folder, '.records');
+  constructor(
+    readonly folder: string,
+    readonly run: string = randomUUID(),
+  ) {
+    this.#records = join(folder, '.records');
+    this.#runs = join(this.#records, '.runs');
+    this.#staging = join(this.#runs, run);
   }
 
   open(): Promise<void> {
-    return makeFolder(this.records);
+    return makeFolder(this.#runs);
+  }
+
+  /** Starts the run, and ends every other that has any of its jobs. */
+  async claim(names: readonly string[]): Promise<Replaced[]> {
+    const keys = new Set(names.map(keyOf));
+    // Other runs see the folder only once it holds the names.
+    const hidden = join(this.#runs, `.${this.run}`);
+    await makeFolder(hidden);
+    await writeBytes(join(hidden, NAMES), Buffer.from(JSON.stringify([...keys])));
+    await rename(hidden, this.#staging);
+
+    const others = (await readdir(this.#runs)).filter((run) => run !== this.run && !run.startsWith('.'));
+    this.checkTurn();
+    const replaced: Replaced[] = [];
+    for (const run of others) {
+      const theirs = await readJson<string[]>(join(this.#runs, run, NAMES));
+      if (Array.isArray(theirs) && !theirs.some((key) => keys.has(key))) continue;
+      await new Store(this.folder, run).end();
+      replaced.push({ run, jobs: theirs?.length ?? 0 });
+    }
+    return replaced;
+  }
+
+  /** After this, nothing of the run is written. */
+  async end(): Promise<void> {
+    // It is tried again if a job adds a file meanwhile.
+    await rm(this.#staging, { recursive: true, force: true, maxRetries: 20 }).catch((cause: unknown) => {
+      throw fileError('write', this.#staging, cause);
+    });
+  }
+
+  /** Whether the run has neither ended nor been replaced. */
+  hasTurn(): boolean {
+    return existsSync(join(this.#staging, NAMES));
+  }
+
+  checkTurn(): void {
+    if (this.hasTurn()) return;
+    throw new UsageError(
+      existsSync(this.#runs)
+        ? `a later run has taken over these jobs in ${this.folder}, or this one was stopped.`
+        : `${this.folder} is gone, or is not at that path on every machine.`,
+    );
   }
 
   modelPath(name: string): string {
     return join(this.folder, `${name}.npz`);
   }
 
-  recordPath(name: string): string {
-    return join(this.records, `${name}.json`);
+  /** Every file and folder that a job writes to. */
+  pathsOf(name: string): string[] {
+    return [this.folder, this.#records, this.#staging, this.modelPath(name), this.#recordPath(name)];
   }
 
   /** A record that is missing or damaged only means that its job is done again. */
   recordOf(name: string): Promise<JobRecord | undefined> {
-    return readFile(this.recordPath(name), 'utf8')
-      .then((text) => JSON.parse(text) as JobRecord | undefined)
-      .catch(() => undefined);
+    return readJson(this.#recordPath(name));
   }
 
   /** The record, if the job is done. */
-  async current({ name, fingerprint }: Examined): Promise<JobRecord | undefined> {
+  async current(name: string, fingerprint: string): Promise<JobRecord | undefined> {
     const record = await this.recordOf(name);
     if (record?.fingerprint !== fingerprint) return undefined;
     return record.hash === (await hashFile(this.modelPath(name)).catch(() => '')) ? record : undefined;
   }
 
-  /** Does what is left of a job: all of it, its preview, or nothing. */
-  async complete(pool: Pool, job: Examined, preview: boolean): Promise<{ fit: Fit; learned: boolean }> {
-    const { name, inputs, options, fingerprint } = job;
-    const keep = (record: JobRecord): Promise<void> =>
-      writeBytes(this.recordPath(name), Buffer.from(JSON.stringify(record)));
-    const record = await this.current(job);
-    if (record) {
-      if (preview && !record.preview)
-        await keep({ ...record, preview: await pool.preview(this.modelPath(name)) });
-      return { fit: record.fit, learned: false };
-    }
-    const {
-      bytes,
-      summary,
-      run,
-      warnings,
-      preview: pictures,
-    } = await pool.learn({ source: inputs, options, preview });
-    const fit = {
-      ...summary,
-      backend: run.backend,
-      device: run.device,
-      seconds: run.seconds,
-      warnings: [...job.warnings, ...warnings],
-    };
-    await writeBytes(this.modelPath(name), bytes);
-    await keep({ fingerprint, hash: hashOf(bytes), fit, preview: pictures });
-    return { fit, learned: true };
+  /** Writes a file of the output folder, unless the run has lost its turn. */
+  async write(path: string, bytes: Uint8Array): Promise<void> {
+    await writeBytes(path, bytes, this.#staging).catch((error: unknown) => {
+      this.checkTurn();
+      throw error;
+    });
+  }
+
+  async keep(name: string, { record, changed, bytes }: Completed): Promise<{ fit: Fit; learned: boolean }> {
+    if (bytes) await this.write(this.modelPath(name), bytes);
+    if (changed) await this.write(this.#recordPath(name), Buffer.from(JSON.stringify(record)));
+    return { fit: record.fit, learned: bytes !== undefined };
   }
 
   /** Removes what runs that were killed before `time` left half written. */
   async tidy(time: number): Promise<void> {
-    for (const folder of [this.folder, this.records]) await removeUnfinished(folder, time);
+    for (const folder of [this.folder, this.#records]) await removeUnfinished(folder, time);
+  }
+
+  #recordPath(name: string): string {
+    return join(this.#records, `${name}.json`);
   }
 }

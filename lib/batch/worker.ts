@@ -1,18 +1,19 @@
 // Takes jobs from the queue. Whoever can reach the server can send one, so nothing in a job is believed.
 import { once, setMaxListeners } from 'node:events';
-import { realpath, stat } from 'node:fs/promises';
-import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
+import { isAbsolute, resolve, sep } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import * as z from 'zod/mini';
-import { messageOf, UsageError } from '../core/errors.js';
+import { codeOf, LimitError, UsageError, type ErrorCode } from '../core/errors.js';
 import { checkOptions, machineShape, runShape, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
-import { fileError } from '../files/files.js';
-import { checkName, inputShape, jobShape, splitOptions } from './jobs.js';
-import { Pool, poolShape, type PoolOptions } from './pool.js';
-import type { Order } from './queue.js';
-import { addressOf, connect, QUEUE, queueShape } from './redis.js';
-import { examine, Store, type Fit } from './store.js';
+import { isDiskFull } from '../files/files.js';
+import { realRoots } from './fence.js';
+import { checkName, inputShape, jobFailureOf, jobShape, splitOptions } from './jobs.js';
+import { NoDeviceLeftError, Pool, poolShape, type PoolOptions } from './pool.js';
+import type { Verdict } from './queue.js';
+import { addressOf, connect, PRESENCE, QUEUE, queueShape } from './redis.js';
+import { Store, type Fit } from './store.js';
+import type { Order } from './thread.js';
 
 export interface WorkerOptions extends PoolOptions, Pick<RunOptions, 'signal'> {
   /** A redis:// address. */
@@ -22,11 +23,15 @@ export interface WorkerOptions extends PoolOptions, Pick<RunOptions, 'signal'> {
   /** Called once it is taking jobs. */
   onReady?: () => void;
   /** Called after each attempt at a job. */
-  onJob?: (outcome: { name: string; error?: string }) => void;
+  onJob?: (outcome: { name: string; error?: string; code?: ErrorCode }) => void;
 }
 
 /** A worker that has been silent this long loses its jobs. One that kills worker after worker fails at last. */
 const STALLS = { lockDuration: 10_000, stalledInterval: 2500, maxStalledCount: 5 };
+/** How long a worker counts as present after its last heartbeat. */
+const PRESENT_MS = 4000;
+/** How long it tries to hand its jobs back. Without the server it cannot, and they will be found stalled. */
+const CLOSING_MS = 2000;
 
 const absolute = z.string().check(z.refine((path) => isAbsolute(path) && path === resolve(path)));
 const orderSchema = z.strictObject({
@@ -38,6 +43,7 @@ const orderSchema = z.strictObject({
   }),
   options: z.record(z.string(), z.unknown()),
   output: absolute,
+  run: z.uuid(),
   preview: z.boolean(),
 });
 
@@ -50,52 +56,38 @@ function orderOf(data: unknown): Order {
   return { ...parsed.data, options: splitOptions(parsed.data.options) };
 }
 
-/** Through every link, as far as the path exists. */
-const followed = (path: string): Promise<string> =>
-  realpath(path).catch(async () => join(await followed(dirname(path)), basename(path)));
-
-async function fenceOf(roots: readonly string[]): Promise<(path: string) => Promise<void>> {
-  const folders = await Promise.all(
-    roots.map((root) =>
-      realpath(root).catch((cause: unknown) => {
-        throw fileError('read', root, cause);
-      }),
-    ),
-  );
-  return async (path) => {
-    const real = await followed(path);
-    if (!folders.some((folder) => join(real, sep).startsWith(join(folder, sep))))
-      throw new UsageError(
-        `${path} is outside the folders of the worker that took the job. Start it with --root.`,
-      );
-    const kind = await stat(real).catch(() => undefined);
-    if (kind && !kind.isFile() && !kind.isDirectory())
-      throw new UsageError(`${path} is not a file or a folder.`);
-  };
+async function fulfil(data: unknown, pool: Pool, roots: readonly string[]): Promise<Fit> {
+  const order = orderOf(data);
+  const completed = await pool.complete({ ...order, roots });
+  return (await new Store(order.output, order.run).keep(order.name, completed)).fit;
 }
 
-async function fulfil(data: unknown, pool: Pool, allow: (path: string) => Promise<void>): Promise<Fit> {
-  const { output, preview, ...job } = orderOf(data);
-  const store = new Store(output);
-  for (const path of [store.modelPath(job.name), store.recordPath(job.name)])
-    await Promise.all([path, dirname(path)].map(allow));
-  return (await store.complete(pool, await examine(job, allow), preview)).fit;
-}
+/** Anything else may be this machine's fault, and is tried again. */
+const isFinal = (error: unknown): boolean =>
+  error instanceof UsageError || error instanceof LimitError || isDiskFull(error);
 
-/** Works until the signal fires. Jobs in hand then go back to the queue. */
+/**
+ * Works until the signal fires. It rejects if every GPU is lost, or the server becomes unfit. Either way, jobs in
+ * hand go back to the queue.
+ */
 export async function work({ onReady, onJob, ...options }: WorkerOptions): Promise<void> {
   const address = addressOf(options.queue);
   checkOptions(
     { ...machineShape, ...poolShape, ...queueShape, signal: runShape.signal, roots: inputShape.images },
     options,
   );
-  const { roots, signal = new AbortController().signal } = options;
-  if (roots === undefined && process.cwd() === sep)
+  if (options.roots === undefined && process.cwd() === sep)
     throw new UsageError('a worker started in / could write anywhere. Name its folders with --root.');
-  const allow = await fenceOf([roots ?? '.'].flat());
-  using connection = await connect(address, options);
+  const roots = await realRoots([options.roots ?? '.'].flat());
+  using connection = await connect(address, options, (client) => client.set(PRESENCE, 1, 'PX', PRESENT_MS));
   const { UnrecoverableError, WaitingError, Worker } = await import('bullmq');
   await using pool = await Pool.open(options);
+  const broken = new AbortController();
+  const signal = AbortSignal.any([
+    broken.signal,
+    connection.unfit,
+    ...(options.signal ? [options.signal] : []),
+  ]);
   setMaxListeners(0, signal);
 
   const worker = new Worker<unknown, Fit>(
@@ -103,26 +95,27 @@ export async function work({ onReady, onJob, ...options }: WorkerOptions): Promi
     async (job, token) => {
       const name = String((Object(job.data) as Partial<Order>).name);
       try {
-        const fit = await abortable(signal, () => fulfil(job.data, pool, allow));
+        const fit = await abortable(signal, () => fulfil(job.data, pool, roots));
         onJob?.({ name });
         return fit;
       } catch (error) {
+        if (error instanceof NoDeviceLeftError) broken.abort(error);
         if (signal.aborted) {
           await job.moveToWait(token);
           throw new WaitingError();
         }
-        onJob?.({ name, error: messageOf(error) });
-        // Anything but a wrong job may be this machine's fault, and is tried again.
-        throw error instanceof UsageError ? new UnrecoverableError(error.message) : error;
+        const failure = jobFailureOf(error);
+        onJob?.({ name, ...failure });
+        await job.updateProgress({ code: codeOf(error), diskFull: isDiskFull(error) } satisfies Verdict);
+        throw isFinal(error) ? new UnrecoverableError(failure.error) : error;
       }
     },
     { connection: connection.client, concurrency: pool.concurrency + 1, ...STALLS },
   );
-  // The connection reports its own troubles.
-  worker.on('error', () => undefined);
+  worker.on('error', connection.review);
   onReady?.();
   if (!signal.aborted) await once(signal, 'abort');
-  // Without the server, the jobs cannot be handed back, and will be found stalled.
-  await Promise.race([worker.close(), setTimeout(2000, undefined, { ref: false })]);
+  await Promise.race([worker.close(), setTimeout(CLOSING_MS, undefined, { ref: false })]);
   await worker.disconnect();
+  if (signal.reason !== options.signal?.reason) throw signal.reason;
 }

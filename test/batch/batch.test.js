@@ -1,8 +1,8 @@
 import { mkdir, readdir, readFile, rm, symlink, truncate, utimes, writeFile } from 'node:fs/promises';
 import { setTimeout } from 'node:timers/promises';
 import test from 'ava';
-import { batch, loadModel } from 'sparse-frame';
-import { diskFullAfter, jobsFolder, options, until, writeJob } from '../support/jobs.js';
+import { batch, loadModel, openClasses } from 'sparse-frame';
+import { diskFullAfter, jobsFolder, options, stallingAtRename, until, writeJob } from '../support/jobs.js';
 import { seeded } from '../support/numbers.js';
 import { SMALL } from '../support/workspace.js';
 
@@ -45,14 +45,19 @@ test('a bad job is recorded with its cause, the rest go on, and the status says 
   await mkdir(path('jobs/empty'));
   await writeJob(path, 'far', 5, 'elsewhere');
   await symlink(path('elsewhere/far'), path('jobs/linked'));
+  await symlink(path('elsewhere/absent'), path('jobs/dangling'));
   const { status, stdout, stderr } = await start(COMMAND).ended;
   t.is(status, 1);
   const { done, failed } = JSON.parse(stdout);
-  t.deepEqual([done, ...failed.map(({ name }) => name)], [2, 'empty', 'job00']);
+  t.deepEqual(
+    [done, ...failed.map(({ name, code }) => `${name} ${code}`)],
+    [2, 'dangling ERR_FILE_NOT_FOUND', 'empty ERR_INPUT', 'job00 ERR_INPUT'],
+  );
+  await t.throwsAsync(openClasses(path('jobs')), { message: /dangling: no such file/ });
   t.regex(stderr, /empty: .*holds no PNG[^]*job00: .*1\.png/);
   t.deepEqual(
     (await results()).map((result) => result.status),
-    ['failed', 'failed', 'done', 'done'],
+    ['failed', 'failed', 'failed', 'done', 'done'],
   );
 });
 
@@ -171,4 +176,20 @@ test('a full disk stops it with the cause, and a rerun finishes', async (t) => {
   t.false((await readdir(path('out'), { recursive: true })).some((name) => name.endsWith('.tmp')));
   t.like(await start(COMMAND).ended, { status: 0 });
   await checkWhole();
+});
+
+test('of two runs of the same jobs in one folder, the later wins, and a run of other jobs disturbs neither', async (t) => {
+  const { path, start, checkWhole } = await jobsFolder(t, 2);
+  const older = start(`${COMMAND} --seed 9 --threads 1`, { node: stallingAtRename });
+  await until(() => /stalled/.test(older.output.stderr));
+  await writeJob(path, 'other', 1, 'others');
+  await batch(path('others'), path('out'), options);
+  await rm(path('out/other.npz'));
+  t.is((await readdir(path('out/.records/.runs'))).length, 1);
+
+  await batch(path('jobs'), path('out'), options);
+  await writeFile(path('go'), '');
+  t.regex((await older.ended).stderr, /error: a later run has taken over these jobs/);
+  await checkWhole();
+  t.deepEqual(await readdir(path('out/.records/.runs')), []);
 });

@@ -1,57 +1,8 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdir, readdir, readFile, rm, symlink } from 'node:fs/promises';
-import { createServer } from 'node:net';
-import anyway from 'ava';
-import { Queue } from 'bullmq';
-import { Redis } from 'ioredis';
+import { mkdir, readdir, readFile, rm, symlink, truncate, writeFile } from 'node:fs/promises';
+import { Store } from '../../dist/batch/store.js';
 import { small } from '../support/images.js';
-import { diskFullAfter, jobsFolder, options, until, writeJob } from '../support/jobs.js';
-import { needing } from '../support/programs.js';
-import { SMALL } from '../support/workspace.js';
-
-const { program, test } = needing('redis-server', 'valkey-server');
-const PASSWORD = 'hunter2';
-
-async function listening(t) {
-  const server = createServer((socket) => socket.on('error', () => {}).unref()).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  t.teardown(() => server.close());
-  return server;
-}
-
-/** A real server on loopback, which keeps nothing when it is stopped. */
-async function queueFolder(t, count) {
-  const folder = await jobsFolder(t, count);
-  const spare = await listening(t);
-  const { port } = spare.address();
-  await once(spare.close(), 'close');
-  const serve = async () => {
-    const flags = ['--bind', '127.0.0.1', '--port', port, '--save', '', '--requirepass', PASSWORD];
-    const server = spawn(program, flags.map(String), { cwd: folder.path() });
-    t.teardown(() => server.kill('SIGKILL'));
-    let log = '';
-    server.stdout.on('data', (text) => (log += text));
-    await until(() => /Ready to accept/.test(log));
-    return server;
-  };
-  const address = `redis://:${PASSWORD}@127.0.0.1:${port}`;
-  const withQueue = async (use) => {
-    const connection = new Redis(address, { maxRetriesPerRequest: null });
-    return use(new Queue('sparse-frame', { connection })).finally(() => connection.disconnect());
-  };
-  return {
-    ...folder,
-    server: await serve(),
-    serve,
-    address,
-    withQueue,
-    submit: (flags = '') =>
-      folder.start(`batch jobs -o out ${SMALL} --json --queue ${address} ${flags}`.trim()),
-    worker: (flags = '', how) =>
-      folder.start(`worker --backend cpu --threads 1 --json --queue ${address} ${flags}`.trim(), how),
-  };
-}
+import { diskFullAfter, options, stallingAtRename, until, writeJob } from '../support/jobs.js';
+import { PASSWORD, queueFolder, test } from '../support/queue.js';
 
 test('workers make the models that learn would, and no password is written', async (t) => {
   const { path, start, address, submit, worker, checkWhole } = await queueFolder(t, 6);
@@ -106,21 +57,70 @@ test('a server that restarts and forgets loses nothing', async (t) => {
   await checkWhole({ ...options, iterations: 40 });
 });
 
-test("a worker's full disk fails its jobs after three tries, and a rerun does them", async (t) => {
-  const { submit, worker, checkWhole } = await queueFolder(t, 2);
+test("a worker's full disk stops the run, and a rerun finishes it", async (t) => {
+  const { submit, worker, count, results, checkWhole } = await queueFolder(t, 3);
   const full = worker('', { node: diskFullAfter(0) });
-  const { status, stdout } = await submit().ended;
-  t.true(status === 1 && JSON.parse(stdout).failed.every(({ error }) => /disk is full/.test(error)));
+  const { status, stderr } = await submit().ended;
+  t.is(status, 1);
+  t.regex(stderr, /error: cannot write .*: the disk is full/);
+  t.true((await results()).every((result) => result.status === 'waiting'));
+  t.is(await count('waiting', 'delayed'), 0);
   full.child.kill('SIGTERM');
-  t.like(JSON.parse((await full.ended).stdout), { done: 0, failed: 6 });
+  t.true(JSON.parse((await full.ended).stdout).failed <= 3);
   worker();
   t.like(await submit().ended, { status: 0 });
   await checkWhole();
 });
 
+test("a job's error keeps its code", async (t) => {
+  const { path, submit, worker } = await queueFolder(t, 1);
+  await truncate(path('jobs/job00/1.png'), 60);
+  worker();
+  t.like(JSON.parse((await submit().ended).stdout).failed, [{ name: 'job00', code: 'ERR_INPUT' }]);
+});
+
+test('a worker that was paused with a model in hand does not replace a newer one', async (t) => {
+  const { path, submit, worker, checkWhole } = await queueFolder(t, 1);
+  const paused = worker('', { node: stallingAtRename });
+  const older = submit('--seed 9');
+  await until(() => /stalled/.test(paused.output.stderr));
+  worker();
+  t.like(await submit().ended, { status: 0 });
+  t.regex((await older.ended).stderr, /error: a later run has taken over/);
+  await writeFile(path('go'), '');
+  await until(() => /failed: job00: a later run/.test(paused.output.stderr));
+  await checkWhole();
+});
+
+test('the jobs of a killed batch are withdrawn by the run that replaces it', async (t) => {
+  const { submit, worker, count, checkWhole } = await queueFolder(t, 2);
+  const killed = submit('--seed 9');
+  await until(async () => (await count('waiting')) === 2);
+  killed.child.kill('SIGKILL');
+  const rerun = submit();
+  await until(() => /no worker has come/.test(rerun.output.stderr));
+  t.is(await count('waiting'), 2);
+  worker();
+  t.like(await rerun.ended, { status: 0 });
+  await checkWhole();
+});
+
+test('a large batch that is stopped leaves nothing queued, and a report in small pages', async (t) => {
+  const { path, start, address, count } = await queueFolder(t, 1);
+  const lines = Array.from({ length: 20_000 }, (_, name) =>
+    JSON.stringify({ name, images: 'jobs/job00/0.png' }),
+  );
+  await writeFile(path('jobs.jsonl'), lines.join('\n'));
+  const { child, ended } = start(`batch jobs.jsonl -o out --queue ${address}`);
+  await until(async () => (await count('waiting')) > 1000);
+  child.kill('SIGINT');
+  t.like(await ended, { status: 130 });
+  t.is(await count('waiting'), 0);
+  t.is((await readdir(path('out'))).filter((name) => name.endsWith('.html')).length, 40);
+});
+
 test('a stopped worker hands its jobs back, and a stopped batch withdraws them', async (t) => {
-  const { submit, worker, withQueue } = await queueFolder(t, 3);
-  const count = (type) => withQueue((queue) => queue.getJobCountByTypes(type));
+  const { submit, worker, count } = await queueFolder(t, 3);
   const [busy, batch] = [worker(), submit('--iterations 10000')];
   await until(async () => (await count('active')) > 0);
   busy.child.kill('SIGINT');
@@ -137,11 +137,14 @@ test('a worker refuses jobs that are malformed or that leave its folders', async
   for (const folder of ['jobs/out/.records', 'jobs/linked']) await mkdir(path(folder), { recursive: true });
   await symlink(path('jobs-other/secret/0.png'), path('jobs/linked/0.png'));
   await symlink(path('jobs-other/secret/1.png'), path('jobs/out/trap.npz'));
+  const store = new Store(path('jobs/out'));
+  await store.claim(['a']);
   const good = {
     name: 'a',
     inputs: { images: [path('jobs/job00')] },
     options: small,
     output: path('jobs/out'),
+    run: store.run,
     preview: false,
   };
   const cases = [
@@ -153,6 +156,8 @@ test('a worker refuses jobs that are malformed or that leave its folders', async
     [{ name: 'trap' }, /trap.npz is outside/],
     [{ name: '../../a' }, /^name: /],
     [{ options: { threads: 999 } }, /^threads: no such option/],
+    [{ run: '../../..' }, /run is not valid/],
+    [{ run: crypto.randomUUID() }, /a later run has taken over/],
     [{ extra: 1 }, /not valid/],
   ];
   worker('--root jobs');
@@ -166,35 +171,4 @@ test('a worker refuses jobs that are malformed or that leave its folders', async
     t.true(await jobs.at(-1).isCompleted());
   });
   t.deepEqual(await readdir(path('jobs-other')), ['secret']);
-});
-
-test('a wrong password is named, and not repeated', async (t) => {
-  const { start, address } = await queueFolder(t, 1);
-  const { status, stderr } = await start(`worker --queue ${address.replace(PASSWORD, 'swordfish')}`).ended;
-  t.is(status, 1);
-  t.regex(stderr, /^error: cannot use the queue server at 127.0.0.1:\d+ \(WRONGPASS/);
-  t.false(stderr.includes('swordfish'));
-});
-
-anyway('a server that is absent or silent, or a mistyped address, gives a clear error', async (t) => {
-  const { start } = await jobsFolder(t, 1);
-  const [silent, gone] = [await listening(t), await listening(t)];
-  const [mute, absent] = [silent, gone].map(
-    (server) => `redis://:${PASSWORD}@127.0.0.1:${server.address().port}`,
-  );
-  await once(gone.close(), 'close');
-  const cases = [
-    [`batch jobs -o out --queue ${absent}`, 1, /cannot use the queue server .*ECONNREFUSED/],
-    [`worker --queue ${mute}`, 1, /it did not answer/],
-    [`worker --queue ${absent.replace('redis://', '')}`, 2, /--queue: expected redis:/],
-    [`batch jobs -o out --queu=${absent}`, 2, /unknown option/],
-  ];
-  await Promise.all(
-    cases.map(async ([line, expected, message]) => {
-      const { status, stderr } = await start(line).ended;
-      t.is(status, expected);
-      t.regex(stderr, message);
-      t.false(stderr.includes(PASSWORD));
-    }),
-  );
 });

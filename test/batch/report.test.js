@@ -1,4 +1,4 @@
-import { mkdir } from 'node:fs/promises';
+import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { pathToFileURL } from 'node:url';
 import { chromium } from 'playwright-core';
 import { batch } from 'sparse-frame';
@@ -50,4 +50,21 @@ test("learn's report has the images, samples, sketch and convergence", async (t)
   t.true(widths.length === 3 && widths.every((width) => width > 0));
   t.regex(await page.locator('svg').textContent(), /iteration/);
   t.deepEqual(surprises, []);
+});
+
+test('a long report is cut into linked pages, and a shorter one removes the rest', async (t) => {
+  const { path } = await jobsFolder(t, 1);
+  await writeFile(path('jobs.jsonl'), `${'{}\n'.repeat(500)}{"images":"jobs/job00"}`);
+  const report = path('out/a #1.html');
+  await batch(path('jobs.jsonl'), path('out'), { ...options, report });
+  const { page } = await visit(t, report);
+  t.is(await page.locator('tbody tr').count(), 500);
+  await page.getByRole('link', { name: '2' }).click();
+  await page.waitForURL(/page-2/);
+  t.deepEqual(await page.locator('tbody th').allTextContents(), ['job00']);
+  await batch(path('jobs'), path('out'), { ...options, report });
+  t.deepEqual(
+    (await readdir(path('out'))).filter((name) => name.endsWith('.html')),
+    ['a #1.html'],
+  );
 });

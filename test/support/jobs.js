@@ -59,18 +59,35 @@ export async function jobsFolder(t, count) {
   return { path, names, start, models, results, checkWhole };
 }
 
-/** Node's flags for a disk that fills up, in the middle of a file, after some writes. */
-export const diskFullAfter = (writes) => [
-  '--import',
-  `data:text/javascript,${encodeURIComponent(`
+/** Node's flags that run some code before the command. */
+export const preloading = (code) => ['--import', `data:text/javascript,${encodeURIComponent(code)}`];
+
+const changingFiles = (code) =>
+  preloading(`
     import fs from 'node:fs/promises';
     import { syncBuiltinESMExports } from 'node:module';
+    ${code}
+    syncBuiltinESMExports();`);
+
+/** For a disk that fills up, in the middle of a file, after some writes. */
+export const diskFullAfter = (writes) =>
+  changingFiles(`
     const { writeFile } = fs;
     let left = ${writes};
     fs.writeFile = async (path, ...rest) => {
       if (left-- > 0) return writeFile(path, ...rest);
       await writeFile(path, 'half');
       throw Object.assign(new Error('ENOSPC'), { code: 'ENOSPC' });
-    };
-    syncBuiltinESMExports();`)}`,
-];
+    };`);
+
+/** For a process that stalls at the last moment before it puts its first model in place, until a file named go appears. */
+export const stallingAtRename = changingFiles(`
+    const { rename } = fs;
+    let models = 0;
+    fs.rename = async (from, to) => {
+      if (to.endsWith('.npz') && models++ === 0) {
+        console.error('stalled');
+        while (!(await fs.stat('go').catch(() => false))) await new Promise((wake) => setTimeout(wake, 20));
+      }
+      return rename(from, to);
+    };`);

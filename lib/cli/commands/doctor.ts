@@ -18,6 +18,7 @@ function lines(report: BackendReport): string[] {
     driver,
     runtime,
     devices = [],
+    templatesPerSecond,
   } = report;
   const details =
     name === 'cpu'
@@ -26,6 +27,7 @@ function lines(report: BackendReport): string[] {
   return [
     `${name}: ${verdictText(report)}`,
     `  ${built ? details : 'not built'}`,
+    ...(templatesPerSecond ? [`  ${templatesPerSecond.toPrecision(3)} templates a second`] : []),
     ...devices.map(
       (device) =>
         `  ${device.index}: ${device.name}, capability ${device.capability}, ${Math.round(device.memory / 2 ** 30)} GiB: ${verdictText(device)}`,
@@ -37,15 +39,17 @@ export const doctorCommand = command(
   'doctor',
   'show what was built and found, and check each back end',
   '--backend cuda',
-).action(
-  action(async ({ options }) => {
-    const { doctor } = await import('../../images/kernels/doctor.js');
-    const json = await doctor(options);
-    const needed = options.backend === 'cuda' ? 'cuda' : 'cpu';
-    if (!json.backends.some(({ name, usable }) => name === needed && usable)) process.exitCode = 1;
-    return {
-      json,
-      text: [`Node ${json.node} on ${json.platform}`, ...json.backends.flatMap(lines)].join('\n'),
-    };
-  }),
-);
+)
+  .option('--speed', 'also learn templates on each for a few seconds')
+  .action(
+    action<{ speed?: boolean }>(async ({ flags, options }) => {
+      const { doctor } = await import('../../doctor.js');
+      const json = await doctor({ ...flags, ...options });
+      const needed = options.backend === 'cuda' ? 'cuda' : 'cpu';
+      if (!json.backends.some(({ name, usable }) => name === needed && usable)) process.exitCode = 1;
+      return {
+        json,
+        text: [`Node ${json.node} on ${json.platform}`, ...json.backends.flatMap(lines)].join('\n'),
+      };
+    }),
+  );

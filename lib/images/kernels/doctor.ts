@@ -24,6 +24,8 @@ export interface BackendReport extends Verdict {
   driver?: string | null;
   runtime?: string | null;
   devices?: (CudaStatus['devices'][number] & Verdict & { index: number })[];
+  /** With `speed`: of 12 images at 100x100 each, on every core or every usable GPU. */
+  templatesPerSecond?: number;
 }
 
 /** Checks a back end against plain sums, and against another that has the kernels which those lack. */

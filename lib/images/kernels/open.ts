@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { addon, preferredInstructionSet, type CudaStatus } from '../../addon/addon.js';
-import { DeviceError, messageOf } from '../../core/errors.js';
+import { codeOf, DeviceError, messageOf } from '../../core/errors.js';
 import { warn, type MachineOptions } from '../../core/options.js';
 import { Backend } from './backend.js';
 import { create } from './operations.js';
@@ -11,11 +11,15 @@ import { compare, probe } from './probe.js';
 const opened = new Map<string, Promise<Backend>>();
 let status: Promise<CudaStatus> | undefined;
 
+/** 0, unless this is a thread of a pool. */
 let lane = 0;
 
-/** Gives this thread's CPU calls a dispatcher of their own, so that they run beside other threads'. It comes before any call. */
-export function useLane(own: number): void {
-  lane = own;
+/**
+ * For a pool's thread, before any call. Its CPU calls get a dispatcher of their own, so that they run beside
+ * other threads', and it takes the pool's word that the GPUs compute rightly.
+ */
+export function joinPool(ownLane: number): void {
+  lane = ownLane;
 }
 
 /** Back ends last for the process. One that failed to open is tried again at the next call. */
@@ -66,9 +70,19 @@ export async function openCuda(device: number, threads = availableParallelism())
     const cpu = await openCpu(threads);
     const gpu = new Backend(await create('open', { device }), 'cuda', 4096, cpu);
     // No GPU is trusted until its kernels have agreed with the CPU's.
-    compare(...(await Promise.all([probe(gpu), probe(cpu)])));
+    if (lane === 0) compare(...(await Promise.all([probe(gpu), probe(cpu)])));
     return gpu;
   });
+}
+
+/** False once a GPU is lost. After a fault such as an illegal address, it refuses every call of the process. */
+export async function answers(device: number, threads?: number): Promise<boolean> {
+  try {
+    (await (await openCuda(device, threads)).createArray(1)).dispose();
+    return true;
+  } catch (error) {
+    return codeOf(error) !== 'ERR_DEVICE';
+  }
 }
 
 export async function openBackend(options: MachineOptions): Promise<Backend> {

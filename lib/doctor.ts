@@ -1,0 +1,23 @@
+import { checkOptions, flag, runShape, type RunOptions } from './core/options.js';
+import { doctor as checkBackends, type BackendReport } from './images/kernels/doctor.js';
+
+export interface DoctorOptions extends RunOptions {
+  /** Also learn templates for a few seconds on each usable back end. */
+  speed?: boolean;
+}
+
+/** What was built, what hardware is present, and whether each back end computes the right numbers. */
+export async function doctor(
+  options: DoctorOptions = {},
+): Promise<{ node: string; platform: string; backends: BackendReport[] }> {
+  checkOptions({ ...runShape, speed: flag }, options);
+  const { speed, ...run } = options;
+  const found = await checkBackends(run);
+  if (!speed) return found;
+  const { templatesPerSecond } = await import('./batch/speed.js');
+  for (const report of found.backends.filter(({ usable }) => usable)) {
+    const devices = report.devices?.filter(({ usable }) => usable).map(({ index }) => index);
+    report.templatesPerSecond = await templatesPerSecond({ ...run, backend: report.name, devices });
+  }
+  return found;
+}

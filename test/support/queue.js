@@ -1,0 +1,70 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { Queue } from 'bullmq';
+import { Redis } from 'ioredis';
+import { jobsFolder, until } from './jobs.js';
+import { needing } from './programs.js';
+import { SMALL } from './workspace.js';
+
+const { program, test } = needing('redis-server', 'valkey-server');
+export { test };
+export const PASSWORD = 'hunter2';
+
+export async function listening(t) {
+  const server = createServer((socket) => socket.on('error', () => {}).unref()).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  t.teardown(() => server.close());
+  return server;
+}
+
+export async function sparePort(t) {
+  const spare = await listening(t);
+  const { port } = spare.address();
+  await once(spare.close(), 'close');
+  return port;
+}
+
+/** A real server on loopback, which keeps nothing when it is stopped. */
+export async function queueFolder(t, count, settings = []) {
+  const folder = await jobsFolder(t, count);
+  const port = await sparePort(t);
+  const serve = async () => {
+    const flags = [
+      '--bind',
+      '127.0.0.1',
+      '--port',
+      port,
+      '--save',
+      '',
+      '--requirepass',
+      PASSWORD,
+      ...settings,
+    ];
+    const server = spawn(program, flags.map(String), { cwd: folder.path() });
+    t.teardown(() => server.kill('SIGKILL'));
+    let log = '';
+    server.stdout.on('data', (text) => (log += text));
+    await until(() => /Ready to accept/.test(log));
+    return server;
+  };
+  const address = `redis://:${PASSWORD}@127.0.0.1:${port}`;
+  const withQueue = async (use) => {
+    const connection = new Redis(address, { maxRetriesPerRequest: null });
+    return use(new Queue('sparse-frame', { connection }), connection).finally(() => connection.disconnect());
+  };
+  return {
+    ...folder,
+    server: await serve(),
+    serve,
+    address,
+    port,
+    withQueue,
+    count: (...types) => withQueue((queue) => queue.getJobCountByTypes(...types)),
+    command: (line) => withQueue((_, connection) => connection.call(...line.split(' '))),
+    submit: (flags = '', how) =>
+      folder.start(`batch jobs -o out ${SMALL} --json --queue ${address} ${flags}`.trim(), how),
+    worker: (flags = '', how) =>
+      folder.start(`worker --backend cpu --threads 1 --json --queue ${address} ${flags}`.trim(), how),
+  };
+}
