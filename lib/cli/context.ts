@@ -70,7 +70,7 @@ export function action<Flags>(
       const { listImages, openImages } = await import('../images/io/read-images.js');
       const files = (await mapFew(images, (path) => listImages(path, { onWarning }))).flat();
       await checkOutputs(outputs, [...inputs, boxes, ...files]);
-      const opened = await openImages(files);
+      const opened = await openImages(files, { onWarning });
       return boxes === undefined ? opened : (await import('../images/io/boxes.js')).readBoxes(boxes, opened);
     };
     const output = await run({ args: this.args, flags: flags as Flags, options, prepare }).finally(bar?.hide);

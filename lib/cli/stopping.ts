@@ -1,5 +1,5 @@
-// Ctrl-C and SIGTERM. Leaving through exit lets an unfinished output be removed.
-const STATUS = { SIGINT: 130, SIGTERM: 143 } as const;
+// Ctrl-C, SIGTERM and a terminal that closes. Leaving through exit lets an unfinished output be removed.
+const STATUS = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 } as const;
 
 export class Stopped extends Error {
   constructor(readonly status: number) {

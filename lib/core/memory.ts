@@ -1,6 +1,9 @@
 // Refuses a job that would not fit, before the system has to kill the process for it.
 import { existsSync, readFileSync } from 'node:fs';
 import { freemem } from 'node:os';
+import { setImmediate } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { LimitError, MemoryError } from './errors.js';
 import { limits } from './limits.js';
 
@@ -29,15 +32,42 @@ export function memoryBytes(): number {
 const amount = (bytes: number): string =>
   bytes < 1e9 ? `${Math.round(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
 
+let collector: (() => void) | undefined;
+
+/** V8 frees large arrays when it sees fit, and knows nothing of the system's limits. */
+function collectGarbage(): void {
+  if (!collector) {
+    setFlagsFromString('--expose-gc');
+    collector = runInNewContext('gc') as () => void;
+  }
+  // The second collection waits for the first one's arrays to be swept.
+  collector();
+  collector();
+}
+
+const freeBytes = (): number => Math.max(0, memoryBytes() - TRIFLE);
+
 /** Refuses work that needs `bytes` more than are in use now. */
 export function checkMemory(what: string, bytes: number, remedy = 'Use fewer or smaller images'): void {
-  if ((unchecked += bytes) < TRIFLE) return;
+  unchecked += bytes;
+  if (unchecked < TRIFLE) return;
   unchecked = 0;
-  const free = Math.max(0, memoryBytes() - TRIFLE);
+  if (bytes <= freeBytes()) return;
+  collectGarbage();
+  const free = freeBytes();
   if (bytes > free)
     throw new MemoryError(
       `${what} would take ${amount(bytes)} of memory, and ${amount(free)} is free. ${remedy}.`,
     );
+}
+
+/** Like checkMemory, but it also waits for the buffers of native libraries, which are freed a turn later. */
+export async function makeRoom(what: string, bytes: number, remedy?: string): Promise<void> {
+  if (bytes >= TRIFLE && bytes > freeBytes()) {
+    collectGarbage();
+    await setImmediate();
+  }
+  checkMemory(what, bytes, remedy);
 }
 
 /** Refuses an array of `length` floats that cannot be held, when the job keeps `copies` of it. */

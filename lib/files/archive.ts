@@ -4,10 +4,21 @@ import { describe, InputError, MemoryError, messageOf, UsageError } from '../cor
 import { limits } from '../core/limits.js';
 import { isAllFinite } from '../core/stats.js';
 import { readBytes } from './files.js';
-import type { NdArray, ParsedArray } from './npy.js';
+import { LONGEST_TEXT, type NdArray, type ParsedArray } from './npy.js';
 import { decodeNpz, encodeNpz } from './npz.js';
 
 export const FORMAT_VERSION = 2;
+
+/** Room for a .npy header and a short value. */
+const SMALL_BYTES = 2 ** 12;
+/** Whole numbers are given out as a plain list, which the heap must hold. */
+const MOST_INTEGERS = 2 ** 24;
+
+/** Text takes four bytes a character. */
+function limitOf(entry: string): number {
+  if (/^(kind|formatVersion)$/.test(entry)) return SMALL_BYTES;
+  return /(^|\/)(settings|summary)$/.test(entry) ? SMALL_BYTES + 4 * LONGEST_TEXT : limits.modelBytes;
+}
 
 const asciiJson = (value: object): string =>
   JSON.stringify(value).replace(
@@ -57,11 +68,9 @@ export class Archive {
   static async open(source: string | Uint8Array): Promise<Archive> {
     if (typeof source !== 'string' && !(source instanceof Uint8Array))
       throw new UsageError(`model: expected a path or bytes, but got ${describe(source)}`);
-    const [name, bytes] =
-      typeof source === 'string'
-        ? [source, await readBytes(source, limits.modelBytes)]
-        : ['the model', source];
-    const arrays = await decodeNpz(bytes).catch((error: unknown) => {
+    const name = typeof source === 'string' ? source : 'the model';
+    const bytes = typeof source === 'string' ? await readBytes(source, limits.modelBytes) : source;
+    const arrays = await decodeNpz(bytes, limitOf).catch((error: unknown) => {
       throw error instanceof MemoryError ? error : damaged(name, messageOf(error));
     });
     const archive = new Archive(name, arrays);
@@ -108,7 +117,9 @@ export class Archive {
   }
 
   integers(key: string, shape: readonly number[]): number[] {
-    return Array.from(this.#array(key, /^[iu]/, shape), Number);
+    const values = this.#array(key, /^[iu]/, shape);
+    if (values.length > MOST_INTEGERS) throw this.damaged(`${key} has ${values.length} values`);
+    return Array.from(values, Number);
   }
 
   doubles(key: string, shape: readonly number[]): Float64Array {

@@ -18,11 +18,13 @@ import {
   explained,
   FileNotFoundError,
   FileSystemError,
+  InputError,
   LimitError,
   messageOf,
   UsageError,
 } from '../core/errors.js';
 import { checkMemory } from '../core/memory.js';
+import { nameAsText, onDisk } from './names.js';
 
 const CAUSES: Partial<Record<string, string>> = {
   ENOENT: 'no such file or folder. Check the path',
@@ -47,20 +49,20 @@ export const isDiskFull = (error: unknown): boolean =>
   error instanceof Error &&
   /^(ENOSPC|EDQUOT)$/.test((error.cause as NodeJS.ErrnoException | undefined)?.code ?? '');
 
-async function reading<T>(path: string, work: (path: string) => Promise<T>): Promise<T> {
+async function reading<T>(path: string, work: (file: string | Buffer) => Promise<T>): Promise<T> {
   try {
-    return await work(path);
+    return await work(onDisk(path));
   } catch (cause) {
     throw fileError('read', path, cause);
   }
 }
 
 export function readBytes(path: string, limit = 2 ** 31 - 1): Promise<Buffer> {
-  return reading(path, async () => {
-    const { size } = await stat(path);
+  return reading(path, async (file) => {
+    const { size } = await stat(file);
     if (size > limit) throw new LimitError(`it has ${size} bytes, past the limit of ${limit}`);
     checkMemory('it', size, 'Free some');
-    return readFile(path);
+    return readFile(file);
   });
 }
 
@@ -72,15 +74,17 @@ export async function readLines(path: string): Promise<string[]> {
 
 /** A folder's entries in order of name, without hidden ones. Undefined if the path is a file. */
 export function listFolder(path: string): Promise<{ files: string[]; folders: string[] } | undefined> {
-  return reading(path, async () => {
-    if (!(await stat(path)).isDirectory()) return undefined;
-    const entries = (await readdir(path, { withFileTypes: true })).filter(
+  return reading(path, async (folder) => {
+    if (!(await stat(folder)).isDirectory()) return undefined;
+    const entries = (await readdir(folder, { withFileTypes: true, encoding: 'buffer' }))
+      .map((entry) => ({ entry, name: nameAsText(entry.name) }))
       // Archives made on a Mac unpack with the second beside their folders.
-      ({ name }) => !name.startsWith('.') && name !== '__MACOSX',
-    );
+      .filter(({ name }) => !name.startsWith('.') && name !== '__MACOSX');
+    if (new Set(entries.map(({ name }) => name)).size < entries.length)
+      throw new InputError('two of its files have one name, in UTF-8 and in Latin-1. Rename one');
     const kinds = await Promise.all(
-      entries.map(async (entry) =>
-        entry.isSymbolicLink() ? stat(join(path, entry.name)).catch(() => entry) : entry,
+      entries.map(async ({ entry, name }) =>
+        entry.isSymbolicLink() ? stat(onDisk(join(path, name))).catch(() => entry) : entry,
       ),
     );
     // A link that leads nowhere may have been either, and is in both lists, so that opening it fails by name.
@@ -158,7 +162,7 @@ export async function makeFolder(path: string): Promise<void> {
 
 /** The same for every name of a file, links included. */
 async function identity(path: string): Promise<string> {
-  const file = await stat(path, { bigint: true }).catch(() => undefined);
+  const file = await stat(onDisk(path), { bigint: true }).catch(() => undefined);
   return file ? `${file.dev} ${file.ino}` : resolve(path);
 }
 

@@ -39,7 +39,11 @@ export async function encodeNpz(arrays: Record<string, NdArray>): Promise<Uint8A
   return asBuffer(await concatenate(pieces, Uint8Array));
 }
 
-export async function decodeNpz(bytes: Uint8Array): Promise<Partial<Record<string, ParsedArray>>> {
+/** `limitOf` gives the most bytes that an array of some name may unpack to. */
+export async function decodeNpz(
+  bytes: Uint8Array,
+  limitOf: (name: string) => number = () => limits.modelBytes,
+): Promise<Partial<Record<string, ParsedArray>>> {
   const { fromBufferPromise } = await import('yauzl');
   const zip = await fromBufferPromise(asBuffer(bytes));
   const entries = [];
@@ -47,12 +51,18 @@ export async function decodeNpz(bytes: Uint8Array): Promise<Partial<Record<strin
   const unpacked = entries.reduce((total, { uncompressedSize }) => total + uncompressedSize, 0);
   if (unpacked > limits.modelBytes)
     throw new LimitError(`it unpacks to ${unpacked} bytes, past the limit of ${limits.modelBytes}`);
+  for (const { fileName, uncompressedSize } of entries) {
+    const limit = limitOf(fileName.slice(0, -4));
+    if (uncompressedSize > limit)
+      throw new LimitError(`${fileName} unpacks to ${uncompressedSize} bytes, past the limit of ${limit}`);
+  }
   checkMemory('the model', unpacked, 'Free some');
 
   const arrays: [string, ParsedArray][] = [];
   for (const entry of entries) {
     const file = Buffer.alloc(entry.uncompressedSize);
-    let [at, sum] = [0, 0];
+    let at = 0;
+    let sum = 0;
     for await (const piece of (await zip.openReadStreamPromise(entry)) as AsyncIterable<Buffer>) {
       await breathe();
       at += piece.copy(file, at);

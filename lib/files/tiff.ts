@@ -97,6 +97,8 @@ export class TiffPage {
   constructor(
     private readonly image: GeoTIFFImage,
     private readonly fileSize: number,
+    /** Its place among all the file's pages. */
+    readonly index: number,
   ) {
     this.width = this.number(Tag.width) ?? 0;
     this.height = this.number(Tag.height) ?? 0;
@@ -153,7 +155,7 @@ export class TiffPage {
   /** The value that GDAL is told means no data, in the precision of the samples. */
   get noData(): number | undefined {
     const value = parseFloat(this.text(Tag.gdalNoData)?.replace(/inf$/i, 'Infinity') ?? '');
-    if (Number.isNaN(value)) return undefined;
+    if (Number.isNaN(value)) return this.text(Tag.gdalNoData) === undefined ? undefined : NaN;
     if (this.format !== SampleFormat.float || this.bits === 64) return value;
     // Writers print the greatest float with too few digits, such as -3.40282e+38.
     return Math.fround(/^-?3\.40282\d*e\+38$/.test(String(value)) ? Math.sign(value) * 3.4028234e38 : value);
@@ -262,7 +264,9 @@ export async function openTiff({ size, read }: ByteSource): Promise<TiffPage[]> 
     const directory = await tiff.parser.parseFileDirectoryAt(offset).catch((cause: unknown) => {
       throw new InputError(CUT_SHORT, { cause });
     });
-    pages.push(new TiffPage(new GeoTIFFImage(directory, tiff.littleEndian, false, tiff.source), size));
+    pages.push(
+      new TiffPage(new GeoTIFFImage(directory, tiff.littleEndian, false, tiff.source), size, pages.length),
+    );
     offset = directory.nextIFDByteOffset;
   }
   allowance = Infinity;

@@ -2,16 +2,9 @@
 import { basename, dirname, resolve } from 'node:path';
 import { clamp } from '../../core/arrays.js';
 import { describe, InputError } from '../../core/errors.js';
-import { readTable } from '../../files/csv.js';
+import { checkRoom } from '../../core/memory.js';
 import { checkImages, pixelsOf, planesOf, sizeText, type ImageSource, type Size } from '../image.js';
-
-const COLUMNS = {
-  file: { names: ['file', 'filename', 'image', 'path', 'name'] },
-  left: { names: ['left', 'x', 'xmin'] },
-  top: { names: ['top', 'y', 'ymin'] },
-  width: { names: ['width', 'w'] },
-  height: { names: ['height', 'h'] },
-};
+import { readBoxTable, type Box, type BoxTable } from './box-table.js';
 
 /** Finds images by their path from the table or from here, or else by their name alone. */
 function finderOf(images: readonly ImageSource[], table: string): (file: string) => number[] {
@@ -34,27 +27,50 @@ function keepingLast<T>(load: (index: number) => T): (index: number) => T {
   };
 }
 
-interface Box extends Size {
-  left: number;
-  top: number;
-}
-
-/** The same box of each plane. Beyond the image its edge is repeated. */
+/** The same box of each plane, by bilinear interpolation if it is turned. Beyond the image its edge is repeated. */
 function cropPlanes(planes: Float32Array, { width, height }: Size, box: Box): Float32Array {
   const count = planes.length / (width * height);
-  const crop = new Float32Array(count * box.width * box.height);
-  for (let plane = 0, i = 0; plane < count; plane++) {
-    for (let y = box.top; y < box.top + box.height; y++) {
-      const row = (plane * height + clamp(y, 0, height - 1)) * width;
-      for (let x = box.left; x < box.left + box.width; x++) crop[i++] = planes[row + clamp(x, 0, width - 1)];
+  const area = box.width * box.height;
+  checkRoom('a crop', count * area);
+  const crop = new Float32Array(count * area);
+  const cos = Math.cos((box.angle * Math.PI) / 180);
+  const sin = Math.sin((box.angle * Math.PI) / 180);
+  const halfWidth = (box.width - 1) / 2;
+  const halfHeight = (box.height - 1) / 2;
+  for (let i = 0; i < area; i++) {
+    const across = ((i % box.width) - halfWidth) * (box.flipped ? -1 : 1);
+    const down = Math.floor(i / box.width) - halfHeight;
+    const x = clamp(box.left + halfWidth + across * cos + down * sin, 0, width - 1);
+    const y = clamp(box.top + halfHeight - across * sin + down * cos, 0, height - 1);
+    const left = Math.floor(x);
+    const top = Math.floor(y);
+    const right = Math.ceil(x) - left;
+    const below = (Math.ceil(y) - top) * width;
+    for (let plane = 0; plane < count; plane++) {
+      const at = (plane * height + top) * width + left;
+      const upper = planes[at] + (x - left) * (planes[at + right] - planes[at]);
+      const lower = planes[at + below] + (x - left) * (planes[at + below + right] - planes[at + below]);
+      crop[plane * area + i] = upper + (y - top) * (lower - upper);
     }
   }
   return crop;
 }
 
+function checkBox(table: BoxTable, row: number, box: Box, image: ImageSource): void {
+  for (const [side, start, corner, far] of [
+    ['width', box.left, 'x', 'right'],
+    ['height', box.top, 'y', 'bottom'],
+  ] as const) {
+    const blamed = [far, side].find((key) => table.has(key)) ?? corner;
+    if (box[side] < 2) throw table.error(row, blamed, `expected at least 2 pixels, but got ${box[side]}`);
+    if (Math.min(start + box[side], image[side]) - Math.max(start, 0) < box[side] / 2)
+      throw table.error(row, corner, `most of the box is outside ${image.name}, which is ${sizeText(image)}`);
+  }
+}
+
 /**
- * One crop for each row of file, left, top, width and height, in the upright image's pixels. Up to half
- * of a box may overhang its image, whose edge is then repeated. A `shared` table may also have rows for other folders.
+ * One crop for each row of a table of boxes, in the upright image's pixels. Up to half of a box may overhang
+ * its image, whose edge is then repeated. A `shared` table may also have rows for other folders.
  */
 export async function readBoxes(
   path: string,
@@ -62,11 +78,8 @@ export async function readBoxes(
   { shared = false } = {},
 ): Promise<ImageSource[]> {
   checkImages(images);
-  const table = await readTable(path, COLUMNS);
+  const { table, boxAt } = await readBoxTable(path);
   const find = finderOf(images, path);
-  const [lefts, tops, widths, heights] = (['left', 'top', 'width', 'height'] as const).map((key) =>
-    table.numbers(key),
-  );
   // Neighbouring rows often name one photograph, which is then decoded once.
   const greyOf = keepingLast((index) => pixelsOf(images[index], index));
   const allOf = keepingLast((index) => planesOf(images[index], index));
@@ -90,25 +103,16 @@ export async function readBoxes(
     if (found.length === 0) throw table.error(row, 'file', `${describe(file)} is not among the images`);
     if (found.length > 1)
       throw table.error(row, 'file', `${found.length} images are named ${describe(file)}. Give its path`);
-    const [index, left, top] = [found[0], Math.round(lefts[row]), Math.round(tops[row])];
+    const [index] = found;
     const image = images[index];
-    const size = { width: Math.round(widths[row]), height: Math.round(heights[row]) };
-    for (const [side, start, corner] of [
-      ['width', left, 'left'],
-      ['height', top, 'top'],
-    ] as const) {
-      if (size[side] < 2) throw table.error(row, side, `expected at least 2 pixels, but got ${size[side]}`);
-      if (Math.min(start + size[side], image[side]) - Math.max(start, 0) < size[side] / 2)
-        throw table.error(
-          row,
-          corner,
-          `most of the box is outside ${image.name}, which is ${sizeText(image)}`,
-        );
-    }
-    const crop = (planes: Float32Array): Float32Array => cropPlanes(planes, image, { left, top, ...size });
+    const box = boxAt(row, image);
+    checkBox(table, row, box, image);
+    const { left, top, width, height } = box;
+    const crop = (planes: Float32Array): Float32Array => cropPlanes(planes, image, box);
     return {
-      name: `${image.name}[${left},${top},${size.width},${size.height}]`,
-      ...size,
+      name: `${image.name}[${left},${top},${width},${height}]`,
+      width,
+      height,
       load: async () => crop(await greyOf(index)),
       async loadPlanes() {
         const { data, chroma, alpha } = await allOf(index);

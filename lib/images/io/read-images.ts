@@ -5,9 +5,9 @@ import { checkOptions, runShape, warn, type RunOptions } from '../../core/option
 import { abortable } from '../../core/tasks.js';
 import { asBuffer, listFolder, readBytes } from '../../files/files.js';
 import { isNpy } from '../../files/npy.js';
-import type { Image, ImageSource, LazyImage, Size } from '../image.js';
-import { decodeStack, openImage } from './decode.js';
-import { toGrey, toPlanes, type Samples } from './samples.js';
+import type { Image, ImageSource, LazyImage } from '../image.js';
+import { decodeStack, openPictures, type Picture } from './decode.js';
+import { toGrey, toPlanes } from './samples.js';
 
 /** A file, a folder, a .npy stack, or the bytes of a file. */
 export type ImageInput = string | Uint8Array;
@@ -44,31 +44,53 @@ export async function listImages(path: string, options: ReadOptions = {}): Promi
   return images;
 }
 
-async function openInput(input: ImageInput, index: number, lazy: boolean): Promise<ImageSource[]> {
+function lazily({ name, width, height }: Picture, decode: Picture['decode']): LazyImage {
+  return {
+    name,
+    width,
+    height,
+    load: async () => toGrey(await decode(1)),
+    loadPlanes: async () => toPlanes(await decode(ALL_PLANES)),
+  };
+}
+
+/** Opens the file anew each time, so that its bytes are not held. */
+function reopening(name: string, input: ImageInput): Picture['decode'] {
+  return async (planes) => (await openPictures(name, await bytesOf(input)))[0].decode(planes);
+}
+
+async function decoded(picture: Picture, lazy: boolean): Promise<ImageSource> {
+  const { name, width, height } = picture;
+  const samples = await picture.decode(ALL_PLANES);
+  // Colour is held as the file has it, which takes less than its planes would, and is converted if wanted.
+  if (lazy && samples.channels > 1) return lazily(picture, () => Promise.resolve(samples));
+  return { name, width, height, ...(await toPlanes(samples)) };
+}
+
+async function openInput(
+  input: ImageInput,
+  index: number,
+  lazy: boolean,
+  options: ReadOptions,
+): Promise<ImageSource[]> {
   const name = typeof input === 'string' ? input : `image ${index}`;
   const bytes = await bytesOf(input);
   // The caller's bytes stay the caller's.
   if (isNpy(bytes)) return decodeStack(name, typeof input === 'string' ? bytes : Buffer.from(bytes));
-  const { width, height, decode } = await openImage(name, bytes);
-  if (lazy && width * height > SMALL_PIXELS) return [lazily({ name, width, height }, decoder(name, input))];
-  const samples = await decode(ALL_PLANES);
-  // Colour is held as the file has it, which takes less than its planes would, and is converted if wanted.
-  if (lazy && samples.channels > 1) return [lazily({ name, width, height }, () => Promise.resolve(samples))];
-  return [{ name, width, height, ...(await toPlanes(samples)) }];
-}
-
-type Decoder = (planes: number) => Promise<Samples>;
-
-function decoder(name: string, input: ImageInput): Decoder {
-  return async (planes) => (await openImage(name, await bytesOf(input))).decode(planes);
-}
-
-function lazily(header: Size & { name: string }, decode: Decoder): LazyImage {
-  return {
-    ...header,
-    load: async () => toGrey(await decode(1)),
-    loadPlanes: async () => toPlanes(await decode(ALL_PLANES)),
-  };
+  const pictures = await openPictures(name, bytes);
+  const { frames = 1 } = pictures[0];
+  if (frames > 1)
+    warn(
+      options,
+      `${name} has ${frames} frames, and only the first is read. Save each as a file to use them all.`,
+    );
+  const images: ImageSource[] = [];
+  for (const picture of pictures) {
+    options.signal?.throwIfAborted();
+    if (!lazy || picture.width * picture.height <= SMALL_PIXELS) images.push(await decoded(picture, lazy));
+    else images.push(lazily(picture, pictures.length > 1 ? picture.decode : reopening(name, input)));
+  }
+  return images;
 }
 
 const bytesOf = async (input: ImageInput): Promise<Buffer> =>
@@ -89,7 +111,7 @@ async function openAll(
       typeof input === 'string' ? listImages(input, options) : [input],
     );
     return (
-      await mapFew(files.flat(), (input, index) => openInput(input, index, lazy), options.signal)
+      await mapFew(files.flat(), (input, index) => openInput(input, index, lazy, options), options.signal)
     ).flat();
   });
 }

@@ -128,7 +128,7 @@ function attributesOf(page: TiffPage, notes: Map<string, string> | undefined): A
   const { noData } = page;
   const noFill = page.format === SampleFormat.float ? undefined : NO_FILL;
   return {
-    _FillValue: noData === undefined ? noFill : Float64Array.of(noData),
+    _FillValue: noData === undefined || Number.isNaN(noData) ? noFill : Float64Array.of(noData),
     scale_factor: number('SCALE'),
     add_offset: number('OFFSET'),
     units: notes?.get('UNITTYPE') ?? notes?.get('units'),

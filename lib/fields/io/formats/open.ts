@@ -2,6 +2,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { explained, InputError, messageOf, UsageError } from '../../../core/errors.js';
 import { fileError, isTiff } from '../../../files/files.js';
+import { onDisk } from '../../../files/names.js';
 import { openClassic } from './classic.js';
 import { openHdf5 } from './hdf5.js';
 import { CUT_SHORT, type Contents, type OpenFile } from './types.js';
@@ -35,7 +36,8 @@ async function open(path: string, descriptor: number): Promise<OpenFile> {
   };
   const bytes = read(0, START_BYTES);
   const start = bytes.toString('latin1');
-  if (start.startsWith('HDF', 1)) return openHdf5(path);
+  // The HDF5 library takes a name only as text.
+  if (start.startsWith('HDF', 1)) return openHdf5(onDisk(path) === path ? path : `/dev/fd/${descriptor}`);
   if (start.startsWith('CDF') && [1, 2, 5].includes(bytes[3])) return openClassic(descriptor, status.size);
   if (isTiff(bytes)) return (await import('./geotiff.js')).openGeotiff({ size: status.size, read });
   const remedy = UNREAD.find(([pattern]) => pattern.test(start))?.[1];
@@ -54,7 +56,7 @@ export async function withFile<T>(path: string, work: (file: Contents) => T | Pr
   let file: OpenFile | undefined;
   try {
     // Opening a pipe would otherwise wait for its writer.
-    descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+    descriptor = openSync(onDisk(path), constants.O_RDONLY | constants.O_NONBLOCK);
     file = await open(path, descriptor);
     return await work(file);
   } catch (cause) {
