@@ -15,7 +15,8 @@ export {
   type ReadOptions,
 } from './images/io/read-images.js';
 export { writeArray, writeImages, type PicturedImage } from './images/io/write-images.js';
-export { doctor, type BackendReport, type Verdict } from './images/kernels/doctor.js';
+export { doctor, type DoctorOptions } from './doctor.js';
+export type { BackendReport, Verdict } from './images/kernels/doctor.js';
 export type { Wavelet } from './images/kernels/types.js';
 export type { Labelled, Sample, SampleOptions } from './images/models/base.js';
 export {
