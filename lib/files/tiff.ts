@@ -1,10 +1,13 @@
 // The pages of a TIFF as numbers, on geotiff, with the limits and checks that it leaves out.
-import { BaseDecoder, GeoTIFF, GeoTIFFImage, type Pool, type TypedArray } from 'geotiff';
+import type { GeoTIFF, GeoTIFFImage, Pool, TypedArray } from 'geotiff';
 import { InputError, LimitError } from '../core/errors.js';
+import { loadGeotiff } from '../core/libraries.js';
 import { checkMemory } from '../core/memory.js';
 import { breathe, runs } from '../core/tasks.js';
 import { asBuffer } from './files.js';
 import { CODECS, type Decompress } from './tiff-codecs.js';
+
+const geotiff = await loadGeotiff();
 
 /** A file's bytes, wherever they are. `read` gives fewer than asked only at the end of the file. */
 export interface ByteSource {
@@ -56,11 +59,11 @@ const SLICE = 2 ** 17;
 const CUT_SHORT = 'it is cut short or damaged';
 
 /** Undoes compression and prediction. geotiff's predictors assume little-endian samples of at most 32 bits. */
-class BlockDecoder extends BaseDecoder {
+class BlockDecoder extends geotiff.BaseDecoder {
   constructor(
     private readonly page: TiffPage,
     private readonly decompress: Decompress,
-    parameters: ConstructorParameters<typeof BaseDecoder>[0],
+    parameters: ConstructorParameters<typeof geotiff.BaseDecoder>[0],
   ) {
     super(parameters);
   }
@@ -251,7 +254,7 @@ export async function openTiff({ size, read }: ByteSource): Promise<TiffPage[]> 
   const source = {
     fetch: (slices: Parameters<typeof fetchOne>[0][]) => Promise.resolve(slices.map(fetchOne)),
   };
-  const tiff = await GeoTIFF.fromSource(source as GeoTIFF['source']);
+  const tiff = await geotiff.GeoTIFF.fromSource(source as GeoTIFF['source']);
   // The tags that geotiff loads late are read as little-endian, whatever the file is.
   tiff.parser.eager = true;
   const pages: TiffPage[] = [];
@@ -265,7 +268,11 @@ export async function openTiff({ size, read }: ByteSource): Promise<TiffPage[]> 
       throw new InputError(CUT_SHORT, { cause });
     });
     pages.push(
-      new TiffPage(new GeoTIFFImage(directory, tiff.littleEndian, false, tiff.source), size, pages.length),
+      new TiffPage(
+        new geotiff.GeoTIFFImage(directory, tiff.littleEndian, false, tiff.source),
+        size,
+        pages.length,
+      ),
     );
     offset = directory.nextIFDByteOffset;
   }

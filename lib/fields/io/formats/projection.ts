@@ -25,6 +25,7 @@ export const Key = {
 export const ModelType = { projected: 1, geographic: 2 } as const;
 const USER_DEFINED = 32767;
 const WGS_84 = { code: 4326, semiMajorAxis: 6378137, inverseFlattening: 298.257223563 };
+const WGS_84_UTM = /^32[67]([0-5]\d|60)$/;
 const METRE = 9001;
 const DEGREE = 9102;
 /** By EPSG code: the name that UDUNITS knows, and the length in metres. */
@@ -165,19 +166,27 @@ function spelledOut(keys: GeoKeys): Attributes {
 export function mappingOf(keys: GeoKeys): Attributes {
   const isGeographic = keys.get(Key.modelType) === ModelType.geographic;
   const code = numberIn(keys, isGeographic ? Key.geographicCode : Key.projectedCode) ?? USER_DEFINED;
-  const epsg = code > 0 && code < USER_DEFINED ? `EPSG:${code}` : undefined;
-  const cited = [...keys.values()].find((value) => String(value).startsWith(WKT_CITATION));
+  const isCoded = code > 0 && code < USER_DEFINED;
+  const isOnWgs84 = code === WGS_84.code || WGS_84_UTM.test(String(code));
+  const known = isOnWgs84 ? new Map(keys).set(Key.geographicCode, WGS_84.code) : keys;
   const own = isGeographic
-    ? { grid_mapping_name: 'latitude_longitude', crs_wkt: geographicWkt(keys) }
-    : spelledOut(keys);
-  return {
-    ...own,
-    crs_wkt: epsg ? undefined : (cited?.toString().slice(WKT_CITATION.length) ?? own.crs_wkt),
-    spatial_ref: epsg,
-    epsg_code: epsg,
-    geotiff_keys: JSON.stringify([...keys]),
-  };
+    ? { grid_mapping_name: 'latitude_longitude', crs_wkt: geographicWkt(known) }
+    : spelledOut(known);
+  const geotiff_keys = JSON.stringify([...keys]);
+  if (!isCoded) {
+    const cited = [...keys.values()].map(String).find((value) => value.startsWith(WKT_CITATION));
+    return { ...own, crs_wkt: cited?.slice(WKT_CITATION.length) ?? own.crs_wkt, geotiff_keys };
+  }
+  // Spelling out any other code would take EPSG's database. GDAL looks it up, given `srid`.
+  const spelled = isOnWgs84
+    ? { ...own, crs_wkt: textOf(own, 'crs_wkt')?.replace(/]$/, `,AUTHORITY["EPSG","${code}"]]`) }
+    : {};
+  return { ...spelled, epsg_code: `EPSG:${code}`, srid: `urn:ogc:def:crs:EPSG::${code}`, geotiff_keys };
 }
+
+/** Whether a GeoTIFF's projection is one that only a GeoTIFF can state. */
+export const isUntranslated = (mapping: Attributes): boolean =>
+  mapping.geotiff_keys !== undefined && !mapping.crs_wkt && !mapping.epsg_code;
 
 const wktOf = (mapping: Attributes): string | undefined =>
   textOf(mapping, 'crs_wkt') ?? textOf(mapping, 'spatial_ref');

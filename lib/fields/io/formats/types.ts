@@ -79,7 +79,9 @@ export const without = (attributes: Attributes, names: readonly string[]): Attri
 
 /** Whether these are the attributes of a grid mapping, which is how CF states a projection. */
 export const isMapping = (attributes: Attributes): boolean =>
-  ['grid_mapping_name', 'crs_wkt', 'spatial_ref'].some((name) => name in attributes);
+  ['grid_mapping_name', 'crs_wkt', 'spatial_ref', 'epsg_code', 'geotiff_keys'].some(
+    (name) => name in attributes,
+  );
 
 /** A grid mapping has no value that matters, so it is a number here even where the file makes it text. */
 export const mappingVariable = (name: string, attributes: Attributes): Variable => ({

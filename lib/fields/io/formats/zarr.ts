@@ -205,7 +205,11 @@ function variableOf(root: string, name: string, node: Node, shape: number[]): Va
   const read = async (ranges: Ranges): Promise<Numbers> => {
     if (lengthsOf(ranges).includes(0)) return empty;
     const location = zarr.root(storeOf(join(root, name)));
-    return readBlock(await zarr.open(location, { kind: 'array' }).catch(explain), empty, ranges);
+    const opening =
+      node.version === 'v2'
+        ? zarr.open.v2(location, { kind: 'array', attrs: false })
+        : zarr.open.v3(location, { kind: 'array' });
+    return readBlock(await opening.catch(explain), empty, ranges);
   };
   return { name, dimensions, shape, attributes, read };
 }

@@ -90,8 +90,8 @@ export function metadataOf(frame: Frame): Metadata {
   // The reader puts the time first among what changes.
   const changing = metadata.companions.filter(({ dimensions }) => dimensions.includes(dimension));
   const old = changing.at(0);
-  if (!old || (old.data.length === times.length && old.data.every((time, i) => time === times[i])))
-    return metadata;
+  if (!old) return { ...metadata, companions: [timeCoordinate(dimension, frame), ...metadata.companions] };
+  if (old.data.length === times.length && old.data.every((time, i) => time === times[i])) return metadata;
   const bounds = changing.filter(({ name }) => namesIn(old.attributes, 'bounds').includes(name));
   const companions = [
     { ...old, shape: [times.length], data: Float64Array.from(times) },

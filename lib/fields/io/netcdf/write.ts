@@ -2,6 +2,7 @@
 import { range } from '../../../core/arrays.js';
 import { UsageError } from '../../../core/errors.js';
 import type { Filled } from '../../inference/posterior.js';
+import type { Warn } from '../file-worker.js';
 import {
   alike,
   copyOverlap,
@@ -12,6 +13,7 @@ import {
   type Numbers,
 } from '../formats/blocks.js';
 import { encodeHdf5 } from '../formats/hdf5-write.js';
+import { isUntranslated } from '../formats/projection.js';
 import { namesIn, textOf, wholeOf, without, type Attributes, type Stored } from '../formats/types.js';
 import { metadataOf, type Frame } from './frames.js';
 import type { Metadata } from './types.js';
@@ -178,13 +180,16 @@ function stackLevels(outputs: Output[], levelDimensions: (string | undefined)[])
 }
 
 /** `levels` holds the variables of each level in turn. */
-export function encodeNetcdf({
-  levels,
-  history,
-}: {
-  levels: Layer[][];
-  history: string;
-}): Promise<Uint8Array> {
+export function encodeNetcdf(
+  {
+    levels,
+    history,
+  }: {
+    levels: Layer[][];
+    history: string;
+  },
+  warn: Warn,
+): Promise<Uint8Array> {
   const metadata = levels.map((layers) => layers.map(({ frame }) => metadataOf(frame)));
   const outputs = levels.map((layers, level) => {
     const output = new Output(metadata[level].flatMap(({ companions }) => companions));
@@ -195,5 +200,9 @@ export function encodeNetcdf({
     outputs,
     metadata[0].map(({ roles }) => roles.level),
   );
+  if (variables.some(({ attributes }) => isUntranslated(attributes)))
+    warn(
+      "the GeoTIFF's projection is not among CF's, so other programs will not find it in NetCDF. Write a .tif to keep it",
+    );
   return encodeHdf5(globalsOf(metadata[0][0], history), variables, metadata[0][0].roles.time);
 }
