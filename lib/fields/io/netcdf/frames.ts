@@ -48,7 +48,7 @@ const coordinate = (name: string, values: ArrayLike<number>, attributes: Attribu
 function timeCoordinate(name: string, { times, timeUnits, calendar = 'standard' }: Frame): Stored {
   const attributes = timeUnits
     ? { standard_name: 'time', axis: 'T', units: timeUnits, calendar }
-    : { long_name: 'time' };
+    : { long_name: 'time', axis: 'T' };
   return coordinate(name, times, attributes);
 }
 

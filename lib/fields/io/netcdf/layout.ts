@@ -103,7 +103,7 @@ function isFlags(variable: Header): boolean {
   const { name, attributes } = variable;
   return (
     isQuality(variable) ||
-    /mask$/i.test(name) ||
+    /(mask|(^|_)flags?)$/i.test(name) ||
     ('flag_meanings' in attributes && !hasFlagsAmongValues(attributes))
   );
 }
