@@ -5,6 +5,7 @@ import type * as Geotiff from 'geotiff';
 import type * as Matrices from 'ml-matrix';
 import type Papa from 'papaparse';
 import type Sharp from 'sharp';
+import { checkThreads, threadsThatFit } from './memory.js';
 
 const require: (name: string) => unknown = createRequire(import.meta.url);
 
@@ -13,7 +14,19 @@ function lazily(name: string): () => unknown {
   return () => (library ??= require(name));
 }
 
-export const loadSharp = lazily('sharp') as () => typeof Sharp;
+const requireSharp = lazily('sharp') as () => typeof Sharp;
+/** Besides its workers, libvips starts threads to write, and more for each image that is open at once. */
+const SHARP_EXTRA_THREADS = 4;
+
+/** Call it before each use, since libvips ends the process if it finds no room for a thread. */
+export function loadSharp(): typeof Sharp {
+  const sharp = requireSharp();
+  const workers = threadsThatFit(sharp.concurrency());
+  if (workers < sharp.concurrency()) sharp.concurrency(workers);
+  checkThreads('the image library', workers + SHARP_EXTRA_THREADS);
+  return sharp;
+}
+
 export const loadPapa = lazily('papaparse') as () => typeof Papa;
 export const loadMatrices = lazily('ml-matrix') as () => typeof Matrices;
 

@@ -11,26 +11,67 @@ import { limits } from './limits.js';
 const TRIFLE = 2 ** 24;
 let unchecked = 0;
 
-/** What is left under `ulimit -v` and `ulimit -d`, which Node does not report. */
-function underProcessLimits(): number[] {
-  if (!existsSync('/proc/self/limits')) return [];
-  const text = ['limits', 'status'].map((name) => readFileSync(`/proc/self/${name}`, 'latin1')).join('');
-  const read = (label: string): number =>
-    Number(new RegExp(`${label}\\s+(\\d+)`).exec(text)?.[1] ?? Infinity);
-  return [
-    read('Max address space') - 1024 * read('VmSize:'),
-    read('Max data size') - 1024 * read('VmData:'),
-  ].filter(Number.isFinite);
+/** What glibc gives a thread's stack where `ulimit -s` sets no limit. */
+const USUAL_STACK_BYTES = 2 ** 21;
+/** The share of what is left under `ulimit` that the stacks of a job's own threads may take. */
+const STACKS_SHARE = 1 / 8;
+
+const numberAfter = (label: string, text: string): number =>
+  Number(new RegExp(`${label}\\s+(\\d+)`).exec(text)?.[1] ?? Infinity);
+
+let processLimits: { address: number; data: number; stack: number } | undefined;
+
+/** Those of `ulimit -v`, `-d` and `-s`, which Node does not report. */
+function limitsOfProcess(): NonNullable<typeof processLimits> {
+  if (processLimits) return processLimits;
+  const text = existsSync('/proc/self/limits') ? readFileSync('/proc/self/limits', 'latin1') : '';
+  const stack = numberAfter('Max stack size', text);
+  processLimits = {
+    address: numberAfter('Max address space', text),
+    data: numberAfter('Max data size', text),
+    stack: Number.isFinite(stack) ? stack : USUAL_STACK_BYTES,
+  };
+  return processLimits;
+}
+
+/** What is left under `ulimit`. Unlike other limits, it counts memory that is never touched, as most of a stack is. */
+function leftUnderUlimit(): number {
+  const { address, data } = limitsOfProcess();
+  if (Math.min(address, data) === Infinity) return Infinity;
+  const status = readFileSync('/proc/self/status', 'latin1');
+  return Math.min(
+    address - 1024 * numberAfter('VmSize:', status),
+    data - 1024 * numberAfter('VmData:', status),
+  );
+}
+
+let mostThreads: number | undefined;
+
+/** As many of the `wanted` threads as leave room for the work. The answer stays the same for the process. */
+export function threadsThatFit(wanted: number): number {
+  mostThreads ??= Math.max(1, 1 + Math.floor((STACKS_SHARE * leftUnderUlimit()) / limitsOfProcess().stack));
+  return Math.min(wanted, mostThreads);
+}
+
+/** Refuses to call a library that ends the process if it cannot start `threads` threads. */
+export function checkThreads(what: string, threads: number): void {
+  const bytes = TRIFLE + threads * limitsOfProcess().stack;
+  if (bytes > leftUnderUlimit()) collectGarbage();
+  const left = Math.max(0, leftUnderUlimit());
+  if (bytes > left) throw refusal(what, bytes, left, 'Raise the ulimit');
 }
 
 /** The bytes that the process may still take: of the machine's, its container's and its own allowance. */
 export function memoryBytes(): number {
   const contained = (process.constrainedMemory() || Infinity) - process.memoryUsage.rss();
-  return Math.max(0, Math.min(freemem(), contained, ...underProcessLimits()));
+  return Math.max(0, Math.min(freemem(), contained, leftUnderUlimit()));
 }
 
 const amount = (bytes: number): string =>
   bytes < 1e9 ? `${Math.round(bytes / 1e6)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
+
+const refusal = (what: string, bytes: number, free: number, remedy: string): MemoryError =>
+  new MemoryError(`${what} would take ${amount(bytes)} of memory, and ${amount(free)} is free. ${remedy}.`);
 
 let collector: (() => void) | undefined;
 
@@ -55,10 +96,7 @@ export function checkMemory(what: string, bytes: number, remedy = 'Use fewer or 
   if (bytes <= freeBytes()) return;
   collectGarbage();
   const free = freeBytes();
-  if (bytes > free)
-    throw new MemoryError(
-      `${what} would take ${amount(bytes)} of memory, and ${amount(free)} is free. ${remedy}.`,
-    );
+  if (bytes > free) throw refusal(what, bytes, free, remedy);
 }
 
 /** Like checkMemory, but it also waits for the buffers of native libraries, which are freed a turn later. */
