@@ -5,6 +5,7 @@
 #include "binding/exports.h"
 #include "binding/fields.h"
 #include "binding/machine.h"
+#include "binding/morph.h"
 #include "binding/recognition.h"
 
 namespace sf {
@@ -246,6 +247,22 @@ Napi::Value draw(Call& call) {
   return call.run([&basis, images] { basis.draw(images); });
 }
 
+Napi::Value analyze(Call& call) {
+  const Basis& basis = call.handle<Basis>("basis");
+  const auto images = call.array<float>("images");
+  const int count = call.itemsIn("images", images.size(), basis.pixels);
+  float* responses = call.array<float>("responses", count * basis.size).data();
+  return call.run([=, &basis] { basis.analyze(images.data(), count, responses); });
+}
+
+Napi::Value combine(Call& call) {
+  const Basis& basis = call.handle<Basis>("basis");
+  const auto coefficients = call.array<float>("coefficients");
+  const int count = call.itemsIn("coefficients", coefficients.size(), basis.size);
+  float* images = call.array<float>("images", count * basis.pixels).data();
+  return call.run([=, &basis] { basis.combine(coefficients.data(), count, images); });
+}
+
 Napi::Value project(Call& call) {
   const Basis& basis = call.handle<Basis>("basis");
   const auto images = call.array<float>("images");
@@ -299,6 +316,7 @@ Napi::Value anneal(Call& call) {
   const auto responses = call.array<float>("responses");
   job.responses = responses.data();
   job.count = call.itemsIn("responses", responses.size(), job.sampler->size);
+  if (call.has("offsets")) job.offsets = call.array<float>("offsets", responses.size()).data();
   job.acceptance = call.array<float>("acceptance", job.count * job.stages.size()).data();
   job.logWeights = call.array<double>("logWeights", job.count).data();
   return call.runBatched(backend, &Backend::anneal, std::move(job));
@@ -315,6 +333,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   exportFields(env, exports);
   exports["dispose"] = Napi::Function::New(env, dispose);
   exportRecognition(env, exports);
+  exportMorph(env, exports);
   SF_EXPORT(open);
   SF_EXPORT(createArray);
   SF_EXPORT(copy);
@@ -333,6 +352,8 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   SF_EXPORT(gains);
   SF_EXPORT(createBasis);
   SF_EXPORT(draw);
+  SF_EXPORT(analyze);
+  SF_EXPORT(combine);
   SF_EXPORT(project);
   SF_EXPORT(synthesize);
   SF_EXPORT(precondition);

@@ -14,6 +14,7 @@
 #include "core/dictionary.h"
 #include "core/features.h"
 #include "core/hmc.h"
+#include "core/morph.h"
 #include "core/random.h"
 
 namespace sf {
@@ -59,6 +60,9 @@ struct Sampler : Resource {
 struct Basis : Resource {
   // Writes B as size x pixels.
   virtual void draw(float* out) const = 0;
+  // Each image's responses B'I, and the adjoint: each set of coefficients' sum of wavelets.
+  virtual void analyze(const float* images, int count, float* responses) const = 0;
+  virtual void combine(const float* coefficients, int count, float* images) const = 0;
   // The least-squares coefficients of each image, and the image that they rebuild.
   virtual void project(const float* images, int count, float* coefficients, float* rebuilt) const = 0;
   // For each chain's responses r, the image of least norm with B'I = r, plus, if `noisy`, white
@@ -105,10 +109,12 @@ struct Pooling {
   float* pooled;
 };
 
-// Runs `count` chains from white noise through the stages, one HMC transition each.
+// Runs `count` chains from the reference through the stages, one HMC transition each. The reference is white
+// noise about an image whose responses are the chain's offsets.
 struct Anneal {
   const Sampler* sampler;
   const float* weights;
+  const float* offsets;  // chain x weight, or null for zeros
   std::vector<Stage> stages;
   RandomKey key;
   uint32_t firstChain;
@@ -240,6 +246,10 @@ struct Backend : Resource {
   virtual void scan(const Scan& job) = 0;
   virtual void correlate(const Correlation& job) = 0;
 
+  virtual void describe(std::span<const Description> jobs) = 0;
+  virtual void smooth(std::span<const Smoothing> jobs) = 0;
+  virtual void match(std::span<const Comparison> jobs) = 0;
+
   virtual std::shared_ptr<Sampler> createSampler(std::shared_ptr<const Coupling> coupling) = 0;
   virtual void anneal(std::span<const Anneal> jobs) = 0;
 };
@@ -247,6 +257,7 @@ struct Backend : Resource {
 struct HostBackend : Backend {
   virtual std::shared_ptr<Basis> createBasis(Dictionary dictionary, const std::vector<Wavelet>& wavelets) = 0;
   virtual void warp(const Warp& job) = 0;
+  virtual void deform(const Deformation& job) = 0;
   virtual void multiply(const Matrix& a, const Matrix& b, float* out) = 0;
   virtual void solve(const Systems& job) = 0;
 };

@@ -23,9 +23,10 @@ SF_INLINE float acceptanceProbability(float energyRise) {
 
 // One transition of the sparse sampler, at the weights times `beta`.
 //
-// The state is the responses r and their velocities w, which obey r'' = beta f - r under the
-// force f = G (weights * sign r). A leapfrog step is a kick, a rotation of (r, w) that solves
-// the Gaussian part, and a kick. Kicks of tan(angle / 2) make it exact while no sign flips.
+// The state is the responses r and their velocities w, which obey r'' = beta f - (r - o) under the
+// force f = G (weights * sign r), where o is the reference's mean. A leapfrog step is a kick, a rotation of
+// (r, w) that solves the Gaussian part, and a kick. Kicks of tan(angle / 2) make it exact while no sign
+// flips.
 struct Stage {
   Stage() = default;
   Stage(float beta, float angle, int steps)
@@ -35,10 +36,11 @@ struct Stage {
   SF_INLINE float kickAt(int step) const { return step == 0 ? kick : 2 * kick; }
 
   template <class Float>
-  SF_INLINE void advance(Float& r, Float& w, Float impulse) const {
+  SF_INLINE void advance(Float& r, Float& w, Float impulse, Float offset) const {
     const Float kicked = w + impulse;
-    w = cosine * kicked - sine * r;
-    r = cosine * r + sine * kicked;
+    const Float away = r - offset;
+    w = cosine * kicked - sine * away;
+    r = cosine * away + (sine * kicked + offset);
   }
 
   // The energy error of one flip, which changed weight * sign by `change`. These are the only

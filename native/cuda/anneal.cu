@@ -38,7 +38,7 @@ struct DeviceAnneal {
   SF_INLINE size_t draws() const { return static_cast<size_t>(count) * (stageCount + 1); }
 
   CouplingView coupling;
-  const float* weights;
+  const float *weights, *offsets;
   const Stage* stages;
   int stageCount, count;
   RandomKey key;
@@ -109,6 +109,8 @@ struct Chain {
   __device__ __forceinline__ explicit Chain(const DeviceAnneal& job)
       : coupling(job.coupling),
         weights(job.weights),
+        offsets(job.offsets != nullptr ? job.offsets + static_cast<size_t>(blockIdx.x) * coupling.size
+                                       : nullptr),
         r(dynamicShared<float>()),
         w(r + coupling.padded),
         f(w + coupling.padded),
@@ -116,6 +118,10 @@ struct Chain {
 
   __device__ __forceinline__ float signedWeight(int j) const {
     return j < coupling.size ? copysignf(1.0f, r[j]) * __ldg(weights + j) : 0;
+  }
+
+  __device__ __forceinline__ float offset(int j) const {
+    return offsets != nullptr && j < coupling.size ? __ldg(offsets + j) : 0;
   }
 
   // f += change * row j of G, two blocks at a time.
@@ -135,7 +141,7 @@ struct Chain {
       __syncwarp();
       for (int i = threadInBlock(); i < coupling.padded; i += kWarp) {
         const float before = r[i];
-        stage.advance(r[i], w[i], stage.kickAt(step) * f[i]);
+        stage.advance(r[i], w[i], stage.kickAt(step) * f[i], offset(i));
         const unsigned flipped = __ballot_sync(kAllLanes, (bitCast<int>(before) ^ bitCast<int>(r[i])) < 0);
         if (threadInBlock() == 0) flips[i / kWarp] = flipped;
       }
@@ -154,7 +160,7 @@ struct Chain {
   }
 
   CouplingView coupling;
-  const float* weights;
+  const float *weights, *offsets;
   float *r, *w, *f;
   unsigned* flips;
 };
@@ -170,7 +176,7 @@ __global__ void __launch_bounds__(kWarp) chainKernel(const DeviceAnneal* __restr
   float* saved = job.noise + index * (job.stageCount + 1) * padded;
 
   for (int i = lane; i < padded; i += kWarp) {
-    chain.r[i] = velocities[i];
+    chain.r[i] = velocities[i] + chain.offset(i);
     chain.f[i] = 0;
   }
   __syncwarp();
@@ -202,6 +208,9 @@ __global__ void __launch_bounds__(kWarp) chainKernel(const DeviceAnneal* __restr
 struct Storage {
   Storage(Device& device, const Anneal& job, const CouplingView& coupling)
       : weights(device, std::span(job.weights, coupling.size)),
+        offsets(device,
+                std::span(job.offsets,
+                          job.offsets != nullptr ? static_cast<size_t>(job.count) * coupling.size : 0)),
         stages(device, job.stages),
         noise(device, job.count * (job.stages.size() + 1) * coupling.padded),
         velocities(device, job.count * (job.stages.size() + 1) * coupling.padded),
@@ -209,7 +218,7 @@ struct Storage {
         acceptance(device, job.count * job.stages.size()),
         logWeights(device, job.count) {}
 
-  Buffer<float> weights;
+  Buffer<float> weights, offsets;
   Buffer<Stage> stages;
   Buffer<float> noise, velocities, responses, acceptance;
   Buffer<double> logWeights;
@@ -223,9 +232,9 @@ void annealTogether(Device& device, std::span<const Anneal> jobs) {
   for (const Anneal& job : jobs) {
     const CouplingView& coupling = owned<DeviceSampler>(*job.sampler).view;
     const Storage& own = storage.emplace_back(device, job, coupling);
-    table.push_back({coupling, own.weights.get(), own.stages.get(), static_cast<int>(job.stages.size()),
-                     job.count, job.key, job.firstChain, own.noise.get(), own.velocities.get(),
-                     own.responses.get(), own.acceptance.get(), own.logWeights.get()});
+    table.push_back({coupling, own.weights.get(), own.offsets.get(), own.stages.get(),
+                     static_cast<int>(job.stages.size()), job.count, job.key, job.firstChain, own.noise.get(),
+                     own.velocities.get(), own.responses.get(), own.acceptance.get(), own.logWeights.get()});
     draws = std::max(draws, table.back().draws());
     padded = std::max(padded, coupling.padded);
     chains = std::max(chains, job.count);
@@ -259,6 +268,7 @@ void anneal(Device& device, std::span<const Anneal> jobs) {
     Anneal run = job;
     run.count = count;
     run.firstChain += first;
+    if (run.offsets != nullptr) run.offsets += first * size;
     run.responses += first * size;
     run.acceptance += first * stages;
     run.logWeights += first;

@@ -1,6 +1,7 @@
 // The CUDA back end. Each call queues its work on the device's stream and waits once.
 #include "cuda/convolve.cuh"
 #include "cuda/kernels.cuh"
+#include "cuda/morph.cuh"
 
 namespace sf::cuda {
 namespace {
@@ -101,6 +102,16 @@ class CudaBackend : public Backend {
   }
   void correlate(const Correlation& job) override {
     device_.run([&] { cuda::correlate(device_, job); });
+  }
+
+  void describe(std::span<const Description> jobs) override {
+    device_.run([&] { cuda::describe(device_, jobs); });
+  }
+  void smooth(std::span<const Smoothing> jobs) override {
+    device_.run([&] { cuda::smooth(device_, jobs); });
+  }
+  void match(std::span<const Comparison> jobs) override {
+    device_.run([&] { cuda::match(device_, jobs); });
   }
 
   std::shared_ptr<Sampler> createSampler(std::shared_ptr<const Coupling> coupling) override {

@@ -20,8 +20,9 @@ export async function anneal(
     key,
     count,
     firstChain = 0,
+    offsets,
     signal,
-  }: { key: RandomKey; count: number; firstChain?: number; signal?: AbortSignal },
+  }: { key: RandomKey; count: number; firstChain?: number; offsets?: Float32Array; signal?: AbortSignal },
 ): Promise<Chains> {
   const stages = schedule.length / 3;
   const responses = new Float32Array(count * sampler.size);
@@ -29,11 +30,18 @@ export async function anneal(
   const logWeights = new Float64Array(count);
   const width = sampler.backend.width * clamp(Math.floor(CALL_WORK / (stages * sampler.size)), 1 / 4, 8);
   for (const [first, end] of runs(count, width, signal)) {
-    await sampler.anneal(weights, schedule, key, firstChain + first, {
-      responses: responses.subarray(first * sampler.size, end * sampler.size),
-      acceptance: acceptance.subarray(first * stages, end * stages),
-      logWeights: logWeights.subarray(first, end),
-    });
+    await sampler.anneal(
+      weights,
+      schedule,
+      key,
+      firstChain + first,
+      {
+        responses: responses.subarray(first * sampler.size, end * sampler.size),
+        acceptance: acceptance.subarray(first * stages, end * stages),
+        logWeights: logWeights.subarray(first, end),
+      },
+      offsets?.subarray(first * sampler.size, end * sampler.size),
+    );
   }
   return { responses, acceptance, logWeights };
 }

@@ -58,13 +58,14 @@ export class Sampler extends Handle {
     super(native);
   }
 
-  /** `schedule` holds beta, step angle and step count for each stage. */
+  /** `schedule` holds beta, step angle and step count for each stage. `offsets` are the responses of each chain's reference. */
   anneal(
     weights: Float32Array,
     schedule: Float32Array,
     key: RandomKey,
     firstChain: number,
     out: Chains,
+    offsets?: Float32Array,
   ): Promise<void> {
     return call('anneal', {
       backend: this.backend,
@@ -73,6 +74,7 @@ export class Sampler extends Handle {
       schedule,
       key,
       firstChain,
+      offsets,
       ...out,
     });
   }

@@ -36,6 +36,20 @@ export class Basis extends Handle {
     return images;
   }
 
+  /** Image x weight: B'I. */
+  async analyze(images: Float32Array): Promise<Float32Array> {
+    const responses = new Float32Array((images.length / this.pixels) * this.size);
+    await call('analyze', { basis: this, images, responses });
+    return responses;
+  }
+
+  /** The adjoint of `analyze`: each row's sum of wavelets. */
+  async combine(coefficients: Float32Array): Promise<Float32Array> {
+    const images = new Float32Array((coefficients.length / this.size) * this.pixels);
+    await call('combine', { basis: this, coefficients, images });
+    return images;
+  }
+
   /** Least squares. */
   async project(images: Float32Array): Promise<{ coefficients: Float32Array; rebuilt: Float32Array }> {
     const coefficients = new Float32Array((images.length / this.pixels) * this.size);

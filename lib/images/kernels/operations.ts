@@ -81,10 +81,15 @@ interface Operations {
   gains: { bank: Bank; wavelets: Int32Array; gains: Float32Array };
 
   draw: OnBasis & HostFloats<'images'>;
+  analyze: OnBasis & HostFloats<'images' | 'responses'>;
+  combine: OnBasis & HostFloats<'coefficients' | 'images'>;
   project: OnBasis & HostFloats<'images' | 'coefficients' | 'rebuilt'>;
   synthesize: OnBasis & Partial<Streams> & HostFloats<'responses' | 'images'>;
   precondition: OnBasis & HostFloats<'responses' | 'damping' | 'gradient' | 'step'>;
-  anneal: OnBackend & Streams & Chains & HostFloats<'weights' | 'schedule'> & { sampler: Sampler };
+  anneal: OnBackend &
+    Streams &
+    Chains &
+    HostFloats<'weights' | 'schedule'> & { sampler: Sampler; offsets?: Float32Array };
 
   extract: OnBackend & CellFilters<DeviceArray> & Cells & AnyFloats<'images' | 'maps'>;
   scan: Scanning & Matchers;

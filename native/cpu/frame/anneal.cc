@@ -37,13 +37,19 @@ void correlate(const Coupling& coupling, const float* noise, int pitch, float* o
 
 class Chain {
  public:
-  // `state` holds the responses r, then the forces f, each coupling.padded long.
+  // `state` holds the responses r, the forces f and the offsets, each coupling.padded long.
   Chain(const Coupling& coupling, const float* weights, float* state)
-      : coupling_(coupling), weights_(weights), size_(coupling.padded), r_(state), f_(state + size_) {}
+      : coupling_(coupling),
+        weights_(weights),
+        size_(coupling.padded),
+        r_(state),
+        f_(state + size_),
+        offsets_(f_ + size_) {}
 
-  void start(const float* responses) {
-    std::copy_n(responses, size_, r_);
-    std::fill_n(f_, size_, 0.0f);
+  void start(const float* noise, const float* offsets) {
+    std::fill_n(f_, 2 * size_, 0.0f);
+    if (offsets != nullptr) std::copy_n(offsets, coupling_.size, offsets_);
+    for (int i = 0; i < size_; ++i) r_[i] = noise[i] + offsets_[i];
     for (int j = 0; j < coupling_.size; ++j) push(j, signedWeight(j));
   }
 
@@ -58,6 +64,7 @@ class Chain {
   float travel(const Stage stage, float* w) {
     const int size = size_;
     float *r = r_, *f = f_, rise = 0;
+    const float* offsets = offsets_;
     uint32_t flips[ceilDiv(kMaxWeights, 64) * 2] = {};
     for (int step = 0; step < stage.steps; ++step) {
       const float kick = stage.kickAt(step);
@@ -68,7 +75,7 @@ class Chain {
           const int i = word * 32 + lane;
           const Vf before = load(r + i);
           Vf position = before, velocity = load(w + i);
-          stage.advance(position, velocity, kick * load(f + i));
+          stage.advance(position, velocity, kick * load(f + i), load(offsets + i));
           store(r + i, position);
           store(w + i, velocity);
           flipped |= signBits(bitCast<Vf>(bitCast<Vu>(position) ^ bitCast<Vu>(before))) << lane;
@@ -96,7 +103,7 @@ class Chain {
   const Coupling& coupling_;
   const float* weights_;
   int size_;
-  float *r_, *f_;
+  float *r_, *f_, *offsets_;
 };
 
 void annealTeam(const Coupling& coupling, const Anneal& job, const float* weights, int first) {
@@ -104,7 +111,7 @@ void annealTeam(const Coupling& coupling, const Anneal& job, const float* weight
   const int pitch = roundUp(size, kNormalGroup) + kBlock;  // never a power of two, for the cache's sake
   const size_t stages = job.stages.size();
   static thread_local Aligned<float> buffer;
-  float* noise = reserve(buffer, static_cast<size_t>(4 * kTeam + 2) * pitch);
+  float* noise = reserve(buffer, static_cast<size_t>(5 * kTeam + 2) * pitch);
   float *velocities = noise + kTeam * pitch, *saved = velocities + kTeam * pitch, *states = saved + 2 * pitch;
   std::fill_n(noise, kTeam * pitch, 0.0f);
 
@@ -116,10 +123,11 @@ void annealTeam(const Coupling& coupling, const Anneal& job, const float* weight
     correlate(coupling, noise, pitch, velocities);
     for (int c = 0; c < count; ++c) {
       const size_t index = first + c;
-      float* state = states + 2 * c * pitch;
+      float* state = states + 3 * c * pitch;
       Chain chain(coupling, weights, state);
       if (step == 0) {
-        chain.start(velocities + c * pitch);
+        chain.start(velocities + c * pitch,
+                    job.offsets != nullptr ? job.offsets + index * coupling.size : nullptr);
         job.logWeights[index] = 0;
       } else {
         const Stage& stage = job.stages[step - 1];

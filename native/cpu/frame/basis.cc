@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/simd/kernels.h"
 #include "cpu/linalg/matrix.h"
+#include "cpu/simd/kernels.h"
 #include "cpu/simd/vector.h"
 #include "cpu/threads.h"
 
@@ -146,6 +146,24 @@ class FactoredBasis : public Basis {
           out[i * pixels + pixel + x] = static_cast<float>(taps[x] * atoms_[i].gain);
       });
     }
+  }
+
+  void analyze(const float* images, int count, float* responses) const override {
+    inLanes(count, [&](size_t first, int lanes, Vd* image, Vd* own) {
+      for (int lane = 0; lane < lanes; ++lane)
+        addToLane(images + (first + lane) * pixels, pixels, 1, image, lane);
+      addResponses(image, 1, own);
+      readLanes(own, size, lanes, responses + first * size);
+    });
+  }
+
+  void combine(const float* coefficients, int count, float* images) const override {
+    inLanes(count, [&](size_t first, int lanes, Vd* image, Vd* own) {
+      for (int lane = 0; lane < lanes; ++lane)
+        addToLane(coefficients + (first + lane) * size, size, 1, own, lane);
+      addWavelets(own, image);
+      readLanes(image, pixels, lanes, images + first * pixels);
+    });
   }
 
   void project(const float* images, int count, float* coefficients, float* rebuilt) const override {

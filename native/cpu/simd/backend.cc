@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/frame/convolver.h"
+#include "cpu/morph/kernels.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/threads.h"
 
@@ -87,6 +88,17 @@ class CpuBackend : public HostBackend {
     SF_ISA::multiply(a, b, out, threads_);
   }
   void solve(const Systems& job) override { SF_ISA::solve(job, threads_); }
+
+  void describe(std::span<const Description> jobs) override {
+    for (const Description& job : jobs) SF_ISA::describe(job, threads_);
+  }
+  void smooth(std::span<const Smoothing> jobs) override {
+    for (const Smoothing& job : jobs) SF_ISA::smooth(job, threads_);
+  }
+  void match(std::span<const Comparison> jobs) override {
+    for (const Comparison& job : jobs) SF_ISA::match(job, threads_);
+  }
+  void deform(const Deformation& job) override { SF_ISA::deform(job, threads_); }
 
   std::shared_ptr<Basis> createBasis(Dictionary dictionary, const std::vector<Wavelet>& wavelets) override {
     return SF_ISA::createBasis(std::move(dictionary), wavelets, threads_);

@@ -4,13 +4,16 @@ import test from 'ava';
 import fc from 'fast-check';
 import { fitPpca } from 'sparse-frame';
 import { addon } from '../../../dist/addon/addon.js';
+import { randomKey } from '../../../dist/addon/random.js';
+import { Dictionary } from '../../../dist/images/frame/dictionary.js';
 import { orthonormal } from '../../../dist/images/kernels/algebra.js';
 import { openCpu } from '../../../dist/images/kernels/open.js';
 import { compare, probe } from '../../../dist/images/kernels/probe.js';
-import { Dictionary } from '../../../dist/images/frame/dictionary.js';
+import { correspond } from '../../../dist/images/morph/correspond.js';
+import { unwarp } from '../../../dist/images/morph/deform.js';
+import { describe } from '../../../dist/images/morph/maps.js';
 import { seeded } from '../../support/numbers.js';
 import { onEachTarget } from '../../support/targets.js';
-import { randomKey } from '../../../dist/addon/random.js';
 
 const native = addon();
 const original = { ...native };
@@ -49,12 +52,15 @@ async function imageCalls(backend) {
   const basis = await backend.createBasis(filters, size, wavelets);
   await basis.draw();
   await basis.project(floats(63));
+  await basis.combine(await basis.analyze(floats(63)));
   await basis.synthesize(floats(3), floats(63), { key: randomKey(0, 0), firstChain: 0 });
   await basis.precondition(floats(6), floats(3).map(Math.abs), floats(3));
   await backend.warp({ ...size, data: floats(63) }, Float64Array.of(4, 3, 1, 0.2, -0.2, 1), {
     ...size,
     data: floats(63),
   });
+  const maps = await describe(backend, floats(160), { rows: 4, columns: 5 }, 2, floats(40));
+  await unwarp(backend, floats(126), size, await correspond(backend, maps, { size, views: 2 }));
   await orthonormal(backend, floats(12), 4);
   await native.open({ instructionSet: 'portable', threads: 2, lane: 0 });
 }
