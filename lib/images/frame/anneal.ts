@@ -1,9 +1,10 @@
-// New chains from white noise, and the log Z that their importance weights give.
+// New chains from the reference, and the log Z that their importance weights give.
 import { randomKey, type RandomKey } from '../../addon/random.js';
 import { clamp, dot, extent, mean } from '../../core/arrays.js';
 import type { RunOptions } from '../../core/options.js';
 import { runs } from '../../core/tasks.js';
 import type { Chains, Sampler } from '../kernels/backend.js';
+import type { Offsets } from './reference.js';
 import { stretch, type Schedule } from './schedule.js';
 
 /** Each use of a seed has its own random streams. The fit's iterations count up from the last. */
@@ -47,7 +48,7 @@ export async function anneal(
 }
 
 export interface LogZ {
-  /** Against white noise. With few effective samples it is a lower bound. */
+  /** Against the reference. With few effective samples it is a lower bound. */
   logZ: number;
   logZEffectiveSamples: number;
   logZSamples: number;
@@ -63,21 +64,27 @@ export function logZOf(logWeights: Float64Array): LogZ {
   };
 }
 
+/** Where offsets differ between chains, log Z is that of the few with the largest, and more stages gain nothing. */
+const OFFSET_STAGES = 24;
+
 /** Annealed importance sampling. */
 export async function estimateLogZ(
   sampler: Sampler,
   weights: Float32Array,
   schedule: Schedule,
   { seed = 0, signal }: RunOptions,
+  offsets?: Offsets,
 ): Promise<LogZ> {
   // The log weights' variance is about |weights|² / stages. Only a small, weak model can bring that near 1.
   const squares = dot(weights, weights);
   const small = weights.length <= 64 && squares <= 4096;
-  const stages = clamp(Math.ceil(squares), 64, small ? 1024 : 256);
+  const stages = offsets ? OFFSET_STAGES : clamp(Math.ceil(squares), 64, small ? 1024 : 256);
   const key = randomKey(seed, Round.logZ);
+  const count = small ? 256 : 32;
   const chains = await anneal(sampler, weights, stretch(schedule, stages), {
     key,
-    count: small ? 256 : 32,
+    count,
+    offsets: await offsets?.draw(count),
     signal,
   });
   return logZOf(chains.logWeights);

@@ -9,6 +9,7 @@ import type { Sampler } from '../kernels/backend.js';
 import type { Basis } from '../kernels/basis.js';
 import { anneal, Round } from './anneal.js';
 import { momentsOf, type Moments } from './moments.js';
+import type { Offsets } from './reference.js';
 import { leapfrogShape, ScheduleTuner, type LeapfrogOptions, type Schedule } from './schedule.js';
 
 export interface FitOptions extends LeapfrogOptions {
@@ -39,18 +40,37 @@ export interface Fit extends FitSummary {
   momentErrors: number[];
 }
 
+/** The relative moment error at which a fit has converged. */
 const TOLERANCE = 0.04;
 /** E|r| under white noise. */
 const NOISE_MOMENT = Math.sqrt(2 / Math.PI);
-const STAGES = 20;
 const MOST_STEPS = 256;
-const CHECK_SAMPLES = 1024;
 const MOST_ITERATIONS = 120;
+
+// The constants below were chosen for the fewest iterations on faces, cars and clocks.
+
+/** From white noise, the signs must find an order as they freeze. A learned reference gives most of them. */
+const EFFORT = {
+  whiteNoise: { stages: 20, checkSamples: 1024, weightsTimesChains: 32_000 },
+  learned: { stages: 6, checkSamples: 256, weightsTimesChains: 0 },
+};
+const CHAINS = { least: 64, most: 256, multiple: 16 };
+/** Iterations over which the target rises, for each factor of e that it must. */
+const RAMP_RATE = 2.5;
+/** The diagonal that every weight gets, and the responses' size, as a multiple of 6 from 2 up, that scales the rest. */
+const DAMPING = { floor: 0.1, leastUnit: 2, unitResponse: 6 };
+/** A response that is held near zero answers to its weight with as little as this share of a free one's change. */
+const LEAST_SENSITIVITY = 0.3;
+/** The rate's log grows by `gain` times the cosine between successive steps, less `decay`. */
+const RATE = { gain: 0.6, decay: 0.03, least: 0.1, most: 1.2, afterCheck: 0.7 };
+/** An error within this many times its own sampling error cannot be told from none. */
+const INDISTINCT = 2.5;
+
+const rootMeanSquare = (values: Float32Array): number => Math.sqrt(dot(values, values) / values.length);
 
 /**
  * While signs stay put, the moments answer to the weights through G * mean(s s'). Signs that
- * differ between samples add to its diagonal in proportion to the deviation of |r|, and a response that
- * is held near zero answers less than a free one.
+ * differ between samples add to its diagonal in proportion to the deviation of |r|.
  */
 async function newtonStep(
   basis: Basis,
@@ -59,89 +79,112 @@ async function newtonStep(
   gradient: Float32Array,
 ): Promise<Float32Array> {
   // The schedule scales with large responses, and so must the deviation's part.
-  const unit = Math.max(2, Math.sqrt(dot(means, means) / means.length) / 6);
-  const damping = variances.map((variance) => 0.1 + variance / (1 + Math.sqrt(variance)) / unit);
-  const freedom = means.map((size) => clamp(size, 0.3, 1));
+  const unit = Math.max(DAMPING.leastUnit, rootMeanSquare(means) / DAMPING.unitResponse);
+  const damping = variances.map((variance) => DAMPING.floor + variance / (1 + Math.sqrt(variance)) / unit);
+  const sensitivity = means.map((size) => clamp(size, LEAST_SENSITIVITY, 1));
   const step = await basis.precondition(
     responses,
     damping,
-    gradient.map((value, i) => value / freedom[i]),
+    gradient.map((value, i) => value / sensitivity[i]),
   );
-  return step.map((value, i) => value / freedom[i]);
+  return step.map((value, i) => value / sensitivity[i]);
 }
 
 /** Steps that keep their direction may grow; steps that turn back overshot, or are noise. */
 function adapt(rate: number, step: Float32Array, previous: Float32Array): number {
   const agreement = dot(step, previous) / Math.sqrt(dot(step, step) * dot(previous, previous)) || 0;
-  return clamp(rate * Math.exp(0.6 * agreement - 0.03), 0.1, 1.2);
+  return clamp(rate * Math.exp(RATE.gain * agreement - RATE.decay), RATE.least, RATE.most);
 }
 
+/** When the fit ends. A small batch that looks good earns a check, which is a large one. */
+class StoppingRule {
+  #promising = false;
+  #passed = 0;
+
+  constructor(private readonly iterations?: number) {}
+
+  isLast(iteration: number): boolean {
+    return iteration === (this.iterations ?? MOST_ITERATIONS);
+  }
+
+  isCheck(iteration: number): boolean {
+    return this.#promising || this.isLast(iteration);
+  }
+
+  /** Within tolerance, it goes on while a check can still tell the model from the data, but for one more at most. */
+  record(iteration: number, { error, noise }: Moments, ramping: boolean): { done: boolean } {
+    const checked = this.isCheck(iteration);
+    const passes = checked && error <= TOLERANCE;
+    if (passes) this.#passed++;
+    const bias = Math.sqrt(Math.max(0, error ** 2 - noise ** 2));
+    this.#promising = this.iterations === undefined && !ramping && !checked && bias <= TOLERANCE / 2;
+    return {
+      done: this.isLast(iteration) || (passes && (error <= INDISTINCT * noise || this.#passed === 2)),
+    };
+  }
+}
+
+/** Without `offsets`, the reference is white noise about zero. */
 export async function fitWeights(
   basis: Basis,
   sampler: Sampler,
   observed: Float32Array,
   options: FitOptions & RunOptions,
+  offsets?: Offsets,
 ): Promise<Fit> {
+  const { stages, checkSamples, weightsTimesChains } = offsets ? EFFORT.learned : EFFORT.whiteNoise;
+  const usualChains = CHAINS.multiple * Math.round(weightsTimesChains / CHAINS.multiple / basis.size);
   const {
     seed = 0,
     signal,
     onProgress,
-    iterations: fixed,
-    chains = clamp(Math.round(2000 / basis.size) * 16, 64, 256),
+    iterations,
+    chains = clamp(usualChains, CHAINS.least, CHAINS.most),
   } = options;
-  const tuner = new ScheduleTuner(STAGES, options, MOST_STEPS);
-  // The target rises gradually from white noise's moments, so that the signs settle as it does.
-  const amplitude = Math.max(1, Math.sqrt(dot(observed, observed) / observed.length));
-  const ramp = Math.min(1 + Math.ceil(2.5 * Math.log(amplitude)), Math.ceil((fixed ?? Infinity) / 2));
+  const tuner = new ScheduleTuner(stages, options, MOST_STEPS);
+  const rule = new StoppingRule(iterations);
+
+  // The target rises gradually from the reference's moments, so that the signs settle as it does.
+  const start = observed.map((_, i) => Math.max(NOISE_MOMENT, offsets?.means[i] ?? 0));
+  const amplitude = Math.max(1, rootMeanSquare(observed.map((value, i) => value - (offsets?.means[i] ?? 0))));
+  const ramp = Math.min(
+    1 + Math.ceil(RAMP_RATE * Math.log(amplitude)),
+    Math.ceil((iterations ?? Infinity) / 2),
+  );
   const reached = (iteration: number): number => amplitude ** Math.min(0, iteration / ramp - 1);
 
   let weights = new Float32Array(basis.size);
   let previous: Float32Array = weights;
+  let rate = 1;
   const momentErrors: number[] = [];
-  let [rate, checks, promising] = [1, 0, false];
   for (let iteration = 0; ; iteration++) {
-    const last = iteration === (fixed ?? MOST_ITERATIONS);
-    const checking: boolean = last || promising;
-    const count: number = checking ? Math.max(chains, CHECK_SAMPLES) : chains;
+    const checking = rule.isCheck(iteration);
+    const count = checking ? Math.max(chains, checkSamples) : chains;
     const schedule = tuner.schedule(amplitude * reached(iteration));
-    const batch = await anneal(sampler, weights, schedule, {
-      key: randomKey(seed, Round.fit + iteration),
-      count,
-      signal,
-    });
-    const moments = momentsOf(batch.responses, observed);
+    const control = offsets && { offsets: await offsets.draw(count), means: offsets.means };
+    const key = randomKey(seed, Round.fit + iteration);
+    const batch = await anneal(sampler, weights, schedule, { key, count, offsets: control?.offsets, signal });
+    const moments = momentsOf(batch.responses, observed, control);
     momentErrors.push(moments.error);
 
-    // Within tolerance, go on while a check can still tell the model from the data, but not for long.
-    const converged = moments.error <= TOLERANCE;
-    const done = last || (checking && converged && (moments.error <= 2.5 * moments.noise || ++checks === 2));
+    const { done } = rule.record(iteration, moments, iteration <= ramp);
     onProgress?.({
       stage: 'fit',
       done: iteration,
-      total: done ? iteration : (fixed ?? Math.max(4 * ramp, iteration + 4)),
+      total: done ? iteration : (iterations ?? Math.max(4 * ramp, iteration + 4)),
     });
-    if (done)
-      return {
-        weights,
-        schedule,
-        momentErrors,
-        iterations: iteration,
-        momentError: moments.error,
-        momentSamples: count,
-        converged,
-      };
+    if (done) {
+      const summary = { iterations: iteration, momentError: moments.error, momentSamples: count };
+      return { weights, schedule, momentErrors, ...summary, converged: moments.error <= TOLERANCE };
+    }
 
     const share = reached(iteration + 1);
-    const gradient = observed.map(
-      (value, i) => NOISE_MOMENT + share * (value - NOISE_MOMENT) - moments.means[i],
-    );
+    const gradient = observed.map((value, i) => start[i] + share * (value - start[i]) - moments.means[i]);
     const step = await newtonStep(basis, batch.responses, moments, gradient);
     if (iteration > ramp) rate = adapt(rate, step, previous);
-    const trust = checking ? Math.max(rate, 0.7) : rate;
+    const trust = checking ? Math.max(rate, RATE.afterCheck) : rate;
     weights = weights.map((weight, i) => weight + trust * step[i]);
     previous = step;
-    tuner.tune(columnMeans(batch.acceptance, STAGES));
-    const bias = Math.sqrt(Math.max(0, moments.error ** 2 - moments.noise ** 2));
-    promising = fixed === undefined && iteration > ramp && !checking && bias <= TOLERANCE / 2;
+    tuner.tune(columnMeans(batch.acceptance, stages));
   }
 }

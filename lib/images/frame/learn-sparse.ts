@@ -9,6 +9,7 @@ import type { Backend } from '../kernels/backend.js';
 import { estimateLogZ, type LogZ } from './anneal.js';
 import { fitWeights, type Fit, type FitOptions } from './fit.js';
 import { pursue } from './pursuit.js';
+import { Offsets, type Reference } from './reference.js';
 import { arrange, basisOf, pooledResponses, type Template } from './template.js';
 
 export interface Learned extends Fit, LogZ {
@@ -26,15 +27,17 @@ export function checkFit({ dictionary, size }: Pick<Template, 'dictionary' | 'si
   }
 }
 
+/** With a `reference`, the pursuit works on its `residuals`, which are what it leaves of the images. */
 export async function learnSparse(
   backend: Backend,
   stack: Float32Array,
   { steps, ...grid }: Omit<Template, 'wavelets'> & { steps: number },
   options: FitOptions & RunOptions,
+  reference?: Reference & { residuals: Float32Array },
 ): Promise<Learned> {
   const lap = stopwatch();
   using bank = await backend.createBank(grid.dictionary, grid.size);
-  using images = await backend.upload(stack);
+  using images = await backend.upload(reference?.residuals ?? stack);
   const taken = await pursue(bank, images, { steps, shift: grid.shift }, options);
   if (taken.length === 0)
     throw new InputError('no wavelet responds to these images. Normalise them, or use other scales.');
@@ -46,7 +49,8 @@ export async function learnSparse(
   await images.write(stack);
   const observed = columnMeans(await pooledResponses(bank, images, template), basis.size);
   using sampler = await backend.createSampler(basis);
-  const fit = await fitWeights(basis, sampler, observed, options);
-  const logZ = await estimateLogZ(sampler, fit.weights, fit.schedule, options);
+  const offsets = reference && (await Offsets.of(backend, basis, reference));
+  const fit = await fitWeights(basis, sampler, observed, options, offsets);
+  const logZ = await estimateLogZ(sampler, fit.weights, fit.schedule, options, offsets);
   return { template, observed, explained, ...fit, ...logZ, seconds: { pursuit, fit: lap() } };
 }

@@ -16,18 +16,35 @@ export function relativeError(means: Float32Array, observed: Float32Array): numb
   return Math.sqrt(squares / dot(observed, observed));
 }
 
-export function momentsOf(responses: Float32Array, observed: Float32Array): Moments {
+export function absoluteMeans(responses: Float32Array, size: number): Float32Array {
+  const sums = new Float64Array(size);
+  for (let first = 0; first < responses.length; first += size) {
+    for (let i = 0; i < size; i++) sums[i] += Math.abs(responses[first + i]);
+  }
+  return Float32Array.from(sums, (sum) => (sum * size) / responses.length);
+}
+
+/** Each chain's offsets, and the mean of each |offset| over far more chains. */
+export interface Control {
+  offsets: Float32Array;
+  means: Float32Array;
+}
+
+/** Most of a |response| is its |offset|, whose mean is known. So with a `control`, only the rest is estimated. */
+export function momentsOf(responses: Float32Array, observed: Float32Array, control?: Control): Moments {
   const size = observed.length;
   const count = responses.length / size;
-  const [sums, squares] = [new Float64Array(size), new Float64Array(size)];
+  const sums = new Float64Array(size);
+  const squares = new Float64Array(size);
+  const offsets = control?.offsets;
   for (let first = 0; first < responses.length; first += size) {
     for (let i = 0; i < size; i++) {
-      const response = responses[first + i];
-      sums[i] += Math.abs(response);
-      squares[i] += response * response;
+      const excess = Math.abs(responses[first + i]) - (offsets ? Math.abs(offsets[first + i]) : 0);
+      sums[i] += excess;
+      squares[i] += excess * excess;
     }
   }
-  const means = observed.map((_, i) => sums[i] / count);
+  const means = observed.map((_, i) => sums[i] / count + (control?.means[i] ?? 0));
   const variances = observed.map(
     (_, i) => Math.max(0, squares[i] - sums[i] ** 2 / count) / Math.max(1, count - 1),
   );

@@ -1,4 +1,4 @@
-import { isConstant } from '../../core/arrays.js';
+import { isConstant, joined, rows } from '../../core/arrays.js';
 import { sameSize, type Size } from '../image.js';
 import { openCpu } from './open.js';
 
@@ -18,4 +18,11 @@ export async function resize(data: Float32Array, from: Size, to: Size): Promise<
   );
   await (await openCpu(1)).warp({ ...from, data }, view, { ...to, data: resized });
   return resized;
+}
+
+/** The same for each of several planes, into a new array. */
+export async function resizePlanes(data: Float32Array, from: Size, to: Size): Promise<Float32Array> {
+  return joined(
+    await Promise.all(rows(data, from.width * from.height).map((plane) => resize(plane, from, to))),
+  );
 }

@@ -178,7 +178,7 @@ class Trials {
         this.warps,
         sums,
         penalty,
-        1 / (energy * Math.sqrt(this.noise)),
+        1 / (energy * this.noise ** E('NP', 0.5)),
       );
       addTo(next, this.warps, MOMENTUM);
       addTo(next, previous, -MOMENTUM);

@@ -1,0 +1,44 @@
+// The distribution that the weights tilt: white noise about an image. In the published model that image is
+// zero. In a morphable template it is mean + W z, which gives each chain an offset to its responses.
+import { times } from '../kernels/algebra.js';
+import type { Backend } from '../kernels/backend.js';
+import type { Basis } from '../kernels/basis.js';
+import { absoluteMeans } from './moments.js';
+
+export interface Reference {
+  /** The mean and each column of W, as rows of pixels. */
+  loadings: Float32Array;
+  /** New rows of a 1 and then z. */
+  draw(count: number): Float32Array;
+}
+
+/** Enough to know each mean |offset| to about 1%. */
+const SURVEYED = 2048;
+
+/** The reference as a model's wavelets see it. */
+export class Offsets {
+  private constructor(
+    private readonly backend: Backend,
+    private readonly reference: Reference,
+    private readonly responses: Float32Array,
+    /** The mean of each |offset|. */
+    readonly means: Float32Array,
+  ) {}
+
+  static async of(backend: Backend, basis: Basis, reference: Reference): Promise<Offsets> {
+    const responses = await basis.analyze(reference.loadings);
+    const offsets = new Offsets(backend, reference, responses, new Float32Array(basis.size));
+    offsets.means.set(absoluteMeans(await offsets.draw(SURVEYED), basis.size));
+    return offsets;
+  }
+
+  /** Chain x weight. */
+  draw(count: number): Promise<Float32Array> {
+    return times(
+      this.backend,
+      this.reference.draw(count),
+      this.responses,
+      this.responses.length / this.means.length,
+    );
+  }
+}
