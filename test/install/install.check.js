@@ -82,7 +82,7 @@ function learnsAndSamples(t, project, withCuda) {
 }
 
 test('the tarball holds only what users need', (t) => {
-  const needed = /^(dist\/.*\.(js|d\.ts)|native\/.*|assets\/.*|scripts\/build\.js|[\w.]+)$/;
+  const needed = /^(dist\/.*\.(c?js|d\.c?ts)|native\/.*|assets\/.*|scripts\/(build|nvcc)\.js|[\w.]+)$/;
   t.deepEqual(
     packed.files.map(({ path }) => path).filter((path) => !needed.test(path)),
     [],
