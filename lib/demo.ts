@@ -19,7 +19,7 @@ export async function demo(folder: string, options: RunOptions = {}): Promise<Sp
   checkOptions(runShape, options);
   await makeFolder(folder);
   const images = await readImages(IMAGES);
-  const model = await learn(images, { ...options, shift: 0 });
+  const model = await learn(images, options);
   const samples = await model.sample({ ...options, count: 16 });
   await model.save(join(folder, 'model.npz'));
   await model.saveSketch(join(folder, 'sketch.png'));

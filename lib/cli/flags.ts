@@ -55,10 +55,12 @@ export function withDictionary(base: Command): Command {
 export function withTemplate(base: Command, wavelets: string): Command {
   return withDictionary(base)
     .option('--boxes <boxes.csv>', 'use these crops of the images: file, left, top, width, height')
+    .option('--published', "the paper's model alone: no warp, and a white-noise reference")
+    .option('--grey', 'leave colour out')
     .option('--no-normalize', 'take the pixels as they are')
     .option('--local-contrast', 'even out the contrast across each image')
     .option('--wavelets <n>', `pursuit steps (default: ${wavelets})`, number)
-    .option('--shift <px>', 'how far a wavelet may slide; 0 is rigid (default: 1)', number)
+    .option('--shift <px>', 'how far a wavelet may slide; 0 is rigid (default: 0, or 1 if published)', number)
     .optionsGroup('Sampler settings, which tune themselves unless given:')
     .option('--chains <n>', 'new samples for each gradient', number)
     .option('--iterations <n>', 'run exactly this many gradient steps', number)

@@ -12,6 +12,7 @@ const DRAWN = 'learn, cluster, codebook or train';
 const TASKS = {
   sample: ['sample', TEMPLATES],
   score: ['score', 'learn'],
+  evaluate: ['score', 'learn'],
   detect: ['detect', TEMPLATES],
   encode: ['encode', SPARSE],
   restore: ['restore', SPARSE],

@@ -5,7 +5,7 @@ import { Draws } from '../../dist/core/draws.js';
 import { percent } from '../../dist/core/text.js';
 import { stackImages } from '../../dist/images/frame/stack.js';
 import { learn, readImages } from '../../dist/index.js';
-import { Membrane } from '../../dist/images/recognition/membrane.js';
+import { Membrane } from '../../dist/images/morph/membrane.js';
 import { isNear, pasted } from '../../test/support/scenes.js';
 import { duration } from './measure.js';
 

@@ -39,10 +39,10 @@ test('learn writes what the API would, and the other commands use it', async (t)
   t.deepEqual((await decodeNpz(await readFile(path('a.npz')))).basis.shape, [model.weights.length, 20, 24]);
   t.true((await readImages(path('k.png')))[0].data.some((level) => level < 100));
 
-  const scores = await model.score(await readImages(path('rings')));
+  const scores = await model.evaluate(await readImages(path('rings')));
   t.deepEqual(
     await json('score m.npz rings'),
-    scores.map((score, i) => ({ file: `rings/${i}.png`, score })),
+    scores.map((score, i) => ({ file: `rings/${i}.png`, ...score })),
   );
   for (const output of ['e.png', 'e.npy', 'e.npz'])
     t.like(await json(`encode m.npz rings -o ${output}`), [{ file: 'rings/0.png' }]);

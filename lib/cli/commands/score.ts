@@ -7,12 +7,12 @@ export const scoreCommand = command('score', 'say how well each image matches a 
   .argument('<images...>', IMAGES)
   .action(
     action(async ({ args: [path, ...paths], options, prepare }) => {
-      const { scoreWith } = await import('../../images/models/score.js');
+      const { evaluateWith } = await import('../../images/models/score.js');
       const { models, names } = await loadModels(path);
       const images = await prepare({ images: paths });
-      const scores = await scoreWith(models, images, options);
+      const scores = await evaluateWith(models, images, options);
       const json = images.flatMap(({ name: file }, i) =>
-        names.map((model, m) => ({ file, model, score: scores[m][i] })),
+        names.map((model, m) => ({ file, model, ...scores[m][i] })),
       );
       return { json, text: json.map((row) => line(row.score.toFixed(1), row.file, row.model)).join('\n') };
     }),

@@ -29,13 +29,24 @@ export interface Band {
   margin: number;
 }
 
-/**
- * Five octaves of Gabors for edges and texture, and four of DoGs for shading, up to twice the image.
- * A dense model pays for every filter at every step, and does nearly as well without the widest Gabors.
- */
-function defaultSpec({ width, height }: Size, dense: boolean): DictionarySpec {
+/** The paper's scales. */
+const PUBLISHED_SCALES = [0.7, 1, 1.4];
+/** For a template 100 pixels long. Its reference has the shading, so only edges and texture are left. */
+const FINE_SCALES = [0.5, 0.8, 1.3];
+
+/** What a dictionary is for, which decides its default. */
+export type Purpose = 'morphable' | 'published' | 'dense' | 'filtering';
+
+function defaultSpec({ width, height }: Size, purpose: Purpose): DictionarySpec {
   const side = Math.max(width, height);
-  const top = clamp(2 ** Math.floor(Math.log2(side / (dense ? 24 : 12))), 0.5, limits.scale);
+  if (purpose === 'published' || purpose === 'morphable') {
+    const zoom = clamp(2 ** Math.round(Math.log2(side / 100)), 1, limits.scale / 2);
+    const scales = purpose === 'published' ? PUBLISHED_SCALES : FINE_SCALES.map((scale) => zoom * scale);
+    return { scales, dog: [] };
+  }
+  // Five octaves of Gabors for edges and texture, and four of DoGs for shading, up to twice the image.
+  // A dense model pays for every filter at every step, and does nearly as well without the widest Gabors.
+  const top = clamp(2 ** Math.floor(Math.log2(side / (purpose === 'dense' ? 24 : 12))), 0.5, limits.scale);
   const widest = Math.min(2 * side, limits.dog);
   return {
     scales: [top / 16, top / 8, top / 4, top / 2, top].filter((scale) => scale >= 0.5),
@@ -45,10 +56,11 @@ function defaultSpec({ width, height }: Size, dense: boolean): DictionarySpec {
 
 /** Scales that are given replace the whole default; DoGs that are given replace only its DoGs. */
 export function chooseSpec(
-  { scales, dog, dense = false }: Partial<DictionarySpec> & { dense?: boolean },
+  { scales, dog }: Partial<DictionarySpec>,
   size: Size,
+  purpose: Purpose = 'filtering',
 ): DictionarySpec {
-  const usual = defaultSpec(size, dense);
+  const usual = defaultSpec(size, purpose);
   const spec = { scales: [...(scales ?? usual.scales)], dog: [...(dog ?? (scales ? [] : usual.dog))] };
   if (spec.scales.length + spec.dog.length === 0)
     throw new OptionError('scales', 'expected a scale, or else a DoG');

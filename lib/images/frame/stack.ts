@@ -42,6 +42,16 @@ export async function standardize(image: Float32Array, out = image, stats?: Stat
   return out;
 }
 
+/** A copy of a stack at another size, with each image standardised. */
+export async function standardizedAt(stack: Float32Array, from: Size, to: Size): Promise<Float32Array> {
+  const images = rows(stack, from.width * from.height);
+  const copy = new Float32Array(images.length * to.width * to.height);
+  await mapFew(rows(copy, to.width * to.height), async (slot, i) =>
+    standardize(await resize(images[i], from, to), slot),
+  );
+  return copy;
+}
+
 export interface Stacking {
   size: Size;
   normalize: boolean;

@@ -12,11 +12,15 @@ export interface SampleOptions extends RunOptions {
   count?: number;
   /** Default true. False saves the time and memory of each sample's `picture`. */
   pictures?: boolean;
+  /** Default true. False leaves each sample in the template's frame, where the wavelets lie. */
+  warp?: boolean;
 }
 
 export interface Sample extends Image {
   /** The sample without its white noise, in the polarity of the training images. */
   picture?: Uint8ClampedArray;
+  /** From a model that has colour, the same as red, green and blue for each pixel. */
+  colourPicture?: Uint8ClampedArray;
   /** The mean probability with which its chain's proposals were accepted. */
   acceptance: number;
 }

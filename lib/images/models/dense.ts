@@ -10,8 +10,8 @@ import { Dictionary } from '../frame/dictionary.js';
 import type { Backend, DeviceArray } from '../kernels/backend.js';
 import type { Wavelet } from '../kernels/types.js';
 import { strokesOf, type Stroke } from '../render/sketch.js';
-import type { SampleOptions } from './base.js';
-import { ImageModel, readCommon, type Drawn, type ModelState } from './model.js';
+import { ImageModel, readCommon, type ModelState } from './model.js';
+import type { Drawing, Drawn } from './samples.js';
 
 /** Pixels of chains that run at once, for each slot of the processor. */
 const SLOT_PIXELS = 2 ** 11;
@@ -27,7 +27,7 @@ export class DenseModel extends ImageModel {
 
   /** @internal */
   static read(archive: Archive): DenseModel {
-    const common = readCommon(archive);
+    const common = readCommon(archive, 'dense');
     const shape = [
       new Dictionary(common.settings).channels,
       common.settings.size.height,
@@ -60,7 +60,7 @@ export class DenseModel extends ImageModel {
   }
 
   /** @internal */
-  async scoreStack(backend: Backend, images: DeviceArray): Promise<number[]> {
+  async logRatiosOf(backend: Backend, images: DeviceArray): Promise<number[]> {
     using bank = await backend.createBank(this.dictionary, this.settings.size);
     using pulls = await backend.createArray(images.length);
     return Array.from(
@@ -105,7 +105,7 @@ export class DenseModel extends ImageModel {
     return strokesOf([...strongest.values()], this.dictionary);
   }
 
-  protected async *draw(backend: Backend, options: SampleOptions & { count: number }): AsyncIterable<Drawn> {
+  protected async *draw(backend: Backend, options: Drawing): AsyncIterable<Drawn> {
     using bank = await backend.createBank(this.dictionary, this.settings.size);
     using weights = await backend.upload(this.weights);
     // Given its signs, a sample is its pull plus white noise. The pull of negative weights mostly
@@ -133,6 +133,7 @@ export class DenseModel extends ImageModel {
       yield {
         images: await positions.read(),
         structure,
+        morphs: await options.next?.(end - firstChain),
         acceptance: rows(acceptance, this.schedule.length / 3).map(mean),
       };
     }

@@ -11,12 +11,13 @@ import { fitShape, type FitOptions } from '../frame/fit.js';
 import { checkFit, learnSparse } from '../frame/learn-sparse.js';
 import { thumbnailOf } from '../frame/polarity.js';
 import { angleOf } from '../frame/schedule.js';
-import { defaultSize, medianSize, stackImages } from '../frame/stack.js';
+import { defaultSize, medianSize, stackImages, stackPlanes } from '../frame/stack.js';
 import { checkImages, nameOf, sameSize, type ImageSource, type Size } from '../image.js';
 import { meanRow } from '../kernels/algebra.js';
 import { openBackend } from '../kernels/open.js';
 import { Extractor } from '../recognition/extractor.js';
 import { DenseModel } from './dense.js';
+import { learnMorph, type Framed } from './learn-morph.js';
 import { cutOut, findPoses, learnPattern, patternShape, type PatternOptions } from './pattern.js';
 import { templateShape, type Settings, type Summary } from './settings.js';
 import { SparseModel } from './sparse.js';
@@ -29,10 +30,14 @@ export interface SparseOptions extends Partial<DictionarySpec>, FitOptions, RunO
   normalize?: boolean;
   /** Pursuit steps. Default 400, or one for each 8 pixels of a small template. */
   wavelets?: number;
-  /** How many pixels a wavelet may slide, which also lets it turn one step. Default 1; 0 is rigid. */
+  /** How many pixels a wavelet may slide, which also lets it turn one step. Default 0, which is rigid, or 1 if `published`. */
   shift?: number;
   /** Even out the contrast across each image, an octave at a time. */
   localContrast?: boolean;
+  /** The source's model alone: a white-noise reference, wavelets that slide on their own, and no warp. */
+  published?: boolean;
+  /** Leave colour out. */
+  grey?: boolean;
 }
 
 export interface LearnOptions extends SparseOptions, PatternOptions {
@@ -45,6 +50,8 @@ export const sparseShape = {
   ...templateShape,
   ...fitShape,
   wavelets: whole(1, limits.wavelets),
+  published: flag,
+  grey: flag,
 };
 
 export const learnShape = { ...sparseShape, ...patternShape, dense: flag };
@@ -84,9 +91,10 @@ function checkSparse(options: LearnOptions, { bands, count }: Dictionary, pixels
 /** Fills in the defaults, and refuses options that do not go together. */
 export function settle(images: readonly ImageSource[], options: LearnOptions): Settings {
   const { width, height } = options.size ?? defaultSize(images);
-  const { normalize = true, localContrast = false, shift = options.dense ? 0 : 1, seed = 0 } = options;
+  const { normalize = true, localContrast = false, published = false, dense = false, seed = 0 } = options;
+  const { shift = published && !dense ? 1 : 0 } = options;
   const size = { width, height };
-  const spec = chooseSpec(options, size);
+  const spec = chooseSpec(options, size, published ? 'published' : dense ? 'dense' : 'morphable');
   const dictionary = new Dictionary(spec);
   angleOf(options);
   checkFit({ dictionary, size });
@@ -97,7 +105,17 @@ export function settle(images: readonly ImageSource[], options: LearnOptions): S
       'angles',
       'it says how far images are turned to align them. Align them, or leave this out',
     );
-  return { ...spec, size, normalize, localContrast, shift, sourceSize: medianSize(images), seed };
+  return {
+    ...spec,
+    size,
+    normalize,
+    localContrast,
+    shift,
+    published,
+    colour: !published && !dense && !options.grey,
+    sourceSize: medianSize(images),
+    seed,
+  };
 }
 
 function warnIfUnconverged(
@@ -148,13 +166,15 @@ export async function learnAs(
 ): Promise<SparseModel | DenseModel> {
   const settings = { ...settle(images, options), sourceSize };
   const grid = { ...settings, dictionary: new Dictionary(settings) };
-  const [{ size }, { signal }] = [settings, options];
+  const { size } = settings;
+  const { signal } = options;
   const pixels = size.width * size.height;
   const backend = await openBackend(options);
   const extractor = await Extractor.on(backend, signal);
 
-  let stack = await stackImages(images, settings, signal);
-  const blank = rows(stack, pixels).findIndex(isConstant);
+  let stack = await stackPlanes(images, settings, signal);
+  settings.colour = stack.chroma.some((chroma) => chroma);
+  const blank = rows(stack.grey, pixels).findIndex(isConstant);
   if (blank >= 0)
     throw new InputError(
       `${nameOf(images[blank], blank)} is constant, so it has no pattern to learn. Leave it out.`,
@@ -163,12 +183,13 @@ export async function learnAs(
   const poses = options.align ? await findPoses(extractor, images, sourceSize, options) : undefined;
   const posed = (at: Size): readonly ImageSource[] =>
     poses?.map((pose, i) => cutOut(backend, images[i], i, pose, at)) ?? images;
-  if (poses) stack = await stackImages(posed(size), settings, signal);
+  if (poses) stack = await stackPlanes(posed(size), settings, signal);
   const align = poses ? lap() : 0;
 
   const plain = async (chosen: readonly number[], at: Size): Promise<Float32Array> => {
     const reusable = sameSize(at, size) && settings.normalize && !settings.localContrast;
-    const [all, own] = [posed(at), rows(stack, pixels)];
+    const all = posed(at);
+    const own = rows(stack.grey, pixels);
     return reusable
       ? joined(chosen.map((i) => own[i]))
       : stackImages(
@@ -177,21 +198,26 @@ export async function learnAs(
           signal,
         );
   };
-  const pattern = await learnPattern(extractor, images.length, plain, sourceSize, options);
+  const pattern = await learnPattern(extractor, { images, poses }, plain, sourceSize, options);
   const detector = lap();
 
+  const { morph, grey, reference }: Partial<Framed> & Pick<Framed, 'grey'> = settings.published
+    ? stack
+    : await learnMorph(extractor, stack, settings, options);
+  const warps = lap();
+
   const { template, weights, observed, schedule, seconds, momentErrors, ...result } = options.dense
-    ? { template: undefined, explained: null, ...(await learnDense(backend, stack, grid, options)) }
-    : await learnSparse(backend, stack, { ...grid, steps: stepsOf(options, pixels) }, options);
+    ? { template: undefined, explained: null, ...(await learnDense(backend, grey, grid, options)) }
+    : await learnSparse(backend, grey, { ...grid, steps: stepsOf(options, pixels) }, options, reference);
   const summary = { images: images.length, ...result };
   warnIfUnconverged(summary, options);
-  const thumbnail = thumbnailOf(await meanRow(backend, stack, pixels), size);
+  const thumbnail = thumbnailOf(await meanRow(backend, grey, pixels), size);
   const run = {
     backend: backend.name,
-    seconds: { align, ...seconds, detector },
+    seconds: { align, warps, ...seconds, detector },
     momentErrors,
     ...(poses && { poses }),
   };
-  const state = { settings, summary, weights, observed, schedule, thumbnail, pattern, run };
+  const state = { settings, summary, weights, observed, schedule, thumbnail, pattern, morph, run };
   return template ? SparseModel.of(state, template.wavelets) : DenseModel.of(state);
 }

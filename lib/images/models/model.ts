@@ -7,27 +7,22 @@ import { abortable } from '../../core/tasks.js';
 import { encodeArchive, entriesOf, type Archive } from '../../files/archive.js';
 import type { NdArray } from '../../files/npy.js';
 import { Dictionary } from '../frame/dictionary.js';
-import { polarityOf, THUMBNAIL } from '../frame/polarity.js';
+import { THUMBNAIL } from '../frame/polarity.js';
 import type { Schedule } from '../frame/schedule.js';
 import type { ImageSource } from '../image.js';
 import type { Backend, DeviceArray } from '../kernels/backend.js';
 import { openBackend } from '../kernels/open.js';
+import type { Morph } from '../morph/morph.js';
 import type { Pattern } from '../recognition/pattern.js';
-import { expose, exposureOf } from '../render/grey.js';
 import { drawSketches, type Stroke } from '../render/sketch.js';
 import { GenerativeModel, type Sample, type SampleOptions } from './base.js';
+import { morphEntries, readMorph } from './morph-file.js';
 import { patternEntries, readPattern } from './pattern-file.js';
-import { scoreWith } from './score.js';
+import { finishSamples, morphDrawer, type Drawing, type Drawn } from './samples.js';
+import type { Evaluation } from './score.js';
 import { settingsSchema, summarySchema, type Run, type Settings, type Summary } from './settings.js';
 
-export const sampleShape = { ...runShape, count: whole(1, limits.samples), pictures: flag };
-
-/** Some samples, each as a row. `structure` is what is left without white noise. */
-export interface Drawn {
-  images: Float32Array;
-  structure?: Float32Array;
-  acceptance: number[];
-}
+export const sampleShape = { ...runShape, count: whole(1, limits.samples), pictures: flag, warp: flag };
 
 export interface ModelState {
   settings: Settings;
@@ -37,6 +32,7 @@ export interface ModelState {
   schedule: Schedule;
   thumbnail: Float32Array;
   pattern: Pattern;
+  morph?: Morph;
   run?: Run;
 }
 
@@ -45,11 +41,16 @@ export interface Description extends Settings, Summary {
   formatVersion: number;
   wavelets: number;
   weights: number;
+  /** Of the appearance. */
+  components: number;
   /** The lowest score that `detect` reports by default, if negatives have set it. */
   threshold: number | null;
 }
 
-export function readCommon(archive: Archive): Omit<ModelState, 'weights' | 'observed'> {
+export function readCommon(
+  archive: Archive,
+  kind: 'sparse' | 'dense',
+): Omit<ModelState, 'weights' | 'observed'> {
   const schedule = archive.floats('schedule', [-1, 3]);
   const valid = ([beta, angle, steps]: Float32Array): boolean =>
     beta >= 0 &&
@@ -65,6 +66,7 @@ export function readCommon(archive: Archive): Omit<ModelState, 'weights' | 'obse
   return {
     settings,
     pattern: readPattern(archive, settings.sourceSize),
+    morph: settings.published ? undefined : readMorph(archive, settings, kind === 'sparse'),
     summary: archive.json('summary', summarySchema),
     thumbnail: archive.floats('thumbnail', [THUMBNAIL, THUMBNAIL]),
     schedule,
@@ -85,6 +87,8 @@ export abstract class ImageModel extends GenerativeModel {
   protected readonly thumbnail: Float32Array;
   /** @internal */
   readonly pattern: Pattern;
+  /** @internal */
+  readonly morph?: Morph;
 
   protected constructor(state: ModelState) {
     super();
@@ -96,6 +100,7 @@ export abstract class ImageModel extends GenerativeModel {
     this.schedule = state.schedule;
     this.thumbnail = state.thumbnail;
     this.pattern = state.pattern;
+    this.morph = state.morph;
     this.dictionary = new Dictionary(state.settings);
   }
 
@@ -105,9 +110,9 @@ export abstract class ImageModel extends GenerativeModel {
   abstract strokes(): Promise<Stroke[]>;
   /** @internal The sketch as it lies in an image of the template's size. */
   abstract strokesIn(backend: Backend, image: Float32Array): Promise<Stroke[]>;
-  protected abstract draw(backend: Backend, options: SampleOptions & { count: number }): AsyncIterable<Drawn>;
+  protected abstract draw(backend: Backend, options: Drawing): AsyncIterable<Drawn>;
   /** @internal */
-  abstract scoreStack(backend: Backend, images: DeviceArray): Promise<number[]>;
+  abstract logRatiosOf(backend: Backend, images: DeviceArray): Promise<number[]>;
 
   describe(): Description {
     const counts = { wavelets: this.waveletCount, weights: this.weights.length };
@@ -115,42 +120,45 @@ export abstract class ImageModel extends GenerativeModel {
       kind: this.kind,
       formatVersion: this.formatVersion,
       ...counts,
+      components: this.morph?.appearance?.rank ?? 0,
       ...this.settings,
       ...this.summary,
       threshold: 'threshold' in this.pattern ? this.pattern.threshold : null,
     };
   }
 
-  /** Draws new images, by annealing from white noise. */
+  /** Draws new images, by annealing from the reference. */
   async sample(options: SampleOptions = {}): Promise<Sample[]> {
     checkOptions(sampleShape, options);
-    const { count = 16, pictures = true, onProgress } = options;
-    const { size } = this.settings;
-    const pixels = size.width * size.height;
-    checkRoom(`${count} samples`, count * pixels, 2.5);
+    const { count = 16, pictures = true, seed = 0, onProgress } = options;
+    const { size, colour } = this.settings;
+    checkRoom(`${count} samples`, count * size.width * size.height, colour ? 6 : 2.5);
     return abortable(options.signal, async () => {
+      const backend = await openBackend(options);
+      const next = this.morph && morphDrawer(backend, this.morph, size, seed);
       const samples: Sample[] = [];
-      for await (const drawn of this.draw(await openBackend(options), { ...options, count, pictures })) {
-        const structures = drawn.structure && rows(drawn.structure, pixels);
-        for (const [i, data] of rows(drawn.images, pixels).entries()) {
-          const picture = structures && { picture: await this.#picture(structures[i]) };
-          samples.push({
-            name: `sample ${samples.length}`,
-            ...size,
-            data,
-            acceptance: drawn.acceptance[i],
-            ...picture,
-          });
-        }
+      for await (const drawn of this.draw(backend, { ...options, count, pictures, next })) {
+        for (const sample of await finishSamples(backend, drawn, {
+          size,
+          thumbnail: this.thumbnail,
+          warp: options.warp,
+        }))
+          samples.push({ name: `sample ${samples.length}`, ...size, ...sample });
         onProgress?.({ stage: 'sample', done: samples.length, total: count });
       }
       return samples;
     });
   }
 
-  /** Weighted pooled responses minus log Z. With a shift of 0, the log-likelihood ratio against white noise. */
+  /** How well each image matches, at its best warp, in deviations of the score on clutter. Models compare by it. */
   async score(images: readonly ImageSource[], options: RunOptions = {}): Promise<number[]> {
-    return (await scoreWith([this], images, options))[0];
+    return (await this.evaluate(images, options)).map(({ score }) => score);
+  }
+
+  /** Each image's `score`, and its `logRatio` against the model's own reference. */
+  async evaluate(images: readonly ImageSource[], options: RunOptions = {}): Promise<Evaluation[]> {
+    const { evaluateWith } = await import('./score.js');
+    return (await evaluateWith([this], images, options))[0];
   }
 
   async sketch({ side }: { side?: number } = {}): Promise<Uint8Array> {
@@ -162,6 +170,7 @@ export abstract class ImageModel extends GenerativeModel {
     return entriesOf(this.settings, this.summary, {
       ...this.stored(),
       ...patternEntries(this.pattern),
+      ...(this.morph && morphEntries(this.morph, this.settings)),
       schedule: { data: this.schedule, shape: [this.schedule.length / 3, 3] },
       thumbnail: { data: this.thumbnail, shape: [THUMBNAIL, THUMBNAIL] },
     });
@@ -169,13 +178,5 @@ export abstract class ImageModel extends GenerativeModel {
 
   toBytes(): Promise<Uint8Array> {
     return encodeArchive(this.kind, this.settings, this.summary, this.entries());
-  }
-
-  #picture(structure: Float32Array): Promise<Uint8ClampedArray> {
-    const { centre, gain } = exposureOf(structure);
-    return expose(structure, {
-      centre,
-      gain: gain * polarityOf(structure, this.settings.size, this.thumbnail),
-    });
   }
 }

@@ -6,10 +6,10 @@ import { checkOptions, runShape, type RunOptions } from '../../core/options.js';
 import { percent } from '../../core/text.js';
 import { columns, facts, figure, page, picture, section } from '../../report/page.js';
 import { plot } from '../../report/plot.js';
-import { stackImages } from '../frame/stack.js';
+import { stackPlanes } from '../frame/stack.js';
 import { checkImages, sizeText, type ImageSource } from '../image.js';
 import { sheetOf } from '../io/write-images.js';
-import { expose, exposureOf } from '../render/grey.js';
+import { brightnessOf, exposureAt, exposureOf, picturesOf } from '../render/grey.js';
 import type { GenerativeModel } from './base.js';
 import type { ImageModel } from './model.js';
 import type { Summary } from './settings.js';
@@ -44,7 +44,6 @@ export async function previewOf(model: GenerativeModel, options: RunOptions): Pr
     (
       await sharp(png)
         .resize({ height: PREVIEW.height, width: 8 * PREVIEW.height, fit: 'inside' })
-        .toColourspace('b-w')
         .jpeg()
         .toBuffer()
     ).toString('base64');
@@ -66,18 +65,22 @@ export async function learnReport(
   checkImages(images);
   const { size } = model.settings;
   const some = images.slice(0, SHOWN);
-  const stack = rows(await stackImages(some, model.settings, run.signal), size.width * size.height);
-  const inputs = await mapFew(stack, async (data, i) => ({
-    name: some[i].name,
-    ...size,
-    data,
-    picture: await expose(data, exposureOf(data)),
-  }));
+  const { grey, chroma, stats } = await stackPlanes(some, model.settings, run.signal);
+  const inputs = await mapFew(rows(grey, size.width * size.height), async (data, i) => {
+    const exposure = model.morph?.appearance ? exposureAt(data, ...brightnessOf(stats[i])) : exposureOf(data);
+    return {
+      name: some[i].name,
+      ...size,
+      data,
+      ...(await picturesOf({ data, chroma: chroma[i] }, exposure)),
+    };
+  });
+  const { wavelets, components } = model.describe();
   const errors = model.run?.momentErrors ?? [];
   const known = fitFacts(model.summary).map(({ text }, i) => [FIT_HEADINGS[i], text] as const);
   return page(
     title,
-    facts([...known, ['Wavelets', model.describe().wavelets], ['Size', sizeText(size)]]),
+    facts([...known, ['Wavelets', wavelets], ['Components', components], ['Size', sizeText(size)]]),
     columns(
       2,
       figure(`${some.length} of the ${images.length} images`, picture(await sheetOf(inputs), 'images')),

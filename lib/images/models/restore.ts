@@ -9,17 +9,27 @@ import { statsOf } from '../../core/stats.js';
 import { abortable, inSlices } from '../../core/tasks.js';
 import { formatOf, writeBytes } from '../../files/files.js';
 import { zipArrays } from '../../files/npz.js';
-import { checkImages, nameOf, pixelsOf, sameSize, sizeText, type Image, type ImageSource } from '../image.js';
+import {
+  checkImages,
+  nameOf,
+  pixelsOf,
+  planesOf,
+  sameSize,
+  sizeText,
+  type Image,
+  type ImageSource,
+} from '../image.js';
 import { stackOf, writeImages } from '../io/write-images.js';
+import type { Backend } from '../kernels/backend.js';
 import { openBackend } from '../kernels/open.js';
-import { restore, visibleOf, type Prior } from '../recognition/restore.js';
+import { restore, visibleOf, type Prior } from '../morph/restore.js';
 
 export interface RestoreOptions extends RunOptions {
   /** Conditional samples. Default 32. */
   count?: number;
 }
 
-/** In the image's own size and units. Visible pixels keep their values, and have no spread. */
+/** In the image's own size and units. Visible pixels keep their values, and have no spread. Samples share the mean's colour. */
 export interface Restoration {
   mean: Image;
   /** The standard deviation of each pixel. */
@@ -30,7 +40,8 @@ export interface Restoration {
 /** 1 where the mask is nearer its brightest than black. */
 async function hiddenBy(mask: ImageSource): Promise<Uint8Array> {
   const values = await pixelsOf(mask, 1);
-  const [{ most }, hidden] = [await statsOf(values), new Uint8Array(values.length)];
+  const { most } = await statsOf(values);
+  const hidden = new Uint8Array(values.length);
   await inSlices(values.length, (first, end) => {
     for (let i = first; i < end; i++) hidden[i] = Number(most > 0 && values[i] >= most / 2);
   });
@@ -43,14 +54,16 @@ async function hiddenBy(mask: ImageSource): Promise<Uint8Array> {
 }
 
 export async function restoreWith(
-  prior: () => Promise<Prior>,
+  prior: (backend: Backend) => Promise<Prior>,
   image: ImageSource,
   mask: ImageSource,
   options: RestoreOptions,
 ): Promise<Restoration> {
   checkOptions({ ...runShape, count: whole(2, 1024) }, options);
   checkImages([image, mask]);
-  const [name, { width, height }, { count = 32 }] = [nameOf(image, 0), image, options];
+  const name = nameOf(image, 0);
+  const { width, height } = image;
+  const { count = 32 } = options;
   if (!sameSize(image, mask))
     throw new UsageError(
       `${name} is ${sizeText(image)}, but its mask ${nameOf(mask, 1)} is ${sizeText(mask)}. Give them one size.`,
@@ -62,17 +75,18 @@ export async function restoreWith(
   checkRoom(`${count} samples`, count * width * height, 3);
 
   return abortable(options.signal, async () => {
-    const [data, hidden] = [await pixelsOf(image, 0), await hiddenBy(mask)];
+    const planes = await planesOf(image, 0);
+    const { data } = planes;
+    const hidden = await hiddenBy(mask);
     const backend = await openBackend(options);
-    const { mean, samples } = await restore(
-      backend,
-      await prior(),
-      { width, height, data },
-      hidden,
+    const {
+      mean: { data: mean, chroma },
+      samples,
+    } = await restore(backend, await prior(backend), { width, height, ...planes }, hidden, {
+      ...options,
       count,
-      new Draws(options.seed),
-      options,
-    );
+      draws: new Draws(options.seed),
+    });
     const variance = new Float32Array(data.length);
     for (const sample of samples) {
       await inSlices(data.length, (first, end) => {
@@ -80,15 +94,13 @@ export async function restoreWith(
       });
     }
     const { least: darkest, most: brightest } = await statsOf(await visibleOf(data, hidden));
-    const [least, most] = [
-      darkest >= 0 ? 0 : -Infinity,
-      [1, 255].find((white) => darkest >= 0 && brightest <= white) ?? Infinity,
-    ];
+    const least = darkest >= 0 ? 0 : -Infinity;
+    const most = [1, 255].find((white) => darkest >= 0 && brightest <= white) ?? Infinity;
     const imageOf = async (values: Float32Array): Promise<Image> => {
       await inSlices(values.length, (first, end) => {
         for (let i = first; i < end; i++) values[i] = clamp(values[i], least, most);
       });
-      return { name, width, height, data: values };
+      return { name, width, height, data: values, ...(chroma && { chroma }) };
     };
     await inSlices(data.length, (first, end) => {
       for (let i = first; i < end; i++) variance[i] = Math.sqrt(variance[i]);
@@ -101,7 +113,7 @@ export async function restoreWith(
   });
 }
 
-/** A .png or a .npy holds the mean. A .npz holds `mean`, `spread` and `samples`. */
+/** A .png or a .npy holds the mean. A .npz holds `mean`, `spread`, `samples` and any `chroma`. */
 export async function writeRestoration({ mean, spread, samples }: Restoration, path: string): Promise<void> {
   if (formatOf(path, ['.png', '.npy', '.npz']) !== '.npz') return writeImages([mean], path);
   const shape = [mean.height, mean.width];
@@ -109,6 +121,7 @@ export async function writeRestoration({ mean, spread, samples }: Restoration, p
     mean: { data: mean.data, shape },
     spread: { data: spread.data, shape },
     samples: await stackOf(samples),
+    ...(mean.chroma && { chroma: { data: mean.chroma, shape: [2, ...shape] } }),
   };
   return writeBytes(path, await zipArrays(arrays));
 }

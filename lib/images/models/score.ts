@@ -1,22 +1,91 @@
+// How well images match models, each image at its best warp.
+import { argmax, rows } from '../../core/arrays.js';
+import { mapFew } from '../../core/map-few.js';
 import { checkOptions, runShape, type RunOptions } from '../../core/options.js';
 import { abortable, runs } from '../../core/tasks.js';
 import { checkModels, type StoredModel } from '../../files/stored-model.js';
 import { stackImages } from '../frame/stack.js';
 import { checkImages, sizeText, type ImageSource } from '../image.js';
 import { openBackend } from '../kernels/open.js';
+import type { Windows } from '../kernels/types.js';
+import { fitWarps } from '../morph/correspond.js';
+import { unwarp } from '../morph/deform.js';
+import { E } from '../morph/maps.js';
+import { MAPS_AT_ONCE, mapsOf } from '../morph/morph.js';
+import { weightsFor } from '../recognition/detector.js';
+import { Extractor } from '../recognition/extractor.js';
+import { joinMaps, mirrored } from '../recognition/features.js';
+import { windowsOf } from '../recognition/matchers.js';
+import { settled } from '../recognition/pattern.js';
+import { featuresOfStack } from './learn-morph.js';
 import type { ImageModel } from './model.js';
+
+export interface Evaluation {
+  /** In deviations of the score on clutter, so that models compare. */
+  score: number;
+  /** The weighted responses less log Z: the log-likelihood ratio against the model's own reference. */
+  logRatio: number;
+}
 
 /** Pixels that are held at once. */
 const RUN_PIXELS = 2 ** 24;
+/** Cells that a template may slide each way: a little after a warp, and more in place of one. */
+const SLIDE = { warped: E('SLIDE', 0), rigid: 2 };
 
-const canScore = (model: StoredModel): model is ImageModel => 'scoreStack' in model;
+const canScore = (model: StoredModel): model is ImageModel => 'logRatiosOf' in model;
 
-/** Model x image. Each image is resized once for all the models of one size. */
-export async function scoreWith(
+/** The weights that set the model's features against clutter's. With no warp to flip an image, its mirror image too. */
+async function weightsOf({ backend }: Extractor, { morph, pattern }: ImageModel): Promise<Windows> {
+  if (morph)
+    return windowsOf(await weightsFor(backend, morph.features, 'mask' in pattern ? pattern.mask : undefined));
+  const { weights } = await settled(backend, pattern);
+  return windowsOf(await joinMaps([weights, mirrored(weights)]));
+}
+
+/** Of one stack of images, for models that share its size and contrast. */
+async function evaluateStack(
+  extractor: Extractor,
+  stack: Float32Array,
+  models: readonly (readonly [ImageModel, Windows])[],
+): Promise<Evaluation[][]> {
+  const { backend, signal } = extractor;
+  const { size } = models[0][0].settings;
+  const count = stack.length / size.width / size.height;
+  using maps = models.some(([{ morph }]) => morph) ? await mapsOf(backend, stack, size, 2) : undefined;
+  const evaluate = async ([model, weights]: readonly [ImageModel, Windows]): Promise<Evaluation[]> => {
+    const warps =
+      maps &&
+      model.morph &&
+      (await fitWarps(backend, maps, model.morph.template, {
+        size,
+        views: 2,
+        signal,
+        noise: E('NOISE', 1.5),
+      }));
+    const framed = warps ? await unwarp(backend, stack, size, warps) : stack;
+    const reach = warps ? SLIDE.warped : SLIDE.rigid;
+    const anchors = { top: -reach, left: -reach, height: 2 * reach + 1, width: 2 * reach + 1 };
+    const scores = await backend.scan(
+      await featuresOfStack(extractor, framed, model.settings),
+      weights,
+      anchors,
+    );
+    using images = await backend.upload(framed);
+    const logRatios = await model.logRatiosOf(backend, images);
+    return rows(scores, scores.length / count).map((own, i) => ({
+      score: own[argmax(own)],
+      logRatio: logRatios[i],
+    }));
+  };
+  return mapFew(models, evaluate, signal, 2);
+}
+
+/** Model x image. Each image is resized and filtered once for all the models of one size. */
+export async function evaluateWith(
   given: readonly StoredModel[],
   images: readonly ImageSource[],
   options: RunOptions = {},
-): Promise<number[][]> {
+): Promise<Evaluation[][]> {
   checkOptions(runShape, options);
   checkImages(images);
   checkModels(given, 'score', canScore);
@@ -28,29 +97,34 @@ export async function scoreWith(
   }
 
   return abortable(options.signal, async () => {
-    const backend = await openBackend(options);
-    const scores = models.map((): number[] => []);
+    const extractor = await Extractor.on(await openBackend(options), options.signal);
+    const results = models.map((): Evaluation[] => []);
     let done = 0;
     for (const members of groups.values()) {
+      const weighed = await mapFew(
+        members,
+        async (i) => [models[i], await weightsOf(extractor, models[i])] as const,
+      );
       const { settings } = models[members[0]];
-      for (const [first, end] of runs(
-        images.length,
-        RUN_PIXELS / settings.size.width / settings.size.height,
-      )) {
-        using stack = await backend.upload(
-          await stackImages(images.slice(first, end), settings, options.signal, first),
+      const most = Math.min(MAPS_AT_ONCE, RUN_PIXELS / settings.size.width / settings.size.height);
+      for (const [first, end] of runs(images.length, most, options.signal)) {
+        const stack = await stackImages(images.slice(first, end), settings, options.signal, first);
+        (await evaluateStack(extractor, stack, weighed)).forEach((own, i) =>
+          results[members[i]].push(...own),
         );
-        for (const member of members) {
-          options.signal?.throwIfAborted();
-          scores[member] = scores[member].concat(await models[member].scoreStack(backend, stack));
-          options.onProgress?.({
-            stage: 'score',
-            done: (done += end - first),
-            total: models.length * images.length,
-          });
-        }
+        done += members.length * (end - first);
+        options.onProgress?.({ stage: 'score', done, total: models.length * images.length });
       }
     }
-    return scores;
+    return results;
   });
+}
+
+/** Model x image: the `score` alone. */
+export async function scoreWith(
+  models: readonly StoredModel[],
+  images: readonly ImageSource[],
+  options: RunOptions = {},
+): Promise<number[][]> {
+  return (await evaluateWith(models, images, options)).map((own) => own.map(({ score }) => score));
 }

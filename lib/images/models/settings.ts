@@ -16,6 +16,9 @@ export interface Settings extends DictionarySpec {
   normalize: boolean;
   localContrast: boolean;
   shift: number;
+  /** True for the source's model alone, with no warp and a white-noise reference. */
+  published: boolean;
+  colour: boolean;
   seed: number;
 }
 
@@ -28,7 +31,7 @@ export interface Summary extends FitSummary, LogZ {
 /** About the call that learned a model. It is not saved. */
 export interface Run {
   backend: 'cpu' | 'cuda';
-  seconds: { align: number; pursuit: number; fit: number; detector: number };
+  seconds: { align: number; warps: number; pursuit: number; fit: number; detector: number };
   /** At each iteration of the fit. */
   momentErrors: number[];
   /** Where `align` found the pattern in each image. */
@@ -53,6 +56,9 @@ export const settingsSchema: z.ZodMiniType<Settings> = z.object({
   ...templateShape,
   sourceSize: sizeBetween(1, limits.imageSide),
   seed: z.number(),
+  // Format 1 has no other kind.
+  published: z._default(flag, true),
+  colour: z._default(flag, false),
 });
 
 export const summarySchema: z.ZodMiniType<Summary> = z.object({

@@ -1,35 +1,39 @@
 import { randomKey } from '../../addon/random.js';
-import { dot, mean, rows } from '../../core/arrays.js';
+import { addTo, dot, mean, rows } from '../../core/arrays.js';
 import { limits } from '../../core/limits.js';
 import { checkRoom } from '../../core/memory.js';
-import { checkOptions, runShape, type RunOptions } from '../../core/options.js';
-import { abortable, breathe, runs } from '../../core/tasks.js';
+import type { RunOptions } from '../../core/options.js';
+import { runs } from '../../core/tasks.js';
 import type { Archive } from '../../files/archive.js';
 import type { NdArray } from '../../files/npy.js';
 import { anneal, Round } from '../frame/anneal.js';
 import { Dictionary } from '../frame/dictionary.js';
 import { meanFrom } from '../frame/polarity.js';
-import { stackImages } from '../frame/stack.js';
 import { basisOf, pooledResponses, type Template } from '../frame/template.js';
-import { checkImages, nameOf, type ImageSource } from '../image.js';
+import type { ImageSource } from '../image.js';
 import type { Backend, DeviceArray } from '../kernels/backend.js';
-import { openBackend, openCpu } from '../kernels/open.js';
+import type { Basis } from '../kernels/basis.js';
+import { openCpu } from '../kernels/open.js';
+import { resize } from '../kernels/resize.js';
 import { packWavelets, weightCount, type Wavelet } from '../kernels/types.js';
-import { deformed } from '../recognition/deform.js';
-import type { Prior } from '../recognition/restore.js';
+import type { Prior } from '../morph/restore.js';
+import { deformed } from '../recognition/slides.js';
+import { exposureOf } from '../render/grey.js';
 import { strokesOf, type Stroke } from '../render/sketch.js';
-import type { SampleOptions } from './base.js';
-import { encodingOf, type Encoding } from './encoding.js';
-import { ImageModel, readCommon, type Drawn, type ModelState } from './model.js';
+import type { Encoding } from './encoding.js';
+import { ImageModel, readCommon, type ModelState } from './model.js';
+import { morphEntries } from './morph-file.js';
 import type { Restoration, RestoreOptions } from './restore.js';
+import type { Drawing, Drawn } from './samples.js';
 
 /** Pixels that are turned to or from responses in one call. */
 const RUN_PIXELS = 2 ** 22;
 
-/** p(I) is proportional to exp(sum of weight * |<I, wavelet>| - |I|² / 2), over a few chosen wavelets. */
+/** In the template's frame, p(A | z) is proportional to exp(sum of weight * |<A, wavelet>| - |A - mean - W z|² / 2). */
 export class SparseModel extends ImageModel {
   readonly kind = 'sparse';
   readonly #template: Template;
+  #chromaGain?: number;
 
   private constructor(
     state: ModelState,
@@ -47,7 +51,7 @@ export class SparseModel extends ImageModel {
 
   /** @internal */
   static read(archive: Archive): SparseModel {
-    const common = readCommon(archive);
+    const common = readCommon(archive, 'sparse');
     const dictionary = new Dictionary(common.settings);
     const table = archive.integers('wavelets', [-1, 3]);
     const bounds = [dictionary.count, common.settings.size.height, common.settings.size.width];
@@ -64,53 +68,62 @@ export class SparseModel extends ImageModel {
     return new SparseModel(state, wavelets);
   }
 
-  /** Rebuilds each image from the wavelets in their own poses, by least squares. */
+  /** Rebuilds each image at its best warp, by least squares: from the components, and then the wavelets. */
   async encode(images: readonly ImageSource[], options: RunOptions = {}): Promise<Encoding[]> {
-    checkOptions(runShape, options);
-    checkImages(images);
-    const { size } = this.settings;
-    checkRoom(`${images.length} encoded images`, images.length * size.width * size.height, 4);
-    return abortable(options.signal, async () => {
-      using basis = await basisOf(await openBackend(options), this.#template);
-      const encodings: Encoding[] = [];
-      for (const [first, end] of runs(images.length, RUN_PIXELS / basis.pixels, options.signal)) {
-        const stack = await stackImages(images.slice(first, end), this.settings, options.signal, first);
-        const fitted = await basis.project(stack);
-        const [rebuilt, coefficients] = [
-          rows(fitted.rebuilt, basis.pixels),
-          rows(fitted.coefficients, basis.size),
-        ];
-        for (const [i, image] of rows(stack, basis.pixels).entries()) {
-          await breathe(options.signal);
-          encodings.push(
-            encodingOf(nameOf(images[first + i], first + i), size, image, rebuilt[i], coefficients[i]),
-          );
-        }
-        options.onProgress?.({ stage: 'encode', done: end, total: images.length });
-      }
-      return encodings;
-    });
+    return (await import('./encoding.js')).encodeWith(
+      this.#template,
+      this.settings,
+      this.morph,
+      images,
+      options,
+    );
   }
 
   /** Fills the pixels where the mask is white. The image should frame the pattern as the training images did. */
   async restore(image: ImageSource, mask: ImageSource, options: RestoreOptions = {}): Promise<Restoration> {
-    const { size } = this.settings;
-    const prior = async (): Promise<Prior> => ({
-      size,
-      basis: await this.#basis(),
-      weights: this.weights,
-      mean: meanFrom(this.thumbnail, size),
-    });
+    const { size, normalize } = this.settings;
+    const prior = async (backend: Backend): Promise<Prior> => {
+      const thumbnail = meanFrom(this.thumbnail, size);
+      return {
+        size,
+        normalize,
+        appearance: this.morph?.appearance ?? {
+          rank: 0,
+          loadings: await resize(thumbnail.data, thumbnail, size),
+        },
+        template: this.morph?.template,
+        tilt: async (means) => {
+          using basis = await basisOf(backend, this.#template);
+          using sampler = await backend.createSampler(basis);
+          const run = {
+            key: randomKey(options.seed ?? 0, Round.sample),
+            count: means.length / basis.pixels,
+            signal: options.signal,
+          };
+          const { responses } = await anneal(sampler, this.weights, this.schedule, {
+            ...run,
+            offsets: await basis.analyze(means),
+          });
+          return await this.#tilt(basis, responses);
+        },
+      };
+    };
     return (await import('./restore.js')).restoreWith(prior, image, mask, options);
   }
 
-  /** `basis` (n x height x width), `weights` and `observed`. */
+  /** `basis` (n x height x width), `weights` and `observed`, and any `appearance`: the mean, then each component. */
   async arrays(): Promise<Record<string, NdArray>> {
     const { width, height } = this.settings.size;
     return {
       basis: { data: await this.#basis(), shape: [this.weights.length, height, width] },
       ...this.stored(),
+      ...(this.morph && { appearance: morphEntries(this.morph, this.settings).appearance }),
     };
+  }
+
+  /** Given its signs, a sample is its reference's mean, plus this sum of wavelets, plus white noise. */
+  #tilt(basis: Basis, responses: Float32Array): Promise<Float32Array> {
+    return basis.combine(responses.map((response, i) => Math.sign(response) * this.weights[i % basis.size]));
   }
 
   async #basis(): Promise<Float32Array> {
@@ -121,7 +134,7 @@ export class SparseModel extends ImageModel {
   }
 
   /** @internal */
-  async scoreStack(backend: Backend, images: DeviceArray): Promise<number[]> {
+  async logRatiosOf(backend: Backend, images: DeviceArray): Promise<number[]> {
     using bank = await backend.createBank(this.dictionary, this.settings.size);
     const pooled = await pooledResponses(bank, images, this.#template);
     return rows(pooled, this.weights.length).map(
@@ -151,12 +164,21 @@ export class SparseModel extends ImageModel {
     let next = 0;
     const marks = this.wavelets.map((wavelet) => {
       const parts = this.observed.subarray(next, (next += this.dictionary.partsOf(wavelet.filter)));
-      return { ...wavelet, amplitude: Math.hypot(...parts) };
+      return { ...wavelet, amplitude: Math.hypot(...parts), chroma: this.#chromaAt(wavelet) };
     });
     return Promise.resolve(strokesOf(marks, this.dictionary));
   }
 
-  protected async *draw(backend: Backend, options: SampleOptions & { count: number }): AsyncIterable<Drawn> {
+  /** Of the mean image, in the levels of a picture. */
+  #chromaAt({ x, y }: Wavelet): [blue: number, red: number] | undefined {
+    const { size, colour } = this.settings;
+    if (!colour || !this.morph?.appearance) return undefined;
+    const [grey, blue, red] = rows(this.morph.appearance.loadings, size.width * size.height);
+    const gain = (this.#chromaGain ??= exposureOf(grey).gain);
+    return [gain * blue[y * size.width + x], gain * red[y * size.width + x]];
+  }
+
+  protected async *draw(backend: Backend, options: Drawing): AsyncIterable<Drawn> {
     using basis = await basisOf(backend, this.#template);
     using sampler = await backend.createSampler(basis);
     const { signal, seed = 0 } = options;
@@ -167,17 +189,27 @@ export class SparseModel extends ImageModel {
       signal,
     )) {
       const count = end - firstChain;
+      const morphs = await options.next?.(count);
+      const offsets = morphs?.means && (await basis.analyze(morphs.means));
       const { responses, acceptance } = await anneal(sampler, this.weights, this.schedule, {
         key,
         count,
         firstChain,
+        offsets,
         signal,
       });
+      let structure = offsets && options.pictures ? await this.#tilt(basis, responses) : undefined;
+      if (offsets) addTo(responses, offsets, -1);
       const images = new Float32Array(count * basis.pixels);
       await basis.synthesize(responses, images, { key, firstChain });
-      const structure = options.pictures ? new Float32Array(images.length) : undefined;
-      if (structure) await basis.synthesize(responses, structure);
-      yield { images, structure, acceptance: rows(acceptance, this.schedule.length / 3).map(mean) };
+      if (morphs?.means) {
+        addTo(images, morphs.means);
+        if (structure) addTo(structure, morphs.means);
+      } else if (options.pictures) {
+        structure = new Float32Array(images.length);
+        await basis.synthesize(responses, structure);
+      }
+      yield { images, structure, morphs, acceptance: rows(acceptance, this.schedule.length / 3).map(mean) };
     }
   }
 }

@@ -15,6 +15,8 @@ const RESTORED = E('GAMMA', 0.5);
 const SHAPE_RESTORED = E('SGAMMA', 0.5);
 const JITTER = E('JITTER', 0.02);
 
+const NO_COMPONENTS: Components = { rank: 0, loadings: new Float32Array(), scores: new Float32Array() };
+
 interface Blend {
   examples: number[];
   /** They add up to 1. */
@@ -67,9 +69,9 @@ export class Blender {
   }
 
   /** Of the appearance alone. */
-  latents(appearance: Components, count: number): Float32Array {
+  latents(count: number): Float32Array {
     return latentsOf(
-      appearance,
+      this.morph.appearance ?? NO_COMPONENTS,
       range(count).map(() => this.#blend()),
       RESTORED,
     );
@@ -122,7 +124,7 @@ export class Blender {
 
   /** Of a few others, the one that looks most like the leader. */
   #partner(taken: readonly number[]): number {
-    const { rank = 0, scores = new Float32Array() } = this.morph.appearance ?? {};
+    const { rank, scores } = this.morph.appearance ?? NO_COMPONENTS;
     const own = scores.subarray(taken[0] * rank, (taken[0] + 1) * rank);
     let best = { example: 0, likeness: -Infinity };
     for (let tried = 0; tried < CANDIDATES;) {

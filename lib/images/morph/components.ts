@@ -88,3 +88,21 @@ export const rebuild = (
   { rank, loadings }: Components,
   latents: Float32Array,
 ): Promise<Float32Array> => times(backend, latents, loadings, rank + 1);
+
+/** For each row of `data`, the nearest mean + W z. */
+export async function projected(
+  backend: Backend,
+  { rank, loadings }: Omit<Components, 'scores'>,
+  data: Float32Array,
+): Promise<Float32Array> {
+  const width = loadings.length / (rank + 1);
+  const mean = loadings.subarray(0, width);
+  let nearest: Float32Array = new Float32Array(data.length);
+  if (rank > 0) {
+    const axes = await orthonormal(backend, loadings.subarray(width), width);
+    const centred = joined(rows(data, width).map((row) => addTo(row.slice(), mean, -1)));
+    nearest = await times(backend, await rowProducts(backend, centred, axes, width), axes, rank);
+  }
+  for (const row of rows(nearest, width)) addTo(row, mean);
+  return nearest;
+}

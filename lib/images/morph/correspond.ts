@@ -1,12 +1,11 @@
 // Dense correspondence: one smooth warp for each image, and a flip where that helps, which take its feature
 // maps closest to a template's. The template is given, or else is the mean of the warped maps. Gauss-Newton
 // steps go from coarse maps and stiff warps to fine ones.
-import { addTo, columnMeans, range, rows } from '../../core/arrays.js';
+import { addTo, columnMeans, joined, range, rows } from '../../core/arrays.js';
 import type { Size } from '../image.js';
 import { solve } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
 import { callMorph, SUMS } from '../kernels/morph.js';
-import type { Cells } from '../kernels/types.js';
 import { createMaps, E, mapLength, smoothed, type FeatureMaps } from './maps.js';
 import { ControlGrid, type Stiffness } from './spline.js';
 
@@ -37,6 +36,12 @@ export interface Warps {
   /** For each image, 1 if its warp is that of its mirror image. */
   flips: Int32Array;
 }
+
+/** One image's warp, for each of `count` images. */
+export const repeated = ({ warps, flips }: Warps, count: number): Warps => ({
+  warps: joined(range(count).map(() => warps)),
+  flips: new Int32Array(count).fill(flips[0]),
+});
 
 export function gridFor(size: Size): ControlGrid {
   return LEVELS.reduce(
@@ -118,12 +123,12 @@ class Trials {
   }
 
   get result(): Warps {
+    return this.warpsOf(this.flips);
+  }
+
+  warpsOf(flips: Int32Array): Warps {
     const all = rows(this.warps, this.grid.length);
-    const warps = new Float32Array(this.flips.length * this.grid.length);
-    this.chosen.forEach((trial, image) => {
-      warps.set(all[trial], image * this.grid.length);
-    });
-    return { warps, flips: this.flips };
+    return { warps: joined(Array.from(flips, (flip, image) => all[image * this.views + flip])), flips };
   }
 
   /** Compares each warped map with the template, which it first writes if that is being learned. */
@@ -231,13 +236,13 @@ export async function correspond(
   return { ...trials.result, template: await mean.data.read(), noise: trials.noise };
 }
 
-/** Warps the maps towards a template. Each image's result does not depend on the others. */
+/** Warps the maps towards a template. Each image's result does not depend on the others. `opposite` is its other view's. */
 export async function fitWarps(
   backend: Backend,
   maps: FeatureMaps,
   template: Float32Array,
   { size, views, signal, noise = USUAL_NOISE }: Search & { noise?: number },
-): Promise<Warps> {
+): Promise<Warps & { opposite: Warps }> {
   const trials = new Trials(backend, size, maps.data.length / mapLength(maps) / views, views, noise);
   using whole = await createMaps(backend, maps, 1);
   await whole.data.write(template);
@@ -246,6 +251,5 @@ export async function fitWarps(
     using mean = await smoothed(backend, whole, level.share, level.blur);
     await trials.runLevel(coarse, mean, level, signal);
   }
-  return trials.result;
+  return { ...trials.result, opposite: trials.warpsOf(trials.flips.map((flip) => views - 1 - flip)) };
 }
-export type { Cells };

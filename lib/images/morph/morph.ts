@@ -1,13 +1,13 @@
 // The morphable template: a frame, the warps that take it to images, and the appearance of images in it.
-import { addTo, joined, range, rows } from '../../core/arrays.js';
+import { joined, range, rows } from '../../core/arrays.js';
 import { Draws } from '../../core/draws.js';
 import { mapFew } from '../../core/map-few.js';
 import type { RunOptions } from '../../core/options.js';
 import { runs } from '../../core/tasks.js';
-import { standardize } from '../frame/stack.js';
-import { sameSize, type Size } from '../image.js';
+import { standardizedAt } from '../frame/stack.js';
+import type { Size } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
-import { resize } from '../kernels/resize.js';
+import type { Maps } from '../kernels/types.js';
 import { principalComponents, type Components } from './components.js';
 import { correspond, fitWarps, gridFor, type Warps } from './correspond.js';
 import { cellsFor, describe, E, pixelsFor, type FeatureMaps } from './maps.js';
@@ -15,6 +15,8 @@ import { cellsFor, describe, E, pixelsFor, type FeatureMaps } from './maps.js';
 export interface Morph {
   /** The mean feature maps in the frame, which new images are warped to. */
   template: Float32Array;
+  /** The mean of the images' features for recognition, in the frame. */
+  features: Maps;
   /** Of the warps. */
   shape: Components;
   /** Of the images in the frame: the grey plane, and then any two of chroma. A dense model has none. */
@@ -50,11 +52,7 @@ export async function mapsOf(
   visible?: Float32Array,
 ): Promise<FeatureMaps> {
   const cells = cellsFor(size);
-  const working = pixelsFor(cells);
-  const images = await mapFew(rows(stack, size.width * size.height), async (image) =>
-    standardize(sameSize(size, working) ? image.slice() : await resize(image, size, working)),
-  );
-  return describe(backend, joined(images), cells, views, visible);
+  return describe(backend, await standardizedAt(stack, size, pixelsFor(cells)), cells, views, visible);
 }
 
 export function rounded(values: Float32Array, roughly: number): Float32Array {
@@ -133,9 +131,9 @@ export function thinned(morph: Morph, seed?: number): Morph {
     const width = table.length / count;
     return joined(kept.map((i) => table.subarray(i * width, (i + 1) * width)));
   };
-  const { template, shape, appearance, flips, exposures } = morph;
+  const { shape, appearance, flips, exposures } = morph;
   return {
-    template,
+    ...morph,
     shape: { ...shape, scores: some(shape.scores) },
     appearance: appearance && { ...appearance, scores: some(appearance.scores) },
     flips: Int32Array.from(kept, (i) => flips[i]),
@@ -154,4 +152,3 @@ export function planesFrom(
   if (end - first === planes) return images;
   return joined(rows(images, planes * pixels).map((image) => image.subarray(first * pixels, end * pixels)));
 }
-export { addTo };

@@ -5,6 +5,7 @@ import { breathe, inSlices } from '../../core/tasks.js';
 import { checkSize, type Size } from '../image.js';
 
 export interface Picture extends Size {
+  /** One for each pixel, or red, green and blue. */
   levels: Uint8ClampedArray;
 }
 
@@ -26,16 +27,25 @@ export async function drawSheet(pictures: readonly Picture[], columns?: number):
     height: extent(pictures.map(({ height }) => height))[1],
   };
   const sheet = layOut(pictures.length, cell, columns);
-  const page = new Uint8Array(sheet.width * sheet.height);
+  const channels = pictures.some(({ levels, width, height }) => levels.length > width * height) ? 3 : 1;
+  const page = new Uint8Array(channels * sheet.width * sheet.height);
   await inSlices(page.length, (first, end) => page.fill(255, first, end));
   for (const [i, { levels, width, height }] of pictures.entries()) {
     await breathe();
     const top = Math.floor(i / sheet.columns) * (cell.height + GUTTER);
     const left = (i % sheet.columns) * (cell.width + GUTTER);
+    const pitch = channels * width;
+    const own =
+      levels.length === pitch * height
+        ? levels
+        : Uint8Array.from({ length: pitch * height }, (_, j) => levels[Math.floor(j / channels)]);
     for (let y = 0; y < height; y++)
-      page.set(levels.subarray(y * width, (y + 1) * width), (top + y) * sheet.width + left);
+      page.set(own.subarray(y * pitch, (y + 1) * pitch), channels * ((top + y) * sheet.width + left));
   }
   const sharp = loadSharp();
-  const raw = { width: sheet.width, height: sheet.height, channels: 1 } as const;
-  return sharp(page, { raw }).toColourspace('b-w').png().toBuffer();
+  const raw = { width: sheet.width, height: sheet.height, channels } as const;
+  return sharp(page, { raw })
+    .toColourspace(channels === 1 ? 'b-w' : 'srgb')
+    .png()
+    .toBuffer();
 }

@@ -6,6 +6,7 @@ import { inSlices } from '../../core/tasks.js';
 import type { Dictionary } from '../frame/dictionary.js';
 import type { Size } from '../image.js';
 import type { Wavelet } from '../kernels/types.js';
+import { writeRgb } from './grey.js';
 
 export interface Stroke {
   x: number;
@@ -16,14 +17,26 @@ export interface Stroke {
   angle?: number;
   /** From 0 to 1. */
   darkness: number;
+  /** Cb and Cr, in the levels of a picture. Without them, it takes the colour of its group. */
+  chroma?: readonly [blue: number, red: number];
+}
+
+/** A stroke is dark, so that it shows on white, and its colour is made stronger to show at all. */
+const INK = { luma: 50, saturation: 1.5 };
+
+function fillOf(chroma: Stroke['chroma']): string {
+  if (!chroma) return '';
+  const levels = new Uint8ClampedArray(3);
+  writeRgb(levels, 0, INK.luma, INK.saturation * chroma[0], INK.saturation * chroma[1]);
+  return `fill="rgb(${levels.join()})" `;
 }
 
 /** Plain `opacity` would cost a layer the size of the picture for each shape. */
-function shapeOf({ x, y, reach, angle, darkness }: Stroke): string {
+function shapeOf({ x, y, reach, angle, darkness, chroma }: Stroke): string {
   const place = `transform="translate(${x + 0.5} ${y + 0.5}) rotate(${-(angle ?? 0)})"`;
   return angle === undefined
     ? `<circle r="${reach / 3}" fill="none" stroke="black" stroke-width="0.3" stroke-opacity="${darkness}" ${place}/>`
-    : `<ellipse rx="${0.5 * reach}" ry="${0.13 * Math.sqrt(reach)}" fill-opacity="${darkness}" ${place}/>`;
+    : `<ellipse rx="${0.5 * reach}" ry="${0.13 * Math.sqrt(reach)}" ${fillOf(chroma)}fill-opacity="${darkness}" ${place}/>`;
 }
 
 export async function shapesOf(strokes: readonly Stroke[]): Promise<string> {
@@ -59,20 +72,20 @@ export async function drawSketches(
   const sharp = loadSharp();
   return sharp(Buffer.from(svg), { unlimited: true })
     .flatten({ background: '#ddd' })
-    .toColourspace('b-w')
+    .toColourspace(sketches.some((strokes) => strokes.at(0)?.chroma) ? 'srgb' : 'b-w')
     .png()
     .toBuffer();
 }
 
 /** Darkness is amplitude, discounted by size so that wide filters do not hide the rest. */
 export function strokesOf(
-  marks: readonly (Wavelet & { amplitude: number })[],
+  marks: readonly (Wavelet & Pick<Stroke, 'chroma'> & { amplitude: number })[],
   dictionary: Dictionary,
 ): Stroke[] {
-  const strokes = marks.map(({ filter, x, y, amplitude }) => {
+  const strokes = marks.map(({ filter, x, y, amplitude, chroma }) => {
     const { half, filters } = dictionary.bandOf(filter);
     const angle = filters > 1 ? (180 * (filter % filters)) / filters : undefined;
-    return { x, y, reach: half, angle, darkness: amplitude / half ** 1.5 };
+    return { x, y, reach: half, angle, darkness: amplitude / half ** 1.5, chroma };
   });
   const [, darkest] = extent(strokes.map(({ darkness }) => darkness));
   return strokes.map((stroke) => ({ ...stroke, darkness: (stroke.darkness / (darkest || 1)) ** 1.7 }));

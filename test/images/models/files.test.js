@@ -25,7 +25,12 @@ for (const [name, expected] of Object.entries(JSON.parse(await fixture('expected
   test(`${name} opens with the results that it was saved with`, async (t) => {
     const model = await loadModel(await fixture(name));
     t.like(model.describe(), expected.description);
-    close(t, await model.score(shapes('cross', 2), cpu), expected.scores, 1e-5);
+    close(
+      t,
+      (await model.evaluate(shapes('cross', 2), cpu)).map(({ logRatio }) => logRatio),
+      expected.scores,
+      1e-5,
+    );
     const [sample] = await model.sample({ ...cpu, count: 1 });
     close(t, sample.data.subarray(100, 108), expected.pixels, 1e-3);
     t.deepEqual((await loadModel(await model.toBytes())).weights, model.weights);

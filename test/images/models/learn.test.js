@@ -9,6 +9,9 @@ import { close, joined, relativeError, seeded, split } from '../../support/numbe
 import { onEachBackend } from '../../support/targets.js';
 
 const cpu = { backend: 'cpu' };
+const published = { ...small, published: true };
+const logRatios = async (model, images, options) =>
+  (await model.evaluate(images, options)).map(({ logRatio }) => logRatio);
 const rings = shapes('ring', 8);
 const tinyDense = { dense: true, size: { width: 16, height: 12 }, scales: [0.5], dog: [9, 17] };
 const place = ({ filter, y, x }) => `${filter} ${y} ${x}`;
@@ -37,7 +40,15 @@ onEachBackend('planted wavelets and their weights are recovered', async (t, opti
     return { name: `planted ${i}`, ...size, data: noise.map((value, pixel) => value + signal[pixel]) };
   });
 
-  const model = await learn(images, { ...options, size, scales, wavelets: 3, shift: 0, normalize: false });
+  const model = await learn(images, {
+    ...options,
+    size,
+    scales,
+    wavelets: 3,
+    shift: 0,
+    normalize: false,
+    published: true,
+  });
   t.deepEqual(model.wavelets.map(place).sort(), planted.map(place));
   const order = model.wavelets.flatMap((wavelet) =>
     [0, 1].map((part) => 2 * planted.map(place).indexOf(place(wavelet)) + part),
@@ -61,7 +72,7 @@ onEachBackend('planted wavelets and their weights are recovered', async (t, opti
   );
   close(
     t,
-    await model.score(images.slice(0, 3), options),
+    await logRatios(model, images.slice(0, 3), options),
     ratios.map((value) => value - model.summary.logZ),
     1e-5,
   );
@@ -70,7 +81,7 @@ onEachBackend('planted wavelets and their weights are recovered', async (t, opti
 onEachBackend(
   'new samples of a saved model match its moments, and its class outscores another',
   async (t, options) => {
-    const learned = await learn(rings, { ...small, ...options });
+    const learned = await learn(rings, { ...published, ...options });
     t.like(learned, {
       run: { backend: options.backend },
       summary: { converged: true, images: 8, momentSamples: 1024 },
@@ -99,7 +110,7 @@ onEachBackend('a dense model learns, samples and scores', async (t, options) => 
   const model = await loadModel(await learned.toBytes());
   const parts = filtersOf(tinyDense).flat();
   const absolute = ({ data }) => respond(data, parts, tinyDense.size).map(Math.abs);
-  const samples = await model.sample({ ...options, count: 24, seed: 5 });
+  const samples = await model.sample({ ...options, count: 24, seed: 5, warp: false });
   const noise = samples.map((_, i) => ({ data: seeded(i).floats(192) }));
   const [fitted, unfitted] = [samples, noise].map((all) =>
     relativeError(meanOf(all.map(absolute)), model.observed),
@@ -118,6 +129,7 @@ test("a dense model's arrays give its scores", async (t) => {
   const model = await learn(images, {
     ...tinyDense,
     ...cpu,
+    published: true,
     normalize: false,
     iterations: 1,
     onWarning() {},
@@ -135,13 +147,13 @@ test("a dense model's arrays give its scores", async (t) => {
   close(t, observed.data, meanOf(responses), 1e-5);
   close(
     t,
-    await model.score(images, cpu),
+    await logRatios(model, images, cpu),
     responses.map((r) => dot(r, weights.data) - model.summary.logZ),
     1e-5,
   );
 });
 
-for (const [kind, settings] of Object.entries({ sparse: small, dense: tinyDense })) {
+for (const [kind, settings] of Object.entries({ sparse: small, published, dense: tinyDense })) {
   test(`a seed gives the same ${kind} model and samples whatever else is running`, async (t) => {
     const [a, b, c] = await Promise.all(
       [
@@ -194,13 +206,13 @@ for (const [kind, settings] of Object.entries({ sparse: small, dense: tinyDense 
 
 test('a low-contrast copy of the images gives the same template', async (t) => {
   const faint = rings.map((image) => ({ ...image, data: image.data.map((value) => 120 + value / 50) }));
-  const [a, b] = await Promise.all([rings, faint].map((images) => learn(images, { ...small, ...cpu })));
+  const [a, b] = await Promise.all([rings, faint].map((images) => learn(images, { ...published, ...cpu })));
   t.deepEqual(a.wavelets, b.wavelets);
   close(t, b.observed, a.observed, 1e-4);
 });
 
 test('pictures show the polarity of the training images, and samples have either', async (t) => {
-  const model = await learn(rings, { ...small, ...cpu, wavelets: 40, shift: 0 });
+  const model = await learn(rings, { ...published, ...cpu, wavelets: 40, shift: 0 });
   const samples = await model.sample({ ...cpu, count: 40 });
   const average = meanOf(rings.map(({ data }) => data));
   const pattern = average.map((value) => value - average.reduce((a, b) => a + b) / average.length);
@@ -221,7 +233,7 @@ test('images of mixed sizes get their median shape, and a filter that does not f
 });
 
 test('an encoding is the image less a residual that no wavelet sees, and a blank image scores low', async (t) => {
-  const model = await learn(rings, { ...small, ...cpu });
+  const model = await learn(rings, { ...published, ...cpu });
   const blank = { name: 'blank', width: 3, height: 3, data: new Float32Array(9).fill(7) };
   const [ring, nothing] = await model.encode([rings[0], blank], cpu);
   const basis = split((await model.arrays()).basis.data, 480);
@@ -229,12 +241,12 @@ test('an encoding is the image less a residual that no wavelet sees, and a blank
   t.true(times(basis, ring.residual).every((response) => Math.abs(response) < 1e-3));
   close(t, [ring.explained], [dot(ring.data, ring.data) / 4800], 1e-4);
   t.is(nothing.explained, 0);
-  t.deepEqual(await model.score([blank], cpu), [-model.summary.logZ]);
+  t.deepEqual(await logRatios(model, [blank], cpu), [-model.summary.logZ]);
 });
 
 test('several models score as each does alone', async (t) => {
   const models = await Promise.all(
-    [small, tinyDense, { ...small, shift: 0 }].map((settings) => learn(rings, { ...settings, ...cpu })),
+    [small, tinyDense, published].map((settings) => learn(rings, { ...settings, ...cpu })),
   );
   t.deepEqual(
     await scoreWith(models, rings, cpu),

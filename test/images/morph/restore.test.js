@@ -1,15 +1,13 @@
 import test from 'ava';
-import { learn } from 'sparse-frame';
-import { openCpu } from '../../../dist/images/kernels/open.js';
-import { Draws } from '../../../dist/core/draws.js';
-import { Membrane } from '../../../dist/images/recognition/membrane.js';
-import { conditionalSigns } from '../../../dist/images/recognition/restore.js';
+import { learn, loadModel } from 'sparse-frame';
+import { Membrane } from '../../../dist/images/morph/membrane.js';
 import { blank, scribbles } from '../../support/images.js';
-import { agrees, close, estimate, relativeError } from '../../support/numbers.js';
+import { close, relativeError } from '../../support/numbers.js';
 
 const cpu = { backend: 'cpu' };
 const [unseen, ...seen] = scribbles(1, 9);
-const model = await learn(seen, { ...cpu, size: { width: 40, height: 32 }, wavelets: 60 });
+const settings = { ...cpu, size: { width: 40, height: 32 }, wavelets: 60 };
+const model = await learn(seen, settings);
 const maskOf = ({ width, height }, hides) => ({
   name: 'mask',
   width,
@@ -28,26 +26,25 @@ test('the membrane gives back a harmonic function, in a large hole too', async (
   close(t, await (await Membrane.of(size, hidden.map(Boolean))).fill(torn), saddle, 1e-3);
 });
 
-test('conditional signs follow the exact odds', async (t) => {
-  // One wavelet, whose visible pixel gives it a response of 0.3, and whose hidden one a variance of 0.64.
-  const [weight, known, deviation] = [1.2, 0.3, 0.8];
-  const prior = { basis: Float32Array.of(0.6, deviation), weights: Float32Array.of(weight) };
-  const run = { count: 4000, betas: Array(40).fill(1), draws: new Draws(1) };
-  const signed = await conditionalSigns(await openCpu(), prior, Float32Array.of(0.5, 0), [1], run);
-  let [positive, total] = [0, 0];
-  for (let x = -9; x < 9; x += 0.001) {
-    const density = (sign) => Math.exp(sign * weight * (known + deviation * x) - (x * x) / 2);
-    total += density(1) + density(-1);
-    positive += density(1);
-  }
-  agrees(t, estimate([...signed].map((value) => Number(value > 0))), positive / total);
+const smooth = await (await Membrane.of(unseen, Uint8Array.from(mask.data, Boolean))).fill(unseen.data);
+const truth = inside(unseen.data);
+const shareOfSmoothError = ({ data }) =>
+  relativeError(inside(data), truth) / relativeError(inside(smooth), truth);
+
+test('restore gains nothing once the model is zeroed', async (t) => {
+  const zeroed = await loadModel(await model.toBytes());
+  for (const values of [zeroed.weights, zeroed.morph.appearance.loadings]) values.fill(0);
+  t.true(shareOfSmoothError((await zeroed.restore(unseen, mask, cpu)).mean) > 0.9);
+});
+
+test('a published model restores from its thumbnail', async (t) => {
+  const published = await learn(seen, { ...settings, published: true });
+  t.true(shareOfSmoothError((await published.restore(unseen, mask, cpu)).mean) < 0.8);
 });
 
 test('restore beats smooth interpolation, keeps what is visible, and has an honest spread', async (t) => {
   const { mean, spread, samples } = await model.restore(unseen, mask, cpu);
-  const smooth = await (await Membrane.of(unseen, Uint8Array.from(mask.data, Boolean))).fill(unseen.data);
-  const truth = inside(unseen.data);
-  t.true(relativeError(inside(mean.data), truth) < 0.8 * relativeError(inside(smooth), truth));
+  t.true(shareOfSmoothError(mean) < 0.5);
   for (const image of [mean, ...samples]) t.deepEqual(outside(image.data), outside(unseen.data));
   t.true(
     outside(spread.data).every((value) => value === 0) && inside(spread.data).every((value) => value > 0),
