@@ -41,7 +41,7 @@ for (const [title, work] of Object.entries({
 }
 
 test.serial('the pursuit surveys far less than once a step, and keeps no maps of responses', async (t) => {
-  const work = await counted(() => learning(12, 64, { wavelets: 200 }));
+  const work = await counted(() => learning(12, 64, { wavelets: 200, published: true }));
   t.true(named(work, 'survey') <= 200 / 5, `${named(work, 'survey')} surveys`);
   t.true(named(work, 'sweep') <= 200 / 2, `${named(work, 'sweep')} sweeps`);
   t.true(work.allocated <= 4 * 12 * 64 * 64);
@@ -102,7 +102,7 @@ test('a command loads only the libraries that it uses', async (t) => {
   t.is(librariesOf('--help'), 'commander');
   t.is(librariesOf('doctor'), 'commander zod');
   t.is(librariesOf('filter rings -o r.npy'), 'commander npyjs p-map sharp zod');
-  t.is(librariesOf('sample model.npz -o s.npy'), 'commander npyjs p-map yauzl zod');
-  t.is(librariesOf(`learn rings -o m.npz ${SMALL}`), 'commander d3-random npyjs p-map sharp yazl zod');
+  t.is(librariesOf('sample model.npz -o s.npy'), 'commander d3-random npyjs p-map yauzl zod');
+  t.is(librariesOf(`learn rings -o m.npz ${SMALL}`), 'commander d3-random ml-matrix npyjs p-map sharp yazl zod');
   t.is(librariesOf('detect model.npz rings'), 'commander d3-random npyjs p-map sharp yauzl zod');
 });

@@ -77,7 +77,7 @@ async function evaluateStack(
       logRatio: logRatios[i],
     }));
   };
-  return mapFew(models, evaluate, signal, 2);
+  return await mapFew(models, evaluate, signal, 2);
 }
 
 /** Model x image. Each image is resized and filtered once for all the models of one size. */

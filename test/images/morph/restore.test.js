@@ -15,6 +15,7 @@ const maskOf = ({ width, height }, hides) => ({
   data: new Float32Array(width * height).map((_, i) => (hides(i % width, Math.floor(i / width)) ? 255 : 0)),
 });
 const mask = maskOf(unseen, (x, y) => x >= 10 && x < 30 && y >= 8 && y < 24);
+const smooth = await (await Membrane.of(unseen, Uint8Array.from(mask.data, Boolean))).fill(unseen.data);
 const inside = (values) => values.filter((_, i) => mask.data[i]);
 const outside = (values) => values.filter((_, i) => !mask.data[i]);
 
@@ -26,7 +27,6 @@ test('the membrane gives back a harmonic function, in a large hole too', async (
   close(t, await (await Membrane.of(size, hidden.map(Boolean))).fill(torn), saddle, 1e-3);
 });
 
-const smooth = await (await Membrane.of(unseen, Uint8Array.from(mask.data, Boolean))).fill(unseen.data);
 const truth = inside(unseen.data);
 const shareOfSmoothError = ({ data }) =>
   relativeError(inside(data), truth) / relativeError(inside(smooth), truth);
