@@ -1,5 +1,5 @@
 // From an image file's bytes to its pictures. The format is told by content, not by name.
-import { explained, messageOf } from '../../core/errors.js';
+import { explained, MemoryError, messageOf } from '../../core/errors.js';
 import { makeRoom } from '../../core/memory.js';
 import { isTiff } from '../../files/files.js';
 import { decodeNpy } from '../../files/npy.js';
@@ -28,6 +28,7 @@ async function naming<T>(name: string, work: () => T | Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (cause) {
+    if (cause instanceof MemoryError) throw cause;
     const reason = messageOf(cause)
       .split('\n')[0]
       .replace(/[.:\s]+$/, '');
