@@ -25,6 +25,15 @@ const BLANK = /^(|na|n\/a|#n\/a|nan|null|none|-+|–|—|\*+|\?)$/i;
 const PLAIN = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 const GROUPED = /^[+-]?[1-9]\d{0,2},\d{3}$/;
 
+/** A number without the marks between its thousands, where they cannot be its decimal mark. */
+function ungrouped(text: string): string {
+  const [, mark = '', more, point] = (/^[-+−]?[1-9]\d{0,2}([,. '’])\d{3}(\1\d{3})*(?:([.,])\d+)?$/.exec(
+    text,
+  ) ?? []) as (string | undefined)[];
+  const isClear = mark !== '' && mark !== point && Boolean(more ?? point ?? !'.,'.includes(mark));
+  return isClear ? text.replaceAll(mark, '') : text;
+}
+
 export const headingKey = (heading: string): string =>
   heading
     .slice(0, LONGEST_HEADING)
@@ -81,7 +90,7 @@ export class Table<Key extends string> {
       if (blanks && BLANK.test(text)) return NaN;
       const coded = codes.get(text.toLowerCase());
       if (coded !== undefined) return coded;
-      const plain = text.replace('−', '-').replace(',', '.');
+      const plain = ungrouped(text.normalize('NFKC')).replace('−', '-').replace(',', '.');
       if (!PLAIN.test(plain) || !Number.isFinite(Number(plain)))
         throw this.error(row, column, `expected a number, but got ${describe(text)}`);
       if (GROUPED.test(text) && !this.#hasDecimalCommas()) {

@@ -8,19 +8,13 @@ import { parseDates } from '../../dist/fields/io/dates.js';
 import { readNetcdf } from '../../dist/fields/io/netcdf/read.js';
 import { parsePoints } from '../../dist/fields/io/point-tables.js';
 import { clockOf } from '../../dist/fields/data/calendar.js';
+import { isRefusal } from '../support/damage.js';
 import { counting } from '../support/fields.js';
 import { scratch } from '../support/images.js';
 import { ncgen, withNetcdf } from '../support/netcdf.js';
 
 const holds = (property, numRuns) => fc.assert(property, { seed: 1, numRuns });
 const ignore = () => undefined;
-/** What a slip in the parser would say, as opposed to a refusal. */
-const SLIP = /undefined|is not a function|Invalid (typed )?array|out of range|allocation|\[object|: \.$/;
-
-function isRefusal(t, { message }, name) {
-  t.true(message.includes(name), message);
-  t.notRegex(message, SLIP);
-}
 
 const BODY = `dimensions: time = UNLIMITED; lat = 2; lon = 3;
   variables: int time(time); time:units = "days since 2020-01-01"; float lat(lat); float lon(lon);

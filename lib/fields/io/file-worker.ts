@@ -21,8 +21,8 @@ const jobs = {
   readLevels: grids(({ readLevels }) => readLevels),
   holdsStations: stations(({ holdsStations }) => holdsStations),
   readStations: stations(({ readStations }) => readStations),
-  loadWriter: from(() => import('./formats/hdf5-write.js'))(({ loadWriter }) => async (_: undefined) => {
-    await loadWriter();
+  loadWriter: from(() => import('./formats/hdf5.js'))(({ loadInMemory }) => async (_: undefined) => {
+    await loadInMemory();
   }),
   encodeNetcdf: from(() => import('./netcdf/write.js'))(({ encodeNetcdf }) => encodeNetcdf),
   encodeComponents: from(() => import('./netcdf/components.js'))(({ encodeComponents }) => encodeComponents),

@@ -84,6 +84,13 @@ function covariatesIn(table: Table<string>, names: readonly string[]): Listed['c
   return names.length > 0 ? Object.fromEntries(names.map((name) => [name, columnOf(name)])) : undefined;
 }
 
+/** Without what typing adds: case, accents, wide letters and a full stop. */
+const wordOf = (text: string): string =>
+  text
+    .normalize('NFKD')
+    .replace(/\p{M}|\.$/gu, '')
+    .toLowerCase();
+
 function keptRows<Key extends string>(table: Table<Key>, test: KeepTest): Table<Key> {
   const place = placeOf(table, 'keep', test.name);
   const bound = boundOf(test);
@@ -93,8 +100,7 @@ function keptRows<Key extends string>(table: Table<Key>, test: KeepTest): Table<
     passed = Array.from(table.numbers(place, { blanks: true, codes: CODES }), comparing(test, bound));
   else {
     const isEqual = (cell: string): boolean =>
-      cell.toLowerCase() === test.value.toLowerCase() ||
-      (cell !== '' && Number(cell.replace(',', '.')) === bound);
+      wordOf(cell) === wordOf(test.value) || (cell !== '' && Number(cell.replace(',', '.')) === bound);
     passed = table.texts(place).map((cell) => isEqual(cell) === keepsEqual(test));
   }
   if (!passed.includes(true))

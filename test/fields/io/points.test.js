@@ -61,3 +61,69 @@ test('what is ambiguous or wrong is named', async (t) => {
   }
   t.deepEqual((await read(t, clean.replace('station', 'tmin'), { variable: 'tmin' }))[3], [7, 7, 8]);
 });
+
+const table = (heading, lines) => `time,lat,lon,${heading}\n${lines.join('\n')}\n`;
+const valuesOf = async (t, content, options) => (await read(t, content, options))[3];
+
+test("a weather service's codes are a gap and a trace, and clear thousands are read", async (t) => {
+  const cells = ['M', 'T', '0.5', '"1,012.5"', '1 013'];
+  t.deepEqual(
+    await valuesOf(
+      t,
+      table(
+        'value',
+        cells.map((cell, i) => `${i},1,1,${cell}`),
+      ),
+    ),
+    [NaN, 0, 0.5, 1012.5, 1013],
+  );
+});
+
+test('a row that is repeated counts once, and a replicate counts too', async (t) => {
+  t.deepEqual(await read(t, clean + clean.replace(/.*\n/, '')), await read(t, clean));
+  t.deepEqual(await valuesOf(t, table('value', ['0,1,1,5', '0,1,1,', '0,1,1,6', '0,1,1,5'])), [5, 6]);
+});
+
+test('rows of different quantities are refused, or chosen with keep', async (t) => {
+  const pairs = (high, low) =>
+    Array.from({ length: 30 }, (_, day) => `${day},1,1,${day + 9}${high}\n${day},1,1,${day}${low}`);
+  for (const [heading, kinds, keep] of [
+    ['element', [',TMAX', ',TMIN'], 'element=tmax'],
+    ['what', [',highest', ',lowest'], 'what!=lowest'],
+    ['depth', [',1', ',50'], 'depth<10'],
+  ]) {
+    const content = table(`value,${heading}`, pairs(...kinds));
+    await t.throwsAsync(read(t, content), {
+      code: 'ERR_USAGE',
+      message: RegExp(`mixes rows whose ${heading}`),
+    });
+    t.deepEqual(
+      await read(t, content, { keep }),
+      await read(
+        t,
+        table(
+          'value',
+          pairs('', '').map((pair) => pair.split('\n')[0]),
+        ),
+      ),
+    );
+  }
+  await t.throwsAsync(read(t, table('value', pairs('', ''))), { message: /two quantities.*two instruments/ });
+  t.is((await valuesOf(t, table('value,sensor', pairs(',a', ',b')))).length, 60);
+});
+
+test('units and covariates come with the points', async (t) => {
+  const path = (await scratch(t))('points.csv');
+  for (const content of [
+    table('t (degC),Elevation', ['0,1,1,5,700']),
+    table('t,elevation', [',degrees_north,degrees_east,degC,m', '0,1,1,5,700']),
+    table('t,elevation,unit', ['0,1,1,5,700,degC']),
+  ]) {
+    await writeFile(path, content);
+    t.like(await readPoints(path, { covariate: 'elevation' }), {
+      name: 't',
+      units: 'degC',
+      covariates: { elevation: Float64Array.of(700) },
+    });
+  }
+});

@@ -3,7 +3,7 @@ import type * as H5 from 'h5wasm';
 import { clamp } from '../../../core/arrays.js';
 import { runs } from '../../../core/tasks.js';
 import { product } from './blocks.js';
-import { BARE_DIMENSION, loadHdf5 } from './hdf5.js';
+import { BARE_DIMENSION, loadInMemory } from './hdf5.js';
 import { wholeOf, type Attributes, type Stored } from './types.js';
 
 /** A chunk of floats then fits the 1 MiB that HDF5 caches by default. */
@@ -12,11 +12,6 @@ const CHUNK_VALUES = 2 ** 18;
 const DEFLATE_LEVEL = 1;
 /** Below this, a chunk's index takes more than compression saves. */
 const FEWEST_COMPRESSED = 256;
-
-let writer: typeof H5 | undefined;
-
-/** This build keeps its files in memory. */
-export const loadWriter = async (): Promise<typeof H5> => (writer ??= await loadHdf5(() => import('h5wasm')));
 
 function setAttributes(target: H5.Group | H5.Dataset, attributes: Attributes): void {
   for (const [name, value] of Object.entries(attributes)) {
@@ -67,7 +62,7 @@ export async function encodeHdf5(
   variables: readonly Stored[],
   unlimited?: string,
 ): Promise<Uint8Array> {
-  const h5 = await loadWriter();
+  const h5 = await loadInMemory();
   const file = new h5.File('out.nc', 'w', { track_order: true });
   setAttributes(file, globals);
   const lengths = new Map(

@@ -39,9 +39,10 @@ const watched = createContext();
 /** The character that the library makes of each byte. */
 const BYTES = new TextDecoder('ascii').decode(Uint8Array.from(range(256)));
 
-let reader: typeof H5 | undefined;
+let onDisk: typeof H5 | undefined;
+let inMemory: typeof H5 | undefined;
 
-export async function loadHdf5(library: () => Promise<typeof H5>): Promise<typeof H5> {
+async function load(library: () => Promise<typeof H5>): Promise<typeof H5> {
   checkMemory('the NetCDF-4 library', LIBRARY_BYTES, 'Free some memory');
   const h5 = await library();
   const ready = await h5.ready.catch((cause: unknown) => {
@@ -52,6 +53,9 @@ export async function loadHdf5(library: () => Promise<typeof H5>): Promise<typeo
   ready.activate_throwing_error_handler();
   return h5;
 }
+
+/** The build of the library that keeps its files in memory. */
+export const loadInMemory = async (): Promise<typeof H5> => (inMemory ??= await load(() => import('h5wasm')));
 
 const isNumeric = ({ dtype }: { dtype: H5.Dtype }): boolean =>
   typeof dtype === 'string' && /^[<>][bBhHiIqQfd]$/.test(dtype);
@@ -142,8 +146,12 @@ function lengthened(variable: Variable, entry: H5.Dataset, shape: number[]): Var
   return { ...variable, shape, attributes, read };
 }
 
-export async function openHdf5(path: string): Promise<OpenFile> {
-  const h5 = (reader ??= await loadHdf5(() => import('h5wasm/node')));
+/** From a file's path, or from its bytes. */
+export async function openHdf5(source: string | Uint8Array): Promise<OpenFile> {
+  const isPath = typeof source === 'string';
+  const h5 = isPath ? (onDisk ??= await load(() => import('h5wasm/node'))) : await loadInMemory();
+  const path = isPath ? source : 'in.nc';
+  if (!isPath) (await h5.ready).FS.writeFile(path, source);
   const file = briefly(() => new h5.File(path, 'r'));
   const found: [Variable, H5.Dataset][] = [];
   const dimensionLengths = new Map<string, number>();

@@ -1,7 +1,7 @@
 // Opens a file of fields. Its format is told by its content, not by its name.
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { explained, InputError, messageOf, UsageError } from '../../../core/errors.js';
-import { fileError, isTiff } from '../../../files/files.js';
+import { fileError, isTiff, readBytes } from '../../../files/files.js';
 import { onDisk } from '../../../files/names.js';
 import { openClassic } from './classic.js';
 import { openHdf5 } from './hdf5.js';
@@ -36,8 +36,10 @@ async function open(path: string, descriptor: number): Promise<OpenFile> {
   };
   const bytes = read(0, START_BYTES);
   const start = bytes.toString('latin1');
-  // The HDF5 library takes a name only as text.
-  if (start.startsWith('HDF', 1)) return openHdf5(onDisk(path) === path ? path : `/dev/fd/${descriptor}`);
+  if (start.startsWith('HDF', 1)) {
+    // The HDF5 library opens only names that are UTF-8.
+    return openHdf5(onDisk(path) === path ? path : await readBytes(path));
+  }
   if (start.startsWith('CDF') && [1, 2, 5].includes(bytes[3])) return openClassic(descriptor, status.size);
   if (isTiff(bytes)) return (await import('./geotiff.js')).openGeotiff({ size: status.size, read });
   const remedy = UNREAD.find(([pattern]) => pattern.test(start))?.[1];

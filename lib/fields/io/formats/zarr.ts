@@ -1,7 +1,6 @@
 // Reads a local Zarr store, of version 2 or 3, on zarrita. Dimensions and gaps are named as xarray names them.
 import { closeSync, constants, fstatSync, openSync, readdirSync, readSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { unzipSync } from 'node:zlib';
 import * as zarr from 'zarrita';
 import * as z from 'zod/mini';
 import { range } from '../../../core/arrays.js';
@@ -28,10 +27,9 @@ import {
   type Contents,
   type Variable,
 } from './types.js';
+import { MOST_CHUNK_BYTES } from './zarr-codecs.js';
 
 const MOST_METADATA_BYTES = 2 ** 24;
-/** Of one chunk, stored or unpacked. */
-const MOST_CHUNK_BYTES = 2 ** 30;
 /** In one read. Chunks that were never written cost nothing to claim, and each takes a call to the system. */
 const MOST_CHUNKS = 2 ** 18;
 const MOST_ARRAYS = 2 ** 12;
@@ -213,14 +211,6 @@ function variableOf(root: string, name: string, node: Node, shape: number[]): Va
   };
   return { name, dimensions, shape, attributes, read };
 }
-
-// zarrita inflates through a stream, which sets no limit on what comes out.
-const inflater = {
-  kind: 'bytes_to_bytes',
-  decode: (bytes: Uint8Array) => new Uint8Array(unzipSync(bytes, { maxOutputLength: MOST_CHUNK_BYTES })),
-};
-for (const name of ['gzip', 'zlib', 'numcodecs.gzip', 'numcodecs.zlib'])
-  zarr.registry.set(name, () => Promise.resolve({ fromConfig: () => inflater } as never));
 
 export function openZarr(root: string): Contents {
   const top = nodeAt(root);
