@@ -14,6 +14,7 @@ import {
 } from 'node:fs/promises';
 import { dirname, extname, join, resolve } from 'node:path';
 import {
+  codeOf,
   describe,
   explained,
   FileNotFoundError,
@@ -44,6 +45,11 @@ export function fileError(action: 'read' | 'write', path: string, cause: unknown
   if (syscall) return new FileSystemError(message, { cause });
   return explained(message, cause, action === 'read' ? 'ERR_INPUT' : 'ERR_INTERNAL');
 }
+
+/** Whether a parser tripped over a damaged file, as opposed to refusing it with a reason that a user could act on. */
+export const isStumble = (cause: unknown): boolean =>
+  !(cause instanceof Error) ||
+  (/^(Runtime|Range|Type|Syntax)Error$/.test(cause.name) && codeOf(cause) !== 'ERR_MEMORY');
 
 export const isDiskFull = (error: unknown): boolean =>
   error instanceof Error &&

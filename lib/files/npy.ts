@@ -80,14 +80,6 @@ async function swapBytes(body: Buffer, each: number): Promise<void> {
   );
 }
 
-function parseWhole(buffer: ArrayBuffer): ReturnType<typeof parse> {
-  try {
-    return parse(buffer);
-  } catch (cause) {
-    throw cause instanceof RangeError ? new InputError('it is cut short or damaged', { cause }) : cause;
-  }
-}
-
 /** Numbers are used where they lie, and may be changed there, if the bytes have a buffer to themselves. */
 export async function decodeNpy(bytes: Uint8Array): Promise<ParsedArray> {
   const own = bytes.byteLength === bytes.buffer.byteLength ? bytes : new Uint8Array(bytes);
@@ -108,7 +100,7 @@ export async function decodeNpy(bytes: Uint8Array): Promise<ParsedArray> {
   // npyjs reads only little-endian numbers, and makes of booleans a list that may not fit in the heap.
   if (order === '>') await swapBytes(body, Number(size));
   file.write(kind === 'b' ? '<u' : '<', type.index + entry.lastIndexOf(order), 'latin1');
-  const { data, shape, dtype, fortranOrder } = parseWhole(own.buffer as ArrayBuffer);
+  const { data, shape, dtype, fortranOrder } = parse(own.buffer as ArrayBuffer);
   const values = data as unknown as ParsedArray['data'];
   const length = shape.reduce((product, side) => product * side, 1);
   if (dtype.startsWith('c')) throw new InputError('it holds complex numbers');

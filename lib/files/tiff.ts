@@ -211,6 +211,8 @@ export class TiffPage {
     bands: number[],
     [left, top, right, bottom] = [0, 0, this.width, this.height],
   ): Promise<TypedArray> {
+    if (this.numbers(Tag.compression).length !== 1 && this.image.fileDirectory.hasTag(Tag.compression))
+      throw new InputError(CUT_SHORT);
     const load = CODECS.get(this.number(Tag.compression) ?? 1);
     if (!load)
       throw new InputError(
@@ -230,11 +232,7 @@ export class TiffPage {
       if (end <= top) continue;
       await breathe();
       const window = [left, Math.max(first, top), right, end];
-      const samples = await this.image
-        .readRasters({ window, samples: bands, interleave: true, pool })
-        .catch((cause: unknown) => {
-          throw cause instanceof RangeError ? new InputError(CUT_SHORT, { cause }) : cause;
-        });
+      const samples = await this.image.readRasters({ window, samples: bands, interleave: true, pool });
       out.set(samples, (window[1] - top) * rowLength);
     }
     return out;

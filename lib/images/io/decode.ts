@@ -1,7 +1,7 @@
 // From an image file's bytes to its pictures. The format is told by content, not by name.
 import { explained, MemoryError, messageOf } from '../../core/errors.js';
 import { makeRoom } from '../../core/memory.js';
-import { isTiff } from '../../files/files.js';
+import { isStumble, isTiff } from '../../files/files.js';
 import { decodeNpy } from '../../files/npy.js';
 import { checkSize, type Image, type Size } from '../image.js';
 import { imagesIn } from './arrays.js';
@@ -29,7 +29,7 @@ async function naming<T>(name: string, work: () => T | Promise<T>): Promise<T> {
     return await work();
   } catch (cause) {
     if (cause instanceof MemoryError) throw cause;
-    const reason = messageOf(cause)
+    const reason = (isStumble(cause) ? 'it is cut short or damaged' : messageOf(cause))
       .split('\n')[0]
       .replace(/[.:\s]+$/, '');
     throw explained(

@@ -55,14 +55,6 @@ const VERSION_2 = {
   'sst/1.0.0': chunk(6, 9, 7, 8),
 };
 
-test('a store of version 2 is read, with its order, packing, dates and gaps', async (t) => {
-  t.like(await readField(await storeOf(t, VERSION_2)), {
-    data: Float64Array.of(0, 0.5, 1, 1.5, 2, NaN, 3, 3.5, NaN, NaN, 4, NaN),
-    times: Float64Array.of(0, 86400),
-    timeUnits: 's since 1970-01-01',
-  });
-});
-
 /** Version 3, in a group, as zarrita writes it. xarray gives a float's fill value as a double in base64. */
 async function version3(compressor) {
   const files = new Map();
@@ -86,12 +78,20 @@ const COMPRESSORS = [
   { name: 'blosc', configuration: { cname: 'lz4', clevel: 5, shuffle: 1, blocksize: 0 } },
 ];
 
+// These are made first, since reading a store leaves zarrita unable to write one.
+const VERSION_3 = await Promise.all(COMPRESSORS.map(version3));
+
+test('a store of version 2 is read, with its order, packing, dates and gaps', async (t) => {
+  t.like(await readField(await storeOf(t, VERSION_2)), {
+    data: Float64Array.of(0, 0.5, 1, 1.5, 2, NaN, 3, 3.5, NaN, NaN, 4, NaN),
+    times: Float64Array.of(0, 86400),
+    timeUnits: 's since 1970-01-01',
+  });
+});
+
 test('a store of version 3 is read', async (t) => {
-  for (const compressor of COMPRESSORS)
-    t.deepEqual(
-      [...(await readField(await storeOf(t, await version3(compressor)))).data],
-      counting(128).with(3, NaN),
-    );
+  for (const files of VERSION_3)
+    t.deepEqual([...(await readField(await storeOf(t, files))).data], counting(128).with(3, NaN));
 });
 
 withGdal('a store that GDAL makes of a NetCDF file is read as that file is', async (t) => {
@@ -127,7 +127,7 @@ test('a damaged store is refused or whole, and one that is cut short is refused'
     VERSION_2,
     name,
   ]);
-  for (const compressor of COMPRESSORS) targets.push([await version3(compressor), 'ocean/sst/c/0/0/0']);
+  for (const files of VERSION_3) targets.push([files, 'ocean/sst/c/0/0/0']);
   targets.push([targets.at(-1)[0], 'ocean/sst/zarr.json']);
   for (const [files, name] of targets) {
     const store = await storeOf(t, files);

@@ -161,12 +161,13 @@ withGdal("GDAL's compressions, predictors and layouts give the same values", asy
       t.deepEqual((await readImages(await encoded(path, samples, 30, encoding)))[0].data, values, encoding);
 });
 
-withGdal('a damaged TIFF is refused or whole, and one that is cut short is refused', async (t) => {
+withGdal('a damaged TIFF is refused or whole, and one that is cut short is refused or right', async (t) => {
   const path = await scratch(t);
   const values = seeded(2).floats(120, 50).fill(3, 60);
   for (const encoding of ENCODINGS)
     await eachDamaged(await encoded(path, values, 10, encoding), 120, async (bytes, isCut) => {
       const [image] = await readImages(bytes).catch((error) => [isRefusal(t, error, 'image 0')]);
-      if (image) t.true(!isCut && image.data.length === image.width * image.height);
+      if (image) t.is(image.data.length, image.width * image.height);
+      if (image && isCut) t.deepEqual(image.data, values);
     });
 });

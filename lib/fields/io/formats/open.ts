@@ -1,7 +1,7 @@
 // Opens a file of fields. Its format is told by its content, not by its name.
 import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 import { explained, InputError, messageOf, UsageError } from '../../../core/errors.js';
-import { fileError, isTiff, readBytes } from '../../../files/files.js';
+import { fileError, isStumble, isTiff, readBytes } from '../../../files/files.js';
 import { onDisk } from '../../../files/names.js';
 import { openClassic } from './classic.js';
 import { openHdf5 } from './hdf5.js';
@@ -46,12 +46,6 @@ async function open(path: string, descriptor: number): Promise<OpenFile> {
   throw new InputError(remedy ?? 'it is not a NetCDF file, a GeoTIFF or a Zarr store');
 }
 
-/** Whether a library gave up on a file without a reason that a user could act on. */
-const isDamage = (cause: unknown): boolean =>
-  !(cause instanceof Error) ||
-  /^(HDF5-DIAG|$)/.test(cause.message) ||
-  /^(Runtime|Range|Type|Syntax)Error$/.test(cause.name);
-
 /** Keeps a file open during `work`, whose errors then name it. */
 export async function withFile<T>(path: string, work: (file: Contents) => T | Promise<T>): Promise<T> {
   let descriptor: number | undefined;
@@ -64,7 +58,8 @@ export async function withFile<T>(path: string, work: (file: Contents) => T | Pr
   } catch (cause) {
     if (cause instanceof UsageError) throw cause;
     if ((cause as NodeJS.ErrnoException | undefined)?.syscall) throw fileError('read', path, cause);
-    const reason = isDamage(cause) ? CUT_SHORT : messageOf(cause).replace(/\.$/, '');
+    const isDamage = isStumble(cause) || /^(HDF5-DIAG|$)/.test(messageOf(cause));
+    const reason = isDamage ? CUT_SHORT : messageOf(cause).replace(/\.$/, '');
     throw fileError('read', path, explained(reason, cause, 'ERR_INPUT'));
   } finally {
     if (descriptor !== undefined) closeSync(descriptor);

@@ -51,6 +51,8 @@ const nodeSchema = z.object({
   dtype: z.optional(z.unknown()),
   data_type: z.optional(z.unknown()),
   fill_value: z.optional(z.unknown()),
+  compressor: z.optional(z.nullable(z.object({ id: z.string() }))),
+  codecs: z.optional(z.array(z.object({ name: z.string() }))),
   dimension_names: z.optional(z.nullable(z.array(z.nullable(z.string())))),
   attributes: z.optional(z.record(z.string(), z.unknown())),
 });
