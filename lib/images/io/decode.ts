@@ -1,9 +1,9 @@
 // From an image file's bytes to its pictures. The format is told by content, not by name.
-import { explained, MemoryError, messageOf } from '../../core/errors.js';
+import { explained, InputError, MemoryError, messageOf } from '../../core/errors.js';
 import { makeRoom } from '../../core/memory.js';
 import { isStumble, isTiff } from '../../files/files.js';
 import { decodeNpy } from '../../files/npy.js';
-import { checkSize, type Image, type Size } from '../image.js';
+import { checkSize, sameSize, type Image, type Size } from '../image.js';
 import { imagesIn } from './arrays.js';
 import { isBmp, openBmp } from './bmp.js';
 import { decodePnm, isPnm } from './pnm.js';
@@ -49,7 +49,12 @@ export async function openPictures(file: string, bytes: Buffer): Promise<Picture
     checkSize(name, opened);
     const decode: Picture['decode'] = async (planes) => {
       await makeRoom(`decoding ${name}`, width * height * (4 * planes + opened.bytesEach), 'Scale it down');
-      return naming(name, () => opened.decode());
+      return naming(name, async () => {
+        const samples = await opened.decode();
+        // Two libraries may read a damaged header differently.
+        if (!sameSize(samples, opened)) throw new InputError('its header is damaged');
+        return samples;
+      });
     };
     return { name, width, height, frames, decode };
   });

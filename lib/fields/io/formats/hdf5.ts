@@ -6,6 +6,7 @@ import { InputError, InstallError } from '../../../core/errors.js';
 import { checkMemory } from '../../../core/memory.js';
 import { copyOverlap, alike, lengthsOf, product, type Numbers, type Ranges } from './blocks.js';
 import {
+  checkVariables,
   CUT_SHORT,
   DEEPEST_GROUP,
   DEFAULT_FILLS,
@@ -155,8 +156,11 @@ export async function openHdf5(source: string | Uint8Array): Promise<OpenFile> {
   const file = briefly(() => new h5.File(path, 'r'));
   const found: [Variable, H5.Dataset][] = [];
   const dimensionLengths = new Map<string, number>();
+  let entries = 0;
   const visit = (group: H5.Group, prefix: string, depth: number): void => {
     for (const key of briefly(() => group.keys())) {
+      // Links can lead to one group by any number of paths.
+      checkVariables(++entries);
       const entry = briefly(() => group.get(key));
       if (entry instanceof h5.Group && depth < DEEPEST_GROUP) visit(entry, `${prefix}${key}/`, depth + 1);
       if (!(entry instanceof h5.Dataset)) continue;

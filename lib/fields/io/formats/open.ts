@@ -5,7 +5,7 @@ import { fileError, isStumble, isTiff, readBytes } from '../../../files/files.js
 import { onDisk } from '../../../files/names.js';
 import { openClassic } from './classic.js';
 import { openHdf5 } from './hdf5.js';
-import { CUT_SHORT, type Contents, type OpenFile } from './types.js';
+import { checkVariables, CUT_SHORT, type Contents, type OpenFile } from './types.js';
 
 /** Enough to pass the heading of a weather bulletin, which may come before a GRIB message. */
 const START_BYTES = 128;
@@ -54,6 +54,7 @@ export async function withFile<T>(path: string, work: (file: Contents) => T | Pr
     // Opening a pipe would otherwise wait for its writer.
     descriptor = openSync(onDisk(path), constants.O_RDONLY | constants.O_NONBLOCK);
     file = await open(path, descriptor);
+    checkVariables(file.variables.size);
     return await work(file);
   } catch (cause) {
     if (cause instanceof UsageError) throw cause;

@@ -35,6 +35,8 @@ export const CUT_SHORT = 'it is cut short or damaged. Copy or download it again'
 /** Doubles, in the library's heap and in two copies. */
 export const READ_BYTES = 24;
 export const MOST_DIMENSIONS = 32;
+/** In one file, with its groups. */
+const MOST_VARIABLES = 2 ** 12;
 /** How deep groups are searched. */
 export const DEEPEST_GROUP = 3;
 
@@ -46,6 +48,10 @@ export function checkShape(name: string, shape: readonly number[], bytesEach: nu
     );
   checkValues(product(shape));
   checkMemory(name, bytesEach * product(shape), TAKE_LESS);
+}
+
+export function checkVariables(count: number): void {
+  if (count > MOST_VARIABLES) throw new LimitError(`it is past the limit of ${MOST_VARIABLES} variables`);
 }
 
 export const wholeOf = (shape: readonly number[]): Ranges => shape.map((length) => [0, length]);

@@ -17,6 +17,7 @@ import {
   type Ranges,
 } from './blocks.js';
 import {
+  checkVariables,
   CUT_SHORT,
   DEEPEST_GROUP,
   isMapping,
@@ -32,7 +33,6 @@ import { MOST_CHUNK_BYTES } from './zarr-codecs.js';
 const MOST_METADATA_BYTES = 2 ** 24;
 /** In one read. Chunks that were never written cost nothing to claim, and each takes a call to the system. */
 const MOST_CHUNKS = 2 ** 18;
-const MOST_ARRAYS = 2 ** 12;
 
 /** By the names of version 3, and by NumPy's codes of version 2. */
 const TYPES: [RegExp, new (length: number) => Numbers][] = [
@@ -225,8 +225,7 @@ export function openZarr(root: string): Contents {
     for (const entry of readdirSync(join(root, prefix)).sort()) {
       const name = prefix + entry;
       const node = statSync(join(root, name)).isDirectory() ? nodeAt(join(root, name)) : undefined;
-      if (node && ++nodes > MOST_ARRAYS)
-        throw new LimitError(`it is past the limit of ${MOST_ARRAYS} arrays and groups`);
+      if (node) checkVariables(++nodes);
       if (node && !node.shape && depth < DEEPEST_GROUP) visit(`${name}/`, depth + 1);
       const variable = node?.shape && variableOf(root, name, node, node.shape);
       if (variable) variables.set(name, variable);

@@ -34,15 +34,26 @@ export const isVertical = ({ name, attributes }: Described): boolean =>
 /** The members of an ensemble are filled one by one, as levels are. */
 const MEMBER = /^(member|ens(emble)?|realization|number)$/i;
 
+type Kind = (variable: Variable) => boolean;
+
+const kindsFound = new WeakMap<Contents, Map<Kind, Variable[]>>();
+
+/** A file's variables of some kind. They are kept, since each of thousands of variables may ask for them. */
+export function ofKind(file: Contents, kind: Kind): Variable[] {
+  const found = kindsFound.get(file) ?? new Map<Kind, Variable[]>();
+  const variables = found.get(kind) ?? [...file.variables.values()].filter(kind);
+  kindsFound.set(file, found.set(kind, variables));
+  return variables;
+}
+
+const isAxis: Kind = (one) =>
+  one.dimensions.length === 1 && (isLatitude(one) || isLongitude(one) || isTime(one));
+
 /** The variable that gives a dimension's values. It need not share its name. */
-export function coordinateOf({ variables }: Contents, dimension: string): Variable | undefined {
-  const along = [...variables.values()].filter(
-    ({ dimensions }) => dimensions.length === 1 && dimensions[0] === dimension,
-  );
-  return (
-    along.find(({ name }) => name === dimension) ??
-    along.find((one) => isLatitude(one) || isLongitude(one) || isTime(one))
-  );
+export function coordinateOf(file: Contents, dimension: string): Variable | undefined {
+  const named = file.variables.get(dimension);
+  if (named?.dimensions.length === 1 && named.dimensions[0] === dimension) return named;
+  return ofKind(file, isAxis).find(({ dimensions }) => dimensions[0] === dimension);
 }
 
 /** The part that a dimension plays, if its name or its coordinates say. */
@@ -85,16 +96,12 @@ export function rolesOf(file: Contents, variable: Header): FileRoles {
   return { x, y, time, level: varying.at(0) ?? others.find((one) => statedRole(file, one) === 'level') };
 }
 
-/** The file's variables that pass a test, with those that a variable lists as its coordinates first. */
-export function coordinatesFor(
-  file: Contents,
-  variable: Header,
-  test: (one: Variable) => boolean,
-): Variable[] {
+/** The file's variables of some kind, with those that a variable lists as its coordinates first. */
+export function coordinatesFor(file: Contents, variable: Header, kind: Kind): Variable[] {
   const listed = namesIn(variable.attributes, 'coordinates');
   const rank = ({ name }: Variable): number =>
     Number(listed.includes(name) || variable.dimensions.includes(name));
-  return [...file.variables.values()].filter(test).sort((a, b) => rank(b) - rank(a));
+  return ofKind(file, kind).toSorted((a, b) => rank(b) - rank(a));
 }
 
 export const isQuality = ({ name }: Header): boolean => /(^|_)(qual|qc($|_))|quality/i.test(name);

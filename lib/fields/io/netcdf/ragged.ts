@@ -3,6 +3,7 @@ import { InputError, LimitError } from '../../../core/errors.js';
 import { checkMemory } from '../../../core/memory.js';
 import { product, stridesOf, type Floats } from '../formats/blocks.js';
 import { READ_BYTES, textOf, wholeOf, type Contents, type Variable } from '../formats/types.js';
+import { ofKind } from './layout.js';
 import { unpack, unpackCoordinates } from './unpack.js';
 
 /** In all the files together, with the padding of incomplete arrays. */
@@ -19,15 +20,16 @@ interface Link {
   isCount: boolean;
 }
 
-function linksOf({ variables }: Contents): Link[] {
-  return [...variables.values()].flatMap((variable) => {
+const isLink = ({ dimensions, attributes }: Variable): boolean =>
+  dimensions.length === 1 &&
+  ['sample_dimension', 'instance_dimension'].some((name) => textOf(attributes, name));
+
+function linksOf(file: Contents): Link[] {
+  return ofKind(file, isLink).map((variable) => {
     const [own] = variable.dimensions;
     const samples = textOf(variable.attributes, 'sample_dimension');
-    const instances = textOf(variable.attributes, 'instance_dimension');
-    if (variable.dimensions.length !== 1 || (samples ?? instances) === undefined) return [];
-    return [
-      { samples: samples ?? own, instances: instances ?? own, variable, isCount: samples !== undefined },
-    ];
+    const instances = textOf(variable.attributes, 'instance_dimension') ?? own;
+    return { variable, samples: samples ?? own, instances, isCount: samples !== undefined };
   });
 }
 

@@ -39,7 +39,7 @@ function describing(
   const reach = reachOf(file, variable);
   const fits = ({ dimensions, shape }: Variable): boolean =>
     dimensions.every((one, axis) => reach.has(one) || shape[axis] === 1);
-  const found = coordinatesFor(file, variable, (one) => one.name !== variable.name && test(one) && fits(one));
+  const found = coordinatesFor(file, variable, test).filter((one) => one.name !== variable.name && fits(one));
   // A float's file also has one place and one time for its launch.
   return preferring(found, ({ shape }) => product(shape) > 1).at(0);
 }

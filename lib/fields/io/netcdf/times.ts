@@ -148,10 +148,8 @@ const coverage = (span: number[]): TimeBounds => ({
 
 /** The time of a variable that has no time dimension. A forecast's own time goes before the time that it began. */
 function loneTimeOf(file: Contents, variable: Variable): Variable | undefined {
-  const scalars = coordinatesFor(
-    file,
-    variable,
-    (one) => one.shape.every((length) => length === 1) && isTime(one),
+  const scalars = coordinatesFor(file, variable, isTime).filter(({ shape }) =>
+    shape.every((length) => length === 1),
   );
   return preferring(
     scalars,

@@ -164,7 +164,9 @@ export class Window {
   #positionVariables(): Variable[] {
     if (this.grid.geographic) return [];
     const found = [isLatitude, isLongitude].flatMap((test) =>
-      coordinatesFor(this.file, this.variable, (one) => test(one) && this.#fits(one)).slice(0, 1),
+      coordinatesFor(this.file, this.variable, test)
+        .filter((one) => this.#fits(one))
+        .slice(0, 1),
     );
     return found.length === 2 ? found : [];
   }
