@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.20)
 project(sparse_frame LANGUAGES CXX)
 
 set(SPARSE_FRAME_NVCC "" CACHE STRING "The CUDA compiler, or empty for a build without the GPU back end")
+set(SPARSE_FRAME_CARDS "" CACHE STRING "The CUDA architectures, with commas between them")
 set(SPARSE_FRAME_OUTPUT "${PROJECT_SOURCE_DIR}/build/Release" CACHE PATH "Where the addon goes")
 option(SPARSE_FRAME_TESTS "Also build the test-only addon, which runs the CUDA sources on the host" OFF)
 option(SPARSE_FRAME_SANITIZE "Build under AddressSanitizer and UBSan" OFF)
@@ -76,10 +77,10 @@ endfunction()
 
 if(SPARSE_FRAME_NVCC)
   set(CMAKE_CUDA_COMPILER "${SPARSE_FRAME_NVCC}")
-  # Machine code for the A100 and H100, and PTX that the driver compiles for any other card.
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90-real)
+  if(NOT DEFINED ENV{CUDAHOSTCXX})
+    set(CMAKE_CUDA_HOST_COMPILER "${CMAKE_CXX_COMPILER}")
   endif()
+  string(REPLACE "," ";" CMAKE_CUDA_ARCHITECTURES "${SPARSE_FRAME_CARDS}")
   # Static, so that the addon loads where there is no driver.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   enable_language(CUDA)

@@ -4,33 +4,20 @@
 //   --tests      also build the addon that runs the CUDA sources on the host
 //   --sanitize   build that one alone, under AddressSanitizer and UBSan, into build/sanitize
 //
-// SPARSE_FRAME_CUDA=0 leaves out the GPU back end; CUDACXX names its compiler.
+// scripts/nvcc.js says when the GPU back end is built.
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
+import { chooseNvcc } from './nvcc.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const { values: flags } = parseArgs({
   options: { tests: { type: 'boolean' }, sanitize: { type: 'boolean' } },
 });
-
-/** @returns {string} the path of nvcc, or '' for a build without it */
-function findNvcc() {
-  const { SPARSE_FRAME_CUDA, CUDACXX, PATH = '', CUDA_HOME, CUDA_PATH } = process.env;
-  if (SPARSE_FRAME_CUDA === '0' || flags.sanitize) return '';
-  const toolkits = [CUDA_HOME, CUDA_PATH, '/usr/local/cuda', '/opt/cuda'].flatMap((home) =>
-    home ? join(home, 'bin') : [],
-  );
-  return (
-    CUDACXX ??
-    [...PATH.split(delimiter), ...toolkits].map((folder) => join(folder, 'nvcc')).find(existsSync) ??
-    ''
-  );
-}
 
 /** @param {string} message @returns {never} */
 function fail(message) {
@@ -49,10 +36,20 @@ if (!process.env.CXX && ['c++', 'g++', 'clang++'].every(isMissing))
     'no C++ compiler was found. Install GCC 11 or later (Debian: apt install g++ make), or name one in CXX.',
   );
 
-const nvcc = findNvcc();
+const { nvcc = '', cards = '', problem } = flags.sanitize ? {} : chooseNvcc(process.env);
+if (problem && process.env.SPARSE_FRAME_CUDA === '1') fail(`CUDA was demanded, but ${problem}`);
+if (problem) console.error(`sparse-frame: warning: building without CUDA, since ${problem}`);
+
 const folder = join(root, 'build', flags.sanitize ? 'sanitize' : 'cmake');
+// CMake refuses a cache that was made before the project's folder was moved.
+const cache = join(folder, 'CMakeCache.txt');
+const home = existsSync(cache) && /^CMAKE_HOME_DIRECTORY:\w+=(.*)$/m.exec(readFileSync(cache, 'utf8'))?.[1];
+if (home && !(existsSync(home) && realpathSync(home) === realpathSync(root)))
+  rmSync(folder, { recursive: true });
+
 const settings = {
   SPARSE_FRAME_NVCC: nvcc,
+  SPARSE_FRAME_CARDS: cards,
   SPARSE_FRAME_TESTS: flags.tests || flags.sanitize ? 'ON' : 'OFF',
   SPARSE_FRAME_SANITIZE: flags.sanitize ? 'ON' : 'OFF',
   SPARSE_FRAME_OUTPUT: flags.sanitize ? folder : join(root, 'build', 'Release'),

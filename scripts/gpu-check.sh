@@ -1,20 +1,21 @@
 #!/usr/bin/env bash
 # Builds, then tests, sanitizes and times the CUDA back end on a GPU, and prints the results.
-# It needs node_modules and a Python with PyTorch, but no network. Every step has a time limit, and
-# the limits add up to under 8 minutes. Logs and pictures go to $OUT (default build/gpu-check).
+# It needs no network, and from the archive of scripts/gpu-pack.sh, no Node or compiler either. Every step has a
+# time limit. Logs and pictures go to $OUT (default build/gpu-check).
 #
-#   scripts/gpu-check.sh DATA PEERS [PYTHON]
+#   scripts/gpu-check.sh [DATA PEERS [PYTHON]]
 #
+# With those, and a Python that has PyTorch, it also times the kernels beside the baseline.
 # REHEARSE=1 runs the same steps without a GPU, in the host runtime, on tiny inputs.
 set -uo pipefail
-[ $# -ge 2 ] || { sed -n '2,8s/^# \?//p' "$0" >&2; exit 2; }
-data=$(realpath "$1") peers=$(realpath "$2") python=${3:-python3}
+[ $# -ne 1 ] || { sed -n '2,9s/^# \?//p' "$0" >&2; exit 2; }
+data=${1:+$(realpath "$1")} peers=${2:+$(realpath "$2")} python=${3:-python3}
 cd "$(dirname "$0")/.." || exit 1
 out=${OUT:-build/gpu-check}
 mkdir -p "$out"
 rows=() failed=0
 
-suite=(test/{backend,models,recognition}/*.test.js test/images/kernels/filter-bank.test.js)
+suite=(test/images/kernels/*.test.js test/images/models/learn.test.js test/batch/learn-many.test.js)
 
 step() {
   local name=$1 limit=$2 start=$SECONDS result=passed
@@ -30,22 +31,33 @@ step() {
 
 cli=(node dist/cli/main.js)
 if [ -n "${REHEARSE:-}" ]; then
-  pace=5 bench=(--only rehearsal --peer-device cpu) size=(--size 24x24 --wavelets 6)
+  pace=5 bench=(--only rehearsal --peer-device cpu) jobs=4 size=(--size 24x24 --wavelets 6)
   on_gpu=(env SPARSE_FRAME_ADDON=build/Release/sparse_frame_host.node)
 else
-  pace=1 bench=(--only targets) size=()
+  pace=1 bench=(--only targets) jobs=1000 size=(--size 100x100)
   on_gpu=(env SPARSE_FRAME_TEST_GPU=1)
 fi
 
-step build $((pace * 80)) node scripts/setup.js --tests
+if [ -x build/node/node ]; then
+  PATH=$PWD/build/node:$PATH
+else
+  step build $((pace * 240)) node scripts/setup.js --tests
+fi
 step doctor $((pace * 15)) "${on_gpu[@]}" "${cli[@]}" doctor --backend cuda
 if [ -n "${REHEARSE:-}" ]; then
   step tests $((pace * 80)) node_modules/.bin/ava "${suite[@]}"
 else
   step tests 80 "${on_gpu[@]}" node_modules/.bin/ava "${suite[@]}"
 fi
-step learn $((pace * 15)) "${on_gpu[@]}" "${cli[@]}" learn "$data/images/aligned-faces/cat" "${size[@]}" --backend cuda -o "$out/cat.npz"
-step sample $((pace * 10)) "${on_gpu[@]}" "${cli[@]}" sample "$out/cat.npz" -n 16 --backend cuda -o "$out/cats.png"
+step learn $((pace * 15)) "${on_gpu[@]}" "${cli[@]}" learn assets/demo.npy "${size[@]}" --backend cuda -o "$out/model.npz"
+step sample $((pace * 10)) "${on_gpu[@]}" "${cli[@]}" sample "$out/model.npz" -n 16 --backend cuda -o "$out/samples.png"
+
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+cp assets/demo.npy "$work"
+seq -f '{"name": "%g", "images": "demo.npy"}' "$jobs" >"$work/jobs.jsonl"
+step batch $((pace * 60)) "${on_gpu[@]}" "${cli[@]}" batch "$work/jobs.jsonl" "${size[@]}" --backend cuda -o "$work/models"
+step same-bytes 5 cmp "$out/model.npz" "$work/models/$jobs.npz"
 
 sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer)
 for tool in memcheck racecheck; do
@@ -61,13 +73,16 @@ for tool in memcheck racecheck; do
   grep -q 'tests passed' "$out/$tool.log" || { rows[-1]="| $tool | | FAILED: the tests did not pass; see $out/$tool.log |"; failed=1; }
 done
 
-step timing $((pace * 140)) "${on_gpu[@]}" node scripts/bench/main.js --data "$data" --peers "$peers" --python "$python" \
-  --backend cuda "${bench[@]}"
+if [ -n "$data" ]; then
+  step timing $((pace * 140)) "${on_gpu[@]}" node scripts/bench/main.js --data "$data" --peers "$peers" --python "$python" \
+    --backend cuda "${bench[@]}"
+fi
 
 [ -z "${REHEARSE:-}" ] || echo 'A rehearsal: these times say nothing about a GPU.'
 cat "$out/doctor.log"
+head -n 1 "$out/batch.log"
 printf '\n| Step | Time | Result |\n| --- | --- | --- |\n'
 printf '%s\n' "${rows[@]}"
 echo
-grep '^|' "$out/timing.log"
+[ -z "$data" ] || grep '^|' "$out/timing.log"
 exit "$failed"
