@@ -2,7 +2,7 @@ import { checkOptions, flag, runShape, type RunOptions } from './core/options.js
 import { doctor as checkBackends, type BackendReport } from './images/kernels/doctor.js';
 
 export interface DoctorOptions extends RunOptions {
-  /** Also learn templates for a few seconds on each usable back end. */
+  /** Also learn templates for a few seconds on each usable back end, or on the one that `backend` names. */
   speed?: boolean;
 }
 
@@ -15,7 +15,10 @@ export async function doctor(
   const found = await checkBackends(run);
   if (!speed) return found;
   const { templatesPerSecond } = await import('./batch/speed.js');
-  for (const report of found.backends.filter(({ usable }) => usable)) {
+  const { backend = 'auto' } = run;
+  for (const report of found.backends.filter(
+    ({ name, usable }) => usable && ['auto', name].includes(backend),
+  )) {
     const devices = report.devices?.filter(({ usable }) => usable).map(({ index }) => index);
     report.templatesPerSecond = await templatesPerSecond({ ...run, backend: report.name, devices });
   }

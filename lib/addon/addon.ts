@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { isMainThread } from 'node:worker_threads';
 import { InstallError, messageOf } from '../core/errors.js';
 
 declare const opaque: unique symbol;
@@ -23,6 +24,8 @@ export interface Addon {
   /** Those that this processor runs, fastest first. */
   instructionSets: string[];
   cudaStatus(): Promise<CudaStatus>;
+  /** Waits for the GPUs' calls in hand, and allows no more. */
+  beforeExit(): void;
   dispose(handle: NativeHandle): void;
 }
 
@@ -34,7 +37,7 @@ export function addon(): Addon {
   if (loaded) return loaded;
   const path = resolve(root, process.env.SPARSE_FRAME_ADDON ?? 'build/Release/sparse_frame.node');
   try {
-    return (loaded = createRequire(import.meta.url)(path) as Addon);
+    loaded = createRequire(import.meta.url)(path) as Addon;
   } catch (cause) {
     throw new InstallError(
       `the native addon did not load (${messageOf(cause).split('\n')[0]}). ` +
@@ -42,6 +45,11 @@ export function addon(): Addon {
       { cause },
     );
   }
+  if (isMainThread)
+    process.once('exit', () => {
+      addon().beforeExit();
+    });
+  return loaded;
 }
 
 export const preferredInstructionSet = (): string =>

@@ -4,6 +4,7 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { basename } from 'node:path';
 import { breathe } from '../core/tasks.js';
 import { fileError } from '../files/files.js';
+import { onDisk } from '../files/names.js';
 import { listImages } from '../images/io/read-images.js';
 import type { Fence } from './fence.js';
 import type { Inputs, Job } from './jobs.js';
@@ -25,7 +26,7 @@ export async function hashFile(path: string): Promise<string> {
   const hash = createHash('sha256');
   let file: number | undefined;
   try {
-    file = openSync(path, 'r');
+    file = openSync(onDisk(path), 'r');
     for (let length; (length = readSync(file, chunk)) > 0; await breathe())
       hash.update(chunk.subarray(0, length));
   } catch (cause) {

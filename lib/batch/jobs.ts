@@ -71,10 +71,16 @@ export function checkName(name: unknown): asserts name is string {
 
 type Common = Omit<Inputs, 'images'> & JobOptions;
 
-/** No option is text, so text stands for a size, a number, or true or false. */
-function valueOf(text: string): unknown {
-  const plain = text.trim().toLowerCase();
-  return /^(-?(0|[1-9]\d*)(\.\d+)?|true|false)$/.test(plain) ? JSON.parse(plain) : (parseSize(plain) ?? text);
+/** No option is text, so text stands for a size, a number, or true or false, in a list too. */
+function valueOf(typed: unknown): unknown {
+  if (Array.isArray(typed)) return typed.map(valueOf);
+  if (typeof typed !== 'string') return typed;
+  const plain = typed.trim().toLowerCase();
+  if (/^(-?(0|[1-9]\d*)(\.\d+)?|true|false)$/.test(plain)) return JSON.parse(plain);
+  // A list, as the command line writes it.
+  return /^[-\d. ]+([,:][-\d. ]+)+$/.test(plain)
+    ? plain.split(/[,:]/).map(valueOf)
+    : (parseSize(plain) ?? typed);
 }
 
 function jobOf(typed: unknown, folder: string, { negatives, boxes, ...common }: Common): Job {
@@ -86,7 +92,7 @@ function jobOf(typed: unknown, folder: string, { negatives, boxes, ...common }: 
     .filter(([, value]) => value !== null)
     .map(([written, value]): [string, unknown] => {
       const key = written.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
-      return [key, typeof value === 'string' && Object.hasOwn(jobShape, key) ? valueOf(value) : value];
+      return [key, Object.hasOwn(jobShape, key) ? valueOf(value) : value];
     });
   const { name: given, ...own } = Object.fromEntries(entries);
   checkOptions({ ...jobShape, ...inputShape }, own, ['images']);

@@ -2,7 +2,7 @@ import { describe, UsageError } from '../core/errors.js';
 import { mapFew } from '../core/map-few.js';
 import { checkOptions, runShape, warn, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
-import { checkImages, rasterOf, type Image, type ImageSource } from '../images/image.js';
+import { checkImages, nameOf, planesOf, type Image, type ImageSource } from '../images/image.js';
 import type { DenseModel } from '../images/models/dense.js';
 import { learnShape, type LearnOptions } from '../images/models/learn.js';
 import type { SparseModel } from '../images/models/sparse.js';
@@ -23,13 +23,17 @@ export type LearnResult =
 
 export type LearnManyOptions = LearnOptions & PoolOptions & Pick<RunOptions, 'signal'>;
 
-/** Only their own pixels cross to a thread, and not all of a buffer that they are part of. */
-async function pixelsFor(images: readonly ImageSource[]): Promise<Image[]> {
+/** Only its own values cross to a thread, and not all of a buffer that they are part of. */
+const trimmed = (plane: Float32Array): Float32Array =>
+  plane.byteLength < plane.buffer.byteLength ? plane.slice() : plane;
+
+function pixelsFor(images: readonly ImageSource[]): Promise<Image[]> {
   checkImages(images);
-  const rasters = await mapFew(images, rasterOf);
-  return rasters.map((image) =>
-    image.data.byteLength < image.data.buffer.byteLength ? { ...image, data: image.data.slice() } : image,
-  );
+  return mapFew(images, async (image, i) => {
+    const { data, chroma, alpha } = await planesOf(image, i);
+    const planes = { data: trimmed(data), chroma: chroma && trimmed(chroma), alpha: alpha && trimmed(alpha) };
+    return { name: nameOf(image, i), width: image.width, height: image.height, ...planes };
+  });
 }
 
 /**

@@ -2,6 +2,7 @@
 import { workerData } from 'piscina';
 import { failureOf, type Failure } from '../core/errors.js';
 import type { MachineOptions } from '../core/options.js';
+import { SHELF, Shelf } from '../images/frame/kernels.js';
 import type { ImageSource } from '../images/image.js';
 import { readBoxes } from '../images/io/boxes.js';
 import { openImages } from '../images/io/read-images.js';
@@ -74,13 +75,15 @@ async function setbackOf(error: unknown): Promise<Setback> {
 
 async function learnFrom({ images, options, preview }: PixelTask): Promise<Learned> {
   const warnings: string[] = [];
-  const model = await learn(images, { ...options, ...machine, onWarning: (text) => warnings.push(text) });
+  using shelf = new Shelf();
+  const shared = { ...machine, [SHELF]: shelf };
+  const model = await learn(images, { ...options, ...shared, onWarning: (text) => warnings.push(text) });
   return {
     bytes: await model.toBytes(),
     summary: { wavelets: model.describe().wavelets, ...model.summary },
     run: { ...(model.run as Run), device },
     warnings,
-    preview: preview ? await previewOf(model, machine) : undefined,
+    preview: preview ? await previewOf(model, shared) : undefined,
   };
 }
 

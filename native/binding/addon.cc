@@ -13,6 +13,8 @@ namespace {
 
 constexpr int kMaxSide = 1 << 15;
 constexpr size_t kMaxPixels = size_t{1} << 26;
+// A fit's chains have at most 20 stages, and those that estimate log Z more.
+constexpr size_t kMostStagesOfShortChain = 20;
 
 Dictionary dictionaryOf(Call& call) {
   const int width = call.integer("width", 1, kMaxSide);
@@ -72,7 +74,16 @@ Napi::Value createArray(Call& call) {
   auto& backend = call.handle<Backend>("backend");
   const double size = call.number("length");
   if (size < 1 || size > 0x1p40) call.refuse("length", "a number from 1 to 2^40");
-  return call.create([&backend, size] { return backend.createArray(static_cast<size_t>(size)); });
+  const auto length = static_cast<size_t>(size);
+  const float* values = call.has("values") ? call.input<float>("values", length).data() : nullptr;
+  return call.create([=, &backend] { return backend.createArray(length, values); });
+}
+
+Napi::Value sumSquares(Call& call) {
+  auto& backend = call.handle<Backend>("backend");
+  const Floats values = call.resident("values");
+  double* total = call.array<double>("total", 1).data();
+  return call.run([=, &backend] { backend.sumSquares(values, total); });
 }
 
 Napi::Value copy(Call& call) {
@@ -196,8 +207,7 @@ Napi::Value survey(Call& call) {
   scene.images += first * dictionary.pixels();
   scene.count = ceilDiv(scene.count - first, step);
   const auto peaks = call.array<float>("peaks", size_t{2} * dictionary.filters * cellCount(dictionary));
-  return call.runBatched(backend, &Backend::survey,
-                         Survey{scene, step, reinterpret_cast<Peak*>(peaks.data())});
+  return call.run(backend, &Backend::survey, Survey{scene, step, reinterpret_cast<Peak*>(peaks.data())});
 }
 
 Napi::Value sweep(Call& call) {
@@ -206,7 +216,7 @@ Napi::Value sweep(Call& call) {
   Sweep job{scene, waveletsOf(call, scene.bank->dictionary), static_cast<float>(call.number("threshold")),
             call.integer("limit", 0), nullptr};
   job.scores = call.array<float>("scores", job.candidates.size()).data();
-  return call.runBatched(backend, &Backend::sweep, std::move(job));
+  return call.run(backend, &Backend::sweep, std::move(job));
 }
 
 Napi::Value pool(Call& call) {
@@ -214,7 +224,7 @@ Napi::Value pool(Call& call) {
   const Scene scene = sceneOf(call);
   Pooling job{scene, waveletsOf(call, scene.bank->dictionary), nullptr};
   job.pooled = call.array<float>("pooled", 2 * job.wavelets.size() * scene.count).data();
-  return call.runBatched(backend, &Backend::pool, std::move(job));
+  return call.run(backend, &Backend::pool, std::move(job));
 }
 
 Napi::Value gains(Call& call) {
@@ -222,10 +232,7 @@ Napi::Value gains(Call& call) {
   std::vector<Wavelet> wavelets = waveletsOf(call, dictionary);
   float* out = call.array<float>("gains", dictionary.weightsOf(wavelets)).data();
   return call.run([&dictionary, out, wavelets = std::move(wavelets)]() mutable {
-    for (const Wavelet& wavelet : wavelets) {
-      for (int part = 0; part < dictionary.bandOf(wavelet.filter).parts(); ++part)
-        *out++ = static_cast<float>(dictionary.gainOf(wavelet, part));
-    }
+    for (const Atom& atom : dictionary.atomsOf(wavelets)) *out++ = static_cast<float>(atom.gain);
   });
 }
 
@@ -283,28 +290,35 @@ Napi::Value synthesize(Call& call) {
   return call.run([=, &basis] { basis.synthesize(responses.data(), count, noisy, key, firstChain, images); });
 }
 
-Napi::Value precondition(Call& call) {
-  const Basis& basis = call.handle<Basis>("basis");
-  const size_t size = basis.size;
-  const auto responses = call.array<float>("responses");
-  const int count = call.itemsIn("responses", responses.size(), size);
-  const float *damping = call.array<float>("damping", size).data(),
-              *gradient = call.array<float>("gradient", size).data();
-  float* step = call.array<float>("step", size).data();
-  return call.run([=, &basis] { basis.precondition(responses.data(), count, damping, gradient, step); });
-}
-
 Napi::Value createSampler(Call& call) {
   auto& backend = call.handle<Backend>("backend");
-  return call.create(
-      [&backend, coupling = call.peek<Basis>("basis").coupling] { return backend.createSampler(coupling); });
+  const auto& basis = call.foreign<Basis>("basis");
+  call.setPace(Pace::kChains);
+  return call.create([&backend, &basis] { return backend.createSampler(basis); });
+}
+
+size_t signWords(const Sampler& sampler, int count) {
+  return static_cast<size_t>(ceilDiv(count, kChainsInWord)) * sampler.size;
+}
+
+Napi::Value precondition(Call& call) {
+  auto& backend = call.handle<Backend>("backend");
+  Preconditioning job{};
+  job.sampler = &call.handle<Sampler>("sampler");
+  job.count = call.integer("count", 1, 1 << 20);
+  job.signs = call.input<uint32_t>("signs", signWords(*job.sampler, job.count)).data();
+  job.damping = call.input<float>("damping", job.sampler->size).data();
+  job.gradient = call.input<float>("gradient", job.sampler->size).data();
+  job.step = call.array<float>("step", job.sampler->size).data();
+  call.setPace(Pace::kChains);
+  return call.run(backend, &Backend::precondition, job);
 }
 
 Napi::Value anneal(Call& call) {
   auto& backend = call.handle<Backend>("backend");
   Anneal job{};
   job.sampler = &call.handle<Sampler>("sampler");
-  job.weights = call.array<float>("weights", job.sampler->size).data();
+  job.weights = call.input<float>("weights", job.sampler->size).data();
   const std::vector<float> schedule = call.copied<float>("schedule");
   for (int t = 0, stages = call.itemsIn("schedule", schedule.size(), 3); t < stages; ++t) {
     const float* stage = &schedule[size_t{3} * t];
@@ -313,13 +327,19 @@ Napi::Value anneal(Call& call) {
   }
   job.key = keyOf(call);
   job.firstChain = call.integer("firstChain", 0);
-  const auto responses = call.array<float>("responses");
-  job.responses = responses.data();
-  job.count = call.itemsIn("responses", responses.size(), job.sampler->size);
-  if (call.has("offsets")) job.offsets = call.array<float>("offsets", responses.size()).data();
+  const auto logWeights = call.array<double>("logWeights");
+  job.logWeights = logWeights.data();
+  job.count = call.itemsIn("logWeights", logWeights.size(), 1);
+  const size_t size = job.sampler->size;
+  if (call.has("offsets")) job.offsets = call.input<float>("offsets", job.count * size).data();
+  if (call.has("responses")) job.responses = call.array<float>("responses", job.count * size).data();
   job.acceptance = call.array<float>("acceptance", job.count * job.stages.size()).data();
-  job.logWeights = call.array<double>("logWeights", job.count).data();
-  return call.runBatched(backend, &Backend::anneal, std::move(job));
+  if (call.has("sums")) {
+    job.tally = {call.array<double>("sums", size).data(), call.array<double>("squares", size).data(),
+                 call.array<uint32_t>("signs", signWords(*job.sampler, job.count)).data()};
+  }
+  call.setPace(job.stages.size() > kMostStagesOfShortChain ? Pace::kLongChains : Pace::kChains);
+  return call.run(backend, &Backend::anneal, std::move(job));
 }
 
 Napi::Value dispose(const Napi::CallbackInfo& info) {
@@ -337,6 +357,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   SF_EXPORT(open);
   SF_EXPORT(createArray);
   SF_EXPORT(copy);
+  SF_EXPORT(sumSquares);
   SF_EXPORT(createBank);
   SF_EXPORT(respond);
   SF_EXPORT(superpose);

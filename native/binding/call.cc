@@ -5,20 +5,23 @@
 namespace sf {
 namespace {
 
-struct Single : CallTask {
-  explicit Single(std::function<std::shared_ptr<Resource>()> work) : work(std::move(work)) {}
-  void run(std::span<const std::unique_ptr<Task>> /*batch*/) override {
+// Work for a dispatcher that settles a promise.
+struct CallTask : Task {
+  void run() override {
     if (!mailbox->closing()) reply->created = work();
   }
+  void finish(const std::exception_ptr& error) override {
+    reply->error = error;
+    mailbox->send(std::move(reply));
+  }
+
   std::function<std::shared_ptr<Resource>()> work;
+  std::shared_ptr<Mailbox> mailbox;
+  std::unique_ptr<Reply> reply = std::make_unique<Reply>();
+  std::vector<std::shared_ptr<Resource>> held;
 };
 
 }  // namespace
-
-void CallTask::finish(const std::exception_ptr& error) {
-  reply->error = error;
-  mailbox->send(std::move(reply));
-}
 
 Call::Call(const Napi::CallbackInfo& info) : env_(info.Env()) {
   if (!info[0].IsObject()) refuse("arguments", "an object");
@@ -65,8 +68,13 @@ Floats Call::floats(const char* name, size_t length) {
 Floats Call::resident(const char* name, size_t length) {
   const Floats values = handle<Array>(name).floats;
   checkLength(name, values.size, length);
-  touches_.push_back(values.data);
+  writes_.push_back(values.data);
   return values;
+}
+
+void Call::onlyReads() {
+  reads_.push_back(writes_.back());
+  writes_.pop_back();
 }
 
 int Call::itemsIn(const char* name, size_t length, size_t size) const {
@@ -92,10 +100,8 @@ Napi::Value Call::run(std::function<void()> work) {
 }
 
 Napi::Value Call::create(std::function<std::shared_ptr<Resource>()> work) {
-  return start(std::make_unique<Single>(std::move(work)));
-}
-
-Napi::Value Call::start(std::unique_ptr<CallTask> task) {
+  auto task = std::make_unique<CallTask>();
+  task->work = std::move(work);
   Reply& reply = *task->reply;
   napi_value promise = nullptr;
   NAPI_THROW_IF_FAILED(env_, napi_create_promise(env_, &reply.deferred, &promise), Napi::Value());
@@ -103,7 +109,9 @@ Napi::Value Call::start(std::unique_ptr<CallTask> task) {
   reply.pins = std::move(pins_);
   reply.dispatcher = dispatcher_;
   task->held = std::move(held_);
-  task->touches = std::move(touches_);
+  task->reads = std::move(reads_);
+  task->writes = std::move(writes_);
+  task->pace = pace_;
   task->mailbox = Mailbox::of(env_);
   task->mailbox->expect(env_);
   dispatcher_->post(std::move(task));

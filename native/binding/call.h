@@ -4,6 +4,7 @@
 
 #include <napi.h>
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 #include <span>
@@ -14,15 +15,6 @@
 #include "binding/mailbox.h"
 
 namespace sf {
-
-// Work for a dispatcher that settles a promise.
-struct CallTask : Task {
-  void finish(const std::exception_ptr& error) override;
-
-  std::shared_ptr<Mailbox> mailbox;
-  std::unique_ptr<Reply> reply = std::make_unique<Reply>();
-  std::vector<std::shared_ptr<Resource>> held;
-};
 
 class Call {
  public:
@@ -40,14 +32,24 @@ class Call {
   template <class T>
   std::span<T> array(const char* name, size_t length = kAnyLength) {
     Napi::TypedArrayOf<T> typed = typedArray<T>(name, length);
-    touches_.push_back(typed.Data());
+    writes_.push_back(typed.Data());
     return {static_cast<T*>(pins_.emplace_back(typed).data()), typed.ElementLength()};
+  }
+
+  // One that it only reads.
+  template <class T>
+  std::span<const T> input(const char* name, size_t length = kAnyLength) {
+    const std::span<T> values = array<T>(name, length);
+    onlyReads();
+    return values;
   }
 
   template <class T>
   std::vector<T> copied(const char* name, size_t length = kAnyLength) const {
     const Napi::TypedArrayOf<T> typed = typedArray<T>(name, length);
-    return {typed.Data(), typed.Data() + typed.ElementLength()};
+    std::vector<T> values(typed.ElementLength());
+    std::copy_n(typed.Data(), values.size(), values.data());
+    return values;
   }
 
   // A Float32Array or a handle to an array.
@@ -67,38 +69,25 @@ class Call {
     return cast<T>(name, found);
   }
 
-  // A handle of any back end, good only until the call returns to JavaScript.
+  // A handle of any back end. It must hold only the host's memory, since any dispatcher may come to free it.
   template <class T>
-  const T& peek(const char* name) const {
-    return cast<T>(name, anyHandle(name));
+  const T& foreign(const char* name) {
+    const Handle& found = anyHandle(name);
+    held_.push_back(found.resource);
+    return cast<T>(name, found);
   }
 
   void runOn(Dispatcher& dispatcher) { dispatcher_ = &dispatcher; }
+  void setPace(Pace pace) { pace_ = pace; }
+  // Promises that the array which was named last is only read, so that other calls may read it at the same
+  // time.
+  void onlyReads();
   Napi::Value run(std::function<void()> work);
   Napi::Value create(std::function<std::shared_ptr<Resource>()> work);
 
   template <class Job>
-  Napi::Value runBatched(Backend& backend, void (Backend::*method)(std::span<const Job>), Job job) {
-    struct Batched : CallTask {
-      void run(std::span<const std::unique_ptr<Task>> batch) override {
-        std::vector<Job> jobs;
-        for (const auto& task : batch) {
-          const auto& member = static_cast<const Batched&>(*task);
-          if (!member.mailbox->closing()) jobs.push_back(member.job);
-        }
-        if (!jobs.empty()) (backend->*method)(jobs);
-      }
-      Backend* backend{};
-      void (Backend::*method)(std::span<const Job>){};
-      Job job{};
-    };
-    static const char key = 0;
-    auto task = std::make_unique<Batched>();
-    task->batchKey = &key;
-    task->backend = &backend;
-    task->method = method;
-    task->job = std::move(job);
-    return start(std::move(task));
+  Napi::Value run(Backend& backend, void (Backend::*method)(const Job&), Job job) {
+    return run([&backend, method, job = std::move(job)] { (backend.*method)(job); });
   }
 
  private:
@@ -128,13 +117,13 @@ class Call {
 
   Handle& anyHandle(const char* name) const;
   void checkLength(const char* name, size_t length, size_t expected) const;
-  Napi::Value start(std::unique_ptr<CallTask> task);
 
   Napi::Env env_;
   Napi::Object arguments_;
   Dispatcher* dispatcher_ = nullptr;
   std::vector<Pin> pins_;
-  std::vector<const void*> touches_;
+  std::vector<const void*> reads_, writes_;
+  Pace pace_ = Pace::kQuick;
   std::vector<std::shared_ptr<Resource>> held_;
 };
 

@@ -1,16 +1,22 @@
-// The thread that owns a processor: one for each GPU and one for the CPU, shared by every JavaScript
-// thread. It runs tasks in the order that they came. A batch's threads each have a lane of the CPU.
+// The threads that own a processor, shared by every JavaScript thread.
+//
+// The CPU has one, which runs tasks in the order that they came; a batch's threads each have a lane of their
+// own. A GPU has one for each stream. It takes all the tasks that are waiting, as a round that shares its
+// launches and its one wait. Tasks that use the same arrays keep their order.
 #pragma once
 
 #include <condition_variable>
+#include <cstdint>
 #include <deque>
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <vector>
 
 namespace sf {
+
+// How long a task keeps a GPU's stream. Each pace has streams of its own, so none waits behind a slower one.
+enum class Pace : uint8_t { kQuick, kChains, kLongChains };
 
 struct Task {
   Task() = default;
@@ -18,15 +24,15 @@ struct Task {
   Task& operator=(const Task&) = delete;
   virtual ~Task() = default;
 
-  // Does the work of a batch that starts with this task.
-  virtual void run(std::span<const std::unique_ptr<Task>> batch) = 0;
+  // Does the work, or on a GPU, notes it in the round.
+  virtual void run() = 0;
   // Reports the outcome, on the dispatcher's thread. `error` is null on success.
   virtual void finish(const std::exception_ptr& /*error*/) {}
 
-  // Waiting tasks with the same key, unless it is null, share their launches on a GPU.
-  const void* batchKey = nullptr;
-  // What the task reads or writes. It never overtakes, or joins, a task that shares any of it.
-  std::vector<const void*> touches;
+  Pace pace = Pace::kQuick;
+  // The arrays that it only reads, and the rest. It never overtakes, or joins, a task that writes what it
+  // uses or uses what it writes.
+  std::vector<const void*> reads, writes;
 };
 
 class Dispatcher {
@@ -37,15 +43,27 @@ class Dispatcher {
   void post(std::unique_ptr<Task> task);
 
  private:
-  using Batch = std::vector<std::unique_ptr<Task>>;
+  using Tasks = std::vector<std::unique_ptr<Task>>;
 
-  explicit Dispatcher(bool gpu);
-  Batch take();
+  struct Thread {
+    Pace pace = Pace::kQuick;
+    size_t fewest = 1;  // the waiting tasks for which it starts a round
+    std::condition_variable wake;
+    bool idle = false;
+    std::vector<const void*> reads, writes;  // of the round in hand
+  };
 
-  const bool gpu_;
+  explicit Dispatcher(int device);
+  [[noreturn]] void serveCpu();
+  [[noreturn]] void serveGpu(int stream);
+  Tasks takeRound(Thread& thread);
+  bool isWorthWaking(const Thread& thread) const;
+
+  const int device_;
   std::mutex mutex_;
-  std::condition_variable wake_;
   std::deque<std::unique_ptr<Task>> queue_;
+  std::vector<Thread> threads_;
+  uint64_t roundsStarted_ = 0, roundsEnded_ = 0;
 };
 
 }  // namespace sf

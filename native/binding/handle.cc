@@ -16,7 +16,7 @@ void reportBytes(napi_env env, int64_t change) {
 
 struct Release : Task {
   explicit Release(std::shared_ptr<Resource> resource) : resource(std::move(resource)) {}
-  void run(std::span<const std::unique_ptr<Task>> /*batch*/) override { resource.reset(); }
+  void run() override { resource.reset(); }
   std::shared_ptr<Resource> resource;
 };
 

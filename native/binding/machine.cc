@@ -1,5 +1,6 @@
 #include "binding/machine.h"
 
+#include "binding/exit_gate.h"
 #include "core/backend.h"
 
 namespace sf {
@@ -12,7 +13,9 @@ class CudaQuery : public Napi::AsyncWorker {
   Napi::Promise::Deferred deferred;
 
  private:
-  void Execute() override { status_ = cudaStatus(); }
+  void Execute() override {
+    if (const ExitGate gate; gate.isOpen()) status_ = cudaStatus();
+  }
   void OnError(const Napi::Error& error) override { deferred.Reject(error.Value()); }
   void OnOK() override {
     auto devices = Napi::Array::New(Env());
@@ -48,6 +51,8 @@ void exportMachine(Napi::Env env, Napi::Object exports) {
   for (const std::string& name : instructionSets()) sets[sets.Length()] = name;
   exports["instructionSets"] = sets;
   exports["cudaStatus"] = Napi::Function::New(env, queryCuda);
+  exports["beforeExit"] =
+      Napi::Function::New(env, [](const Napi::CallbackInfo& /*info*/) { ExitGate::close(); });
 }
 
 }  // namespace sf

@@ -52,9 +52,9 @@ Napi::Value describe(Call& call) {
   job.images = images.data();
   job.count = countOf(call, "images", images.size(), 4 * cells);
   job.visible = call.has("visible") ? call.array<float>("visible", job.count * cells).data() : nullptr;
-  job.taps = call.array<float>("taps", size_t{2} * kMapTaps * kMapChannels).data();
+  job.taps = call.input<float>("taps", size_t{2} * kMapTaps * kMapChannels).data();
   job.maps = call.resident("maps", cells * job.count * job.views * kMapChannels).data;
-  return call.runBatched(backend, &Backend::describe, std::move(job));
+  return call.run(backend, &Backend::describe, std::move(job));
 }
 
 Napi::Value smoothMaps(Call& call) {
@@ -65,7 +65,7 @@ Napi::Value smoothMaps(Call& call) {
   job.from = from.data;
   job.count = countOf(call, "from", from.size, mapSize(job.blur.down.columns, job.blur.across.columns));
   job.to = call.resident("to", job.count * mapSize(job.blur.down.rows, job.blur.across.rows)).data;
-  return call.runBatched(backend, &Backend::smooth, std::move(job));
+  return call.run(backend, &Backend::smooth, std::move(job));
 }
 
 Napi::Value match(Call& call) {
@@ -89,7 +89,7 @@ Napi::Value match(Call& call) {
   job.warps = call.array<float>("warps", 2 * controlsOf(job.basis) * count).data();
   job.mean = call.resident("mean", mapSize(rows, columns)).data;
   job.sums = call.array<float>("sums", controlsOf(job.basis) * (count + 1) * Comparison::kSums).data();
-  return call.runBatched(backend, &Backend::match, std::move(job));
+  return call.run(backend, &Backend::match, std::move(job));
 }
 
 Napi::Value deform(Call& call) {

@@ -39,6 +39,7 @@ Napi::Value extract(Call& call) {
   job.grid = {sideOf(call, "rows"), sideOf(call, "columns"), call.integer("inset", 0, 64),
               call.integer("radius", 0, 64)};
   job.taps = call.resident("taps", readBands(call, job));
+  call.onlyReads();
   job.images = call.floats("images");
   const size_t count = call.itemsIn("images", job.images.size, job.grid.pixels());
   job.maps = call.floats("maps", count * job.grid.cells() * job.bands.size() * kOrientations);

@@ -1,5 +1,6 @@
 // What a processor must do for the algorithms in lib/. The binding has checked every length.
-// A back end is only ever called from its dispatcher's thread.
+// A back end is only ever called from its dispatcher's threads. A GPU's results reach the host after the call
+// has returned, and before JavaScript is told.
 #pragma once
 
 #include <cstdint>
@@ -13,13 +14,14 @@
 #include "core/coupling.h"
 #include "core/dictionary.h"
 #include "core/features.h"
+#include "core/fit.h"
 #include "core/hmc.h"
 #include "core/morph.h"
 #include "core/random.h"
 
 namespace sf {
 
-// Thrown before a call has changed anything, so that the batch can be split and tried again.
+// Thrown before a run of items has changed anything, so that it can be split and tried again.
 struct OutOfDeviceMemory : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -58,6 +60,12 @@ struct Sampler : Resource {
 // A sparse model's wavelets B, each cut to the image and scaled to unit norm, with float64
 // algebra on their span. It stays on the host whichever back end runs the chains.
 struct Basis : Resource {
+  Basis(Dictionary source, const std::vector<Wavelet>& wavelets)
+      : dictionary(std::move(source)),
+        atoms(dictionary.atomsOf(wavelets)),
+        pixels(dictionary.pixels()),
+        size(atoms.size()) {}
+
   // Writes B as size x pixels.
   virtual void draw(float* out) const = 0;
   // Each image's responses B'I, and the adjoint: each set of coefficients' sum of wavelets.
@@ -69,12 +77,12 @@ struct Basis : Resource {
   // noise from the rest of the space.
   virtual void synthesize(const float* responses, int count, bool noisy, RandomKey key, uint32_t firstChain,
                           float* images) const = 0;
-  // Solves (G * mean(s s') + diag(damping)) step = gradient, s being each chain's signs.
-  virtual void precondition(const float* responses, int count, const float* damping, const float* gradient,
-                            float* step) const = 0;
+  // G and its factor, which are computed at their first use. A GPU's sampler has no need of them.
+  virtual std::shared_ptr<const Coupling> coupling() const = 0;
 
-  size_t pixels = 0, size = 0;
-  std::shared_ptr<const Coupling> coupling;
+  const Dictionary dictionary;
+  const std::vector<Atom> atoms;
+  const size_t pixels, size;
 };
 
 // Images that stay in the back end, with the filters and poses that are tried on them.
@@ -119,9 +127,19 @@ struct Anneal {
   RandomKey key;
   uint32_t firstChain;
   int count;
-  float* responses;    // chain x weight
+  float* responses;    // chain x weight, or null
   float* acceptance;   // chain x stage
   double* logWeights;  // each chain's importance weight, whose mean estimates Z
+  Tally tally;         // its pointers may be null
+};
+
+// Solves (G * mean(s s') + diag(damping)) step = gradient, s being the signs of each of `count` chains.
+struct Preconditioning {
+  const Sampler* sampler;
+  const uint32_t* signs;  // as a Tally has them
+  int count;
+  const float *damping, *gradient;
+  float* step;
 };
 
 // One HMC transition on the pixels of each chain, at the weights times `beta`.
@@ -215,10 +233,12 @@ struct Systems {
   bool half;  // divide by L alone
 };
 
-// Calls that take a span are batched over jobs, and a job's result never depends on the others.
+// A GPU runs many jobs' calls together, and a job's result never depends on the others.
 struct Backend : Resource {
-  virtual std::shared_ptr<Array> createArray(size_t size) = 0;
+  // Without `values`, which are the host's, it starts as zeros.
+  virtual std::shared_ptr<Array> createArray(size_t size, const float* values) = 0;
   virtual void copy(Floats from, Floats to) = 0;
+  virtual void sumSquares(Floats resident, double* total) = 0;
 
   virtual std::shared_ptr<Bank> createBank(Dictionary dictionary) = 0;
   // Bottom-up: image x pixel to image x channel x pixel. Images are zero outside.
@@ -238,20 +258,21 @@ struct Backend : Resource {
   virtual void measure(const Bank& bank, Floats images, float keep, float share, Floats moments) = 0;
   virtual void ascend(const Bank& bank, const Ascent& job) = 0;
 
-  virtual void survey(std::span<const Survey> jobs) = 0;
-  virtual void sweep(std::span<const Sweep> jobs) = 0;
-  virtual void pool(std::span<const Pooling> jobs) = 0;
+  virtual void survey(const Survey& job) = 0;
+  virtual void sweep(const Sweep& job) = 0;
+  virtual void pool(const Pooling& job) = 0;
 
   virtual void extract(const Extraction& job) = 0;
   virtual void scan(const Scan& job) = 0;
   virtual void correlate(const Correlation& job) = 0;
 
-  virtual void describe(std::span<const Description> jobs) = 0;
-  virtual void smooth(std::span<const Smoothing> jobs) = 0;
-  virtual void match(std::span<const Comparison> jobs) = 0;
+  virtual void describe(const Description& job) = 0;
+  virtual void smooth(const Smoothing& job) = 0;
+  virtual void match(const Comparison& job) = 0;
 
-  virtual std::shared_ptr<Sampler> createSampler(std::shared_ptr<const Coupling> coupling) = 0;
-  virtual void anneal(std::span<const Anneal> jobs) = 0;
+  virtual std::shared_ptr<Sampler> createSampler(const Basis& basis) = 0;
+  virtual void anneal(const Anneal& job) = 0;
+  virtual void precondition(const Preconditioning& job) = 0;
 };
 
 struct HostBackend : Backend {

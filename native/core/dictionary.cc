@@ -7,6 +7,20 @@
 #include <utility>
 
 namespace sf {
+namespace {
+
+double gainOf(const Atom& atom, const std::vector<float>& taps) {
+  std::vector<double> squares(atom.columns);
+  for (int y = atom.top; y < atom.top + atom.rows; ++y) {
+    const float* row = &taps[atom.tapAt(y, atom.left)];
+    for (int x = 0; x < atom.columns; ++x) squares[x] += double{row[x]} * row[x];
+  }
+  const double gain = 1 / std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0));
+  if (!std::isfinite(gain)) throw std::invalid_argument("a wavelet is zero everywhere on the image");
+  return gain;
+}
+
+}  // namespace
 
 Dictionary::Dictionary(int width, int height, const std::vector<int32_t>& shapes, std::vector<float> allTaps)
     : width(width), height(height), taps(std::move(allTaps)) {
@@ -67,17 +81,23 @@ size_t Dictionary::weightsOf(const std::vector<Wavelet>& wavelets) const {
   return count;
 }
 
-double Dictionary::gainOf(const Wavelet& wavelet, int part) const {
-  const Band& band = bandOf(wavelet.filter);
-  const Window window(band, wavelet.y, wavelet.x, height, width);
-  const float* row = &taps[band.tapsOf(wavelet.filter, part) + window.firstTap];
-  std::vector<double> squares(window.columns);
-  for (int y = 0; y < window.rows; ++y, row += band.side()) {
-    for (int x = 0; x < window.columns; ++x) squares[x] += double{row[x]} * row[x];
+std::vector<Atom> Dictionary::atomsOf(const std::vector<Wavelet>& wavelets) const {
+  std::vector<Atom> atoms;
+  // Most atoms are whole filters, whose gains are found once.
+  std::vector<double> wholeGains(channels);
+  for (const Wavelet& wavelet : wavelets) {
+    const Band& band = bandOf(wavelet.filter);
+    const Window window(band, wavelet.y, wavelet.x, height, width);
+    const bool whole = window.rows == band.side() && window.columns == band.side();
+    for (int part = 0; part < band.parts(); ++part) {
+      Atom& atom = atoms.emplace_back(Atom{window, band.tapsOf(wavelet.filter, part), band.side(), 0});
+      double& known =
+          wholeGains[band.firstChannel + (wavelet.filter - band.firstFilter) * band.parts() + part];
+      atom.gain = whole && known != 0 ? known : gainOf(atom, taps);
+      if (whole) known = atom.gain;
+    }
   }
-  const double gain = 1 / std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0));
-  if (!std::isfinite(gain)) throw std::invalid_argument("a wavelet is zero everywhere on the image");
-  return gain;
+  return atoms;
 }
 
 }  // namespace sf

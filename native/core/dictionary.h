@@ -58,6 +58,24 @@ struct Window {
   int top, left, rows, columns, firstPixel, firstTap;
 };
 
+// One column of a model's matrix B: a cos, a sin or a round filter, cut to the image. Its gain gives it unit
+// norm.
+struct Atom : Window {
+  // Where its value at a pixel lies in the dictionary's taps.
+  SF_INLINE size_t tapAt(int y, int x) const { return filterTaps + firstTap + (y - top) * side + x - left; }
+  SF_INLINE bool meets(const Atom& other) const {
+    return top < other.top + other.rows && other.top < top + rows && left < other.left + other.columns &&
+           other.left < left + columns;
+  }
+  bool coincides(const Atom& other) const {
+    return top == other.top && left == other.left && rows == other.rows && columns == other.columns;
+  }
+
+  size_t filterTaps;
+  int side;
+  double gain;
+};
+
 struct Offset {
   int dy, dx;
 };
@@ -97,8 +115,7 @@ class Dictionary {
   Slides slides(int filter, int shift) const;
   void check(const std::vector<Wavelet>& wavelets) const;
   size_t weightsOf(const std::vector<Wavelet>& wavelets) const;
-  // What gives a cos, a sin or a round filter unit norm, once it is cut to the image.
-  double gainOf(const Wavelet& wavelet, int part) const;
+  std::vector<Atom> atomsOf(const std::vector<Wavelet>& wavelets) const;
   size_t pixels() const { return static_cast<size_t>(width) * height; }
   size_t volume() const { return channels * pixels(); }
 

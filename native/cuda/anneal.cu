@@ -1,38 +1,13 @@
-// The sparse sampler, in three launches for a whole batch of jobs; block z is the job.
+// The sparse sampler, in three launches, and a fourth that adds up what the fit needs.
 //
 // Velocities do not depend on the state, so those of every chain and stage (a "draw" each) are made
 // first, as one matrix product with L. Then one warp takes a chain through all its trajectories,
 // with its state in shared memory. The latency of reading a row of G at each sign flip bounds it.
 #include "cuda/kernels.cuh"
+#include "cuda/sampler.cuh"
 
 namespace sf::cuda {
 namespace {
-
-static_assert(kPanel == kWarp && 2 * kBlock == kWarp);
-
-struct CouplingView {
-  int size, padded;
-  const int32_t *rowStart, *blockColumn, *panelStart, *panelColumn;
-  const float *blocks, *panels;
-};
-
-struct DeviceSampler : Sampler {
-  DeviceSampler(Device& device, const Coupling& coupling)
-      : rowStart(device, coupling.rowStart),
-        blockColumn(device, coupling.blockColumn),
-        panelStart(device, coupling.panelStart),
-        panelColumn(device, coupling.panelColumn),
-        blocks(device, coupling.blocks),
-        panels(device, coupling.panels),
-        view{coupling.size,    coupling.padded,   rowStart.get(), blockColumn.get(),
-             panelStart.get(), panelColumn.get(), blocks.get(),   panels.get()} {
-    size = coupling.size;
-  }
-
-  Buffer<int32_t> rowStart, blockColumn, panelStart, panelColumn;
-  Buffer<float> blocks, panels;
-  CouplingView view;
-};
 
 struct DeviceAnneal {
   SF_INLINE size_t draws() const { return static_cast<size_t>(count) * (stageCount + 1); }
@@ -48,8 +23,7 @@ struct DeviceAnneal {
   double* logWeights;
 };
 
-__global__ void normalsKernel(const DeviceAnneal* __restrict__ jobs) {
-  const DeviceAnneal& job = jobs[blockIdx.z];
+SF_KERNEL normalsKernel(const DeviceAnneal& job) {
   const int padded = job.coupling.padded;
   const size_t draw = threadInGrid() / countersFor(padded);
   if (draw >= job.draws()) return;
@@ -63,12 +37,10 @@ constexpr int kWarpDraws = 8, kBlockDraws = kWarpDraws * kThreads / kWarp;
 constexpr size_t kCorrelateBytes = sizeof(float) * (kPanel + kBlockDraws) * kPanel;
 
 // velocities = L noise. A block takes one panel (block y) and kBlockDraws draws; a lane takes one row.
-__global__ void __launch_bounds__(kThreads) correlateKernel(const DeviceAnneal* __restrict__ jobs) {
-  const DeviceAnneal& job = jobs[blockIdx.z];
+SF_KERNEL correlateKernel(const DeviceAnneal& job) {
   const int panel = static_cast<int>(blockIdx.y), padded = job.coupling.padded,
             lane = threadInBlock() % kWarp;
   const size_t firstDraw = static_cast<size_t>(blockIdx.x) * kBlockDraws, draws = job.draws();
-  if (panel * kPanel >= padded || firstDraw >= draws) return;
   auto* factor = dynamicShared<float>();    // column x row
   float* noise = factor + kPanel * kPanel;  // draw x column
   const int first = job.coupling.panelColumn[panel], own = threadInBlock() / kWarp * kWarpDraws;
@@ -124,12 +96,31 @@ struct Chain {
     return offsets != nullptr && j < coupling.size ? __ldg(offsets + j) : 0;
   }
 
-  // f += change * row j of G, two blocks at a time.
+  // f += change * row j of G. Several loads are started before any is used, so that a usual row costs one
+  // wait.
   __device__ __forceinline__ void push(int j, float change) const {
-    const int column = threadInBlock() % kBlock, end = __ldg(coupling.rowStart + j + 1);
+    constexpr int kLoads = 4;
+    const int offset = 4 * (threadInBlock() % kLanesInBlock);
+    const int end = __ldg(coupling.rowStart + j + 1);
     __syncwarp();
-    for (int b = __ldg(coupling.rowStart + j) + threadInBlock() / kBlock; b < end; b += 2) {
-      f[__ldg(coupling.blockColumn + b) + column] += change * __ldg(coupling.blocks + b * kBlock + column);
+    for (int first = __ldg(coupling.rowStart + j) + threadInBlock() / kLanesInBlock; first < end;
+         first += kLoads * kBlocksInWarp) {
+      float4 values[kLoads];
+      int columns[kLoads];
+      SF_UNROLL
+      for (int k = 0; k < kLoads; ++k) {
+        const int b = lesser(first + k * kBlocksInWarp, end - 1);
+        values[k] = __ldg(reinterpret_cast<const float4*>(coupling.blocks + b * kBlock + offset));
+        columns[k] = __ldg(coupling.blockColumn + b) + offset;
+      }
+      SF_UNROLL
+      for (int k = 0; k < kLoads; ++k) {
+        if (first + k * kBlocksInWarp >= end) break;
+        auto& target = *reinterpret_cast<float4*>(f + columns[k]);
+        const float4 old = target;
+        target = {old.x + change * values[k].x, old.y + change * values[k].y, old.z + change * values[k].z,
+                  old.w + change * values[k].w};
+      }
     }
     __syncwarp();
   }
@@ -165,10 +156,8 @@ struct Chain {
   unsigned* flips;
 };
 
-__global__ void __launch_bounds__(kWarp) chainKernel(const DeviceAnneal* __restrict__ jobs) {
-  const DeviceAnneal& job = jobs[blockIdx.z];
+SF_KERNEL chainKernel(const DeviceAnneal& job) {
   const size_t index = blockIdx.x;
-  if (index >= static_cast<size_t>(job.count)) return;
   const Chain chain(job);
   const int padded = job.coupling.padded, size = job.coupling.size, lane = threadInBlock();
   const float* velocities = job.velocities + index * (job.stageCount + 1) * padded;
@@ -205,75 +194,79 @@ __global__ void __launch_bounds__(kWarp) chainKernel(const DeviceAnneal* __restr
   if (lane == 0) job.logWeights[index] = logWeight;
 }
 
-struct Storage {
-  Storage(Device& device, const Anneal& job, const CouplingView& coupling)
-      : weights(device, std::span(job.weights, coupling.size)),
-        offsets(device,
-                std::span(job.offsets,
-                          job.offsets != nullptr ? static_cast<size_t>(job.count) * coupling.size : 0)),
-        stages(device, job.stages),
-        noise(device, job.count * (job.stages.size() + 1) * coupling.padded),
-        velocities(device, job.count * (job.stages.size() + 1) * coupling.padded),
-        responses(device, static_cast<size_t>(job.count) * coupling.size),
-        acceptance(device, job.count * job.stages.size()),
-        logWeights(device, job.count) {}
-
-  Buffer<float> weights, offsets;
-  Buffer<Stage> stages;
-  Buffer<float> noise, velocities, responses, acceptance;
-  Buffer<double> logWeights;
-};
-
-void annealTogether(Device& device, std::span<const Anneal> jobs) {
-  std::vector<Storage> storage;
-  std::vector<DeviceAnneal> table;
-  size_t draws = 0;
-  int padded = 0, chains = 0;
-  for (const Anneal& job : jobs) {
-    const CouplingView& coupling = owned<DeviceSampler>(*job.sampler).view;
-    const Storage& own = storage.emplace_back(device, job, coupling);
-    table.push_back({coupling, own.weights.get(), own.offsets.get(), own.stages.get(),
-                     static_cast<int>(job.stages.size()), job.count, job.key, job.firstChain, own.noise.get(),
-                     own.velocities.get(), own.responses.get(), own.acceptance.get(), own.logWeights.get()});
-    draws = std::max(draws, table.back().draws());
-    padded = std::max(padded, coupling.padded);
-    chains = std::max(chains, job.count);
+// One thread a weight.
+SF_KERNEL tallyKernel(const float* __restrict__ responses, const float* __restrict__ offsets, int count,
+                      size_t size, Tally tally) {
+  const size_t i = threadInGrid();
+  if (i >= size) return;
+  double sum = tally.sums[i];
+  double square = tally.squares[i];
+  for (int first = 0; first < count; first += kChainsInWord) {
+    uint32_t word = 0;
+    for (int chain = first; chain < lesser(first + kChainsInWord, count); ++chain)
+      Tally::add(responses[chain * size + i], offsets != nullptr ? offsets[chain * size + i] : 0, chain, sum,
+                 square, word);
+    tally.signs[first / kChainsInWord * size + i] = word;
   }
-  const Buffer<DeviceAnneal> onDevice(device, table);
-  device.launch(normalsKernel, dim3(blocksFor(draws * countersFor(padded)), 1, jobs.size()), kThreads, 0,
-                onDevice.get());
-  device.launch(correlateKernel, dim3(ceilDiv<size_t>(draws, kBlockDraws), padded / kPanel, jobs.size()),
-                kThreads, kCorrelateBytes, onDevice.get());
-  device.launch(chainKernel, dim3(chains, 1, jobs.size()), kWarp, chainBytes(padded), onDevice.get());
-  for (size_t j = 0; j < jobs.size(); ++j) {
-    const size_t count = jobs[j].count;
-    storage[j].responses.download(jobs[j].responses, count * jobs[j].sampler->size);
-    storage[j].acceptance.download(jobs[j].acceptance, count * jobs[j].stages.size());
-    storage[j].logWeights.download(jobs[j].logWeights, count);
-  }
+  tally.sums[i] = sum;
+  tally.squares[i] = square;
+}
+
+// Runs `count` of the job's chains, from the `first`.
+void runChains(Device& device, DeviceAnneal job, size_t first, int count) {
+  const int padded = job.coupling.padded;
+  job.count = count;
+  job.firstChain += first;
+  if (job.offsets != nullptr) job.offsets += first * job.coupling.size;
+  job.responses += first * job.coupling.size;
+  job.acceptance += first * job.stageCount;
+  job.logWeights += first;
+  const Buffer<float> noise(device, job.draws() * padded);
+  const Buffer<float> velocities(device, job.draws() * padded);
+  job.noise = noise.get();
+  job.velocities = velocities.get();
+  device.share<normalsKernel>(blocksFor(job.draws() * countersFor(padded)), 0, job);
+  device.share<correlateKernel>(dim3(ceilDiv<size_t>(job.draws(), kBlockDraws), padded / kPanel),
+                                kCorrelateBytes, job);
+  device.share<chainKernel, kWarp>(count, chainBytes(padded), job);
 }
 
 }  // namespace
 
-std::shared_ptr<Sampler> createSampler(Device& device, const Coupling& coupling) {
-  return std::make_shared<DeviceSampler>(device, coupling);
-}
+void anneal(const Anneal& job) {
+  const auto& sampler = owned<DeviceSampler>(*job.sampler);
+  Device& device = sampler.device;
+  const size_t size = sampler.size;
+  const size_t count = job.count;
+  const size_t stageCount = job.stages.size();
+  const size_t tallied = job.tally.sums != nullptr ? size : 0;
+  const size_t signWords = ceilDiv(job.count, kChainsInWord) * tallied;
 
-// A batch that does not fit is split by the dispatcher, and a single job here, by chains.
-void anneal(Device& device, std::span<const Anneal> jobs) {
-  if (jobs.size() > 1) return annealTogether(device, jobs);
-  const Anneal& job = jobs.front();
-  const size_t size = job.sampler->size, stages = job.stages.size();
-  device.inRuns(job.count, 2 * (stages + 1) * roundUp<size_t>(size, kPanel), [&](size_t first, int count) {
-    Anneal run = job;
-    run.count = count;
-    run.firstChain += first;
-    if (run.offsets != nullptr) run.offsets += first * size;
-    run.responses += first * size;
-    run.acceptance += first * stages;
-    run.logWeights += first;
-    annealTogether(device, {&run, 1});
-  });
+  const Buffer<float> weights(device, std::span(job.weights, size));
+  const Buffer<float> offsets(device, std::span(job.offsets, job.offsets != nullptr ? count * size : 0));
+  const Buffer<Stage> stages(device, job.stages);
+  const Buffer<double> sums(device, std::span<const double>(job.tally.sums, tallied));
+  const Buffer<double> squares(device, std::span<const double>(job.tally.squares, tallied));
+  const Buffer<uint32_t> signs(device, signWords);
+  const Buffer<float> responses(device, count * size);
+  const Buffer<float> acceptance(device, count * stageCount);
+  const Buffer<double> logWeights(device, count);
+
+  const DeviceAnneal all{
+      sampler.view,    weights.get(),    offsets.get(),   stages.get(), static_cast<int>(stageCount),
+      job.count,       job.key,          job.firstChain,  nullptr,      nullptr,
+      responses.get(), acceptance.get(), logWeights.get()};
+  device.inRuns(count, 2 * (stageCount + 1) * sampler.view.padded,
+                [&](size_t first, int some) { runChains(device, all, first, some); });
+  device.share<tallyKernel>(blocksFor(tallied), 0, responses.get(), offsets.get(), job.count, size,
+                            Tally{sums.get(), squares.get(), signs.get()});
+
+  if (job.responses != nullptr) responses.download(job.responses, count * size);
+  acceptance.download(job.acceptance, count * stageCount);
+  logWeights.download(job.logWeights, count);
+  sums.download(job.tally.sums, tallied);
+  squares.download(job.tally.squares, tallied);
+  signs.download(job.tally.signs, signWords);
 }
 
 }  // namespace sf::cuda

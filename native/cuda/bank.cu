@@ -3,12 +3,14 @@
 namespace sf::cuda {
 namespace {
 
-// Every GPU gives a block 48 KB. Windows of up to a third of that leave registers as the only
-// limit on occupancy, so they are launched apart from larger ones.
-constexpr size_t kSharedBytes = size_t{48} << 10, kSmallWindow = kSharedBytes / 3;
+// Up to this half size, a Gabor's scale of 2, a window takes under 16 KB, which leaves registers as the only
+// limit on occupancy. Beyond it, transforms need under a tenth of the arithmetic.
+constexpr int kWidestFolded = 24;
+
+bool isFolded(const Band& band) { return band.filters > 1 && band.half <= kWidestFolded; }
 
 float foldedTap(const Dictionary& dictionary, const Band& band, int part, int dy, int dx) {
-  const int channel = std::min(part, band.filters > 1 ? mirrorOf(part) : 0);
+  const int channel = std::min(part, mirrorOf(part));
   const float* centre =
       &dictionary
            .taps[band.tapsOf(band.firstFilter + channel / 2, channel % 2) + band.half * (band.side() + 1)];
@@ -31,8 +33,14 @@ DeviceBank::DeviceBank(Device& device, Dictionary source)
       grid{dictionary.height, dictionary.width, dictionary.filters, dictionary.channels},
       taps(device, dictionary.taps),
       bands_(device, dictionary.bands.size()) {
-  std::vector<FoldedBand> folded;
   for (const Band& band : dictionary.bands) {
+    if (isFolded(band)) continue;
+    workItems = std::max(workItems, spectral.emplace_back(device, dictionary, band, taps.get()).workItems());
+    pieceFloats += grid.pixels();
+  }
+  std::vector<FoldedBand> table;
+  for (const Band& band : dictionary.bands) {
+    if (!isFolded(band)) continue;
     FoldedBand own{};
     own.band = band;
     own.reachY = std::min(band.half, grid.height - 1);
@@ -49,35 +57,29 @@ DeviceBank::DeviceBank(Device& device, Dictionary source)
     own.taps = foldedTaps_.emplace_back(device, values).get();
     own.depths = depths_.emplace_back(device, depths).get();
 
-    const bool paired = band.filters > 1;
-    const size_t window = own.windowSize() * sizeof(float);
-    own.staged = paired && window <= kSharedBytes;
-    own.scratch = scratchFloats;
-    scratchFloats += own.staged ? static_cast<size_t>(grid.tiles()) * own.windowSize()
-                                : (band.channels() + 1) * grid.pixels();
-
-    const size_t shared = own.staged ? window : 0;
-    if (groups.empty() || groups.back().paired != paired || groups.back().staged != own.staged ||
-        (groups.back().sharedBytes > kSmallWindow) != (shared > kSmallWindow)) {
-      groups.push_back({static_cast<int>(folded.size()), 0, paired, own.staged, 0});
-    }
-    ++groups.back().count;
-    groups.back().sharedBytes = std::max(groups.back().sharedBytes, shared);
-    folded.push_back(own);
+    own.scratch = pieceFloats;
+    pieceFloats += static_cast<size_t>(grid.tiles()) * own.windowSize();
+    windowBytes = std::max(windowBytes, own.windowSize() * sizeof(float));
+    table.push_back(own);
   }
-  device.upload(bands_.get(), folded.data(), folded.size() * sizeof(FoldedBand));
-  bands = bands_.get();
+  device.upload(bands_.get(), table.data(), table.size() * sizeof(FoldedBand));
+  folded = bands_.get();
+  foldedCount = static_cast<int>(table.size());
   hostBytes = dictionary.taps.size() * sizeof(float);
 }
 
 const Poses* DeviceBank::poses(int shift) const {
+  const std::lock_guard lock(mutex_);
   if (!poses_.contains(shift)) {
     std::vector<Poses> table;
     table.reserve(dictionary.filters);
     for (int filter = 0; filter < dictionary.filters; ++filter) {
       table.push_back({dictionary.bandOf(filter), dictionary.slides(filter, shift)});
     }
-    poses_.try_emplace(shift, device, table);
+    Buffer<Poses> uploaded(device, table);
+    // Other calls, and other streams, may use it at once.
+    device.round().wait();
+    poses_.try_emplace(shift, std::move(uploaded));
   }
   return poses_.at(shift).get();
 }

@@ -1,4 +1,5 @@
-// A dictionary on the GPU, with its filters folded by their symmetry.
+// A dictionary on the GPU, Narrow Gabors are applied directly, folded by their symmetry, and the rest by
+// spectral.cuh.
 //
 // Any filter is the sum of four parts, each even or odd in y and in x, and a part needs one product
 // for the four pixels at (+-dy, +-dx). A cos or a sin has only two such parts, and shares them with
@@ -6,10 +7,11 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <vector>
 
 #include "core/backend.h"
-#include "cuda/device.cuh"
+#include "cuda/spectral.cuh"
 
 namespace sf::cuda {
 
@@ -35,21 +37,13 @@ struct FoldedBand {
   // lanes on different banks.
   SF_INLINE int windowPitch() const { return roundUp(kTileWidth + 2 * reachX + 4, 8) - 4; }
   SF_INLINE int windowSize() const { return windowPitch() * (kTileHeight + 2 * reachY); }
-  SF_INLINE const float* tapsAt(int dx, int parts) const { return taps + dx * (reachY + 1) * parts; }
+  SF_INLINE const float* tapsAt(int dx) const { return taps + dx * (reachY + 1) * kPairChannels; }
 
   Band band;
   int reachY, reachX;  // the half size, or less where the image is smaller
   const float* taps;   // dx x dy x part, for dx and dy from 0 to the reach
   const int* depths;   // for each dx, the last dy that has taps
-  bool staged;         // whether its window is kept in shared memory
-  size_t scratch;      // where its top-down results start, in an image's scratch
-};
-
-// Neighbouring bands that one launch serves.
-struct Group {
-  int first, count;
-  bool paired, staged;
-  size_t sharedBytes;
+  size_t scratch;      // where its windows start, in an image's top-down results
 };
 
 // What the pursuit needs to know of a filter.
@@ -65,15 +59,24 @@ struct DeviceBank : Bank {
 
   Device& device;
   Grid grid;
-  std::vector<Group> groups;
-  size_t scratchFloats = 0;  // for each image
-  const FoldedBand* bands = nullptr;
   Buffer<float> taps;
+
+  const FoldedBand* folded = nullptr;
+  int foldedCount = 0;
+  size_t windowBytes = 0;  // the largest
+  std::vector<SpectralBand> spectral;
+
+  // For each image: the spectral bands' work, and top-down results. These are a map for each spectral band,
+  // and then a window for each folded band and tile.
+  size_t workItems = 0, pieceFloats = 0;
+  // All that a pass may take for an image.
+  size_t scratchFloats() const { return 2 * workItems + pieceFloats + kPairChannels * grid.pixels(); }
 
  private:
   std::vector<Buffer<float>> foldedTaps_;
   std::vector<Buffer<int>> depths_;
   Buffer<FoldedBand> bands_;
+  mutable std::mutex mutex_;
   mutable std::map<int, Buffer<Poses>> poses_;
 };
 

@@ -14,13 +14,11 @@ struct Pieces {
     const size_t image = index / grid.pixels();
     const int pixel = static_cast<int>(index % grid.pixels()), y = pixel / grid.width, x = pixel % grid.width;
     float total = 0;
-    for (int b = 0; b < bandCount; ++b) {
-      const FoldedBand& own = bands[b];
+    for (int b = 0; b < spectralCount; ++b)
+      total += scratch[image * scratchFloats + b * grid.pixels() + pixel];
+    for (int b = 0; b < foldedCount; ++b) {
+      const FoldedBand& own = folded[b];
       const float* first = scratch + image * scratchFloats + own.scratch;
-      if (!own.staged) {
-        total += first[pixel];
-        continue;
-      }
       const int lastRow = lesser(y + own.reachY, grid.height - 1) / kTileHeight;
       const int lastColumn = lesser(x + own.reachX, grid.width - 1) / kTileWidth;
       for (int row = greater(y - own.reachY, 0) / kTileHeight; row <= lastRow; ++row) {
@@ -35,17 +33,21 @@ struct Pieces {
     return total;
   }
 
+  __device__ __forceinline__ float& potentialOf(size_t image, int band, int tile) const {
+    return potentials[(image * (spectralCount + foldedCount) + band) * grid.tiles() + tile];
+  }
+
   // The calling block's image's sum of weight * |response|, after a pull.
   __device__ __forceinline__ double potential() const {
-    const size_t terms = static_cast<size_t>(bandCount) * grid.tiles();
+    const size_t terms = static_cast<size_t>(spectralCount + foldedCount) * grid.tiles();
     double total = 0;
     for (size_t i = threadIdx.x; i < terms; i += kThreads) total += potentials[blockIdx.x * terms + i];
     return blockSum(total);
   }
 
   Grid grid;
-  const FoldedBand* bands;
-  int bandCount;
+  const FoldedBand* folded;
+  int foldedCount, spectralCount;
   float* scratch;
   size_t scratchFloats;
   float* potentials;  // image x band x tile
@@ -62,11 +64,12 @@ class TopDown {
 
  private:
   template <bool kFused>
-  void run(const float* images, const float* maps) const;
+  void runFolded(const float* images, const float* maps) const;
 
   const DeviceBank& bank_;
   int count_;
-  Buffer<float> scratch_, potentials_;
+  Buffer<float> scratch_, potentials_, responses_;
+  Buffer<Complex> work_;
   Pieces pieces_;
 };
 

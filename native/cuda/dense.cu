@@ -100,7 +100,7 @@ void pull(const DeviceBank& bank, Floats images, Floats weights, Floats pulls, d
   const size_t pixels = bank.grid.pixels();
   const Mirror maps(device, weights, 0, weights.size);
   maps.fetch();
-  device.inRuns(images.size / pixels, bank.scratchFloats, [&](size_t first, int count) {
+  device.inRuns(images.size / pixels, bank.scratchFloats(), [&](size_t first, int count) {
     const Mirror in(device, images, first * pixels, count * pixels),
         out(device, pulls, first * pixels, count * pixels);
     const Buffer<double> sums(device, count);
@@ -118,7 +118,7 @@ void leapfrog(const DeviceBank& bank, Floats positions, Floats momenta, Floats w
   const size_t pixels = bank.grid.pixels();
   const Mirror maps(device, weights, 0, weights.size);
   maps.fetch();
-  device.inRuns(positions.size / pixels, bank.scratchFloats, [&](size_t first, int count) {
+  device.inRuns(positions.size / pixels, bank.scratchFloats(), [&](size_t first, int count) {
     const Mirror x(device, positions, first * pixels, count * pixels),
         p(device, momenta, first * pixels, count * pixels);
     const TopDown pass(bank, count);
@@ -131,7 +131,7 @@ void leapfrog(const DeviceBank& bank, Floats positions, Floats momenta, Floats w
 void transition(const DeviceBank& bank, const Transition& job) {
   Device& device = bank.device;
   const size_t pixels = bank.grid.pixels();
-  device.inRuns(job.positions.size / pixels, bank.scratchFloats, [&](size_t first, int count) {
+  device.inRuns(job.positions.size / pixels, bank.scratchFloats(), [&](size_t first, int count) {
     const Buffer<float> x(device, count * pixels), p(device, count * pixels), acceptance(device, count);
     const Buffer<double> energies(device, count), potentials(device, count);
     const TopDown pass(bank, count);
@@ -161,7 +161,7 @@ void randomize(const DeviceBank& bank, Floats positions, RandomKey key, uint32_t
 
 void measure(const DeviceBank& bank, Floats images, float keep, float share, Floats moments) {
   const size_t pixels = bank.grid.pixels();
-  bank.device.inRuns(images.size / pixels, moments.size, [&](size_t first, int count) {
+  bank.device.inRuns(images.size / pixels, moments.size + 2 * bank.workItems, [&](size_t first, int count) {
     const Buffer<float> responses(bank.device, count * moments.size);
     bottomUp(bank, images.data + first * pixels, count, false, responses.get());
     bank.device.launch(measureKernel, blocksFor(moments.size), kThreads, 0, responses.get(), count,

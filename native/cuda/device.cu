@@ -1,107 +1,95 @@
 #include "cuda/device.cuh"
 
-#include <cstring>
-
-#include "core/failure.h"
+#include <atomic>
+#include <limits>
+#include <mutex>
 
 namespace sf::cuda {
+namespace {
 
-void check(cudaError_t status, const char* call, const char* file, int line) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // or the next launch would report this failure as its own
-  if (status == cudaErrorMemoryAllocation) {
-    throw OutOfDeviceMemory(
-        "the GPU is out of memory. Use a smaller size or fewer images, or free the card.");
-  }
-  throw DeviceFailure(std::string("CUDA failed: ") + cudaGetErrorString(status) + " (" + call + ", " + file +
-                      ":" + std::to_string(line) + ")");
+constexpr int kMostDevices = 256;
+std::atomic<Device*> opened[kMostDevices];
+
+// What a dispatcher's thread drives.
+struct Binding {
+  int device = 0, stream = 0;
+  bool current = false;  // whether the runtime has been told the device
+};
+thread_local Binding binding;
+
+SF_KERNEL zeroWords(uint32_t* words, size_t count) {
+  if (threadInGrid() < count) words[threadInGrid()] = 0;
 }
+
+cudaMemPool_t poolOf(int device) {
+  int supported = 0;
+  SF_CHECK(cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, device));
+  if (supported == 0) return nullptr;
+  cudaMemPool_t pool = nullptr;
+  SF_CHECK(cudaDeviceGetDefaultMemPool(&pool, device));
+  // Freed memory stays with the process until the device is idle, since most calls need the same scratch
+  // again.
+  uint64_t kept = std::numeric_limits<uint64_t>::max();
+  SF_CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept));
+  // Or a stream could be made to wait behind another's long chains, for the sake of their memory.
+  int allowed = 0;
+  SF_CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolReuseAllowInternalDependencies, &allowed));
+  return pool;
+}
+
+}  // namespace
 
 Device& Device::open(int index) {
-  // Each GPU has a thread of its own, which never ends.
-  static thread_local Device* own = nullptr;
-  if (own == nullptr) own = new Device;
+  static auto& mutex = *new std::mutex;
+  // What a failure leaves is kept for the next try.
+  static Device* unfinished[kMostDevices];
+  const std::lock_guard lock(mutex);
+  if (opened[index] != nullptr) return *opened[index];
   SF_CHECK(cudaSetDevice(index));
-  // Freed memory stays with the process up to this much, since most calls need the same scratch again.
-  uint64_t kept = 2 * kRunFloats * sizeof(float);
-  cudaMemPool_t pool = nullptr;
-  SF_CHECK(cudaDeviceGetDefaultMemPool(&pool, index));
-  SF_CHECK(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &kept));
-  if (own->stream_ == nullptr) SF_CHECK(cudaStreamCreateWithFlags(&own->stream_, cudaStreamNonBlocking));
-  for (Slot& slot : own->slots_) {
-    if (slot.data == nullptr) SF_CHECK(cudaMallocHost(reinterpret_cast<void**>(&slot.data), kSlotBytes));
-    if (slot.done == nullptr) SF_CHECK(cudaEventCreateWithFlags(&slot.done, cudaEventDisableTiming));
-  }
-  return *own;
+  if (unfinished[index] == nullptr) unfinished[index] = new Device;
+  Device& device = *unfinished[index];
+  device.pool_ = poolOf(index);
+  for (Round& round : device.rounds_) round.open(device.pool_ != nullptr);
+  opened[index] = &device;
+  return device;
 }
 
-void* Device::allocate(size_t bytes) {
-  void* data = nullptr;
-  SF_CHECK(cudaMallocAsync(&data, bytes, stream_));
-  return data;
+Round& Device::round() {
+  // It has worked on another thread, so it can fail only if the device is lost, which the next call reports.
+  if (!std::exchange(binding.current, true)) cudaSetDevice(binding.device);
+  return rounds_[binding.stream];
 }
 
-// Freeing fails only once the context is lost, which the next checked call reports.
-void Device::release(void* data) noexcept {
-  if (data != nullptr) cudaFreeAsync(data, stream_);
+void Device::zero(void* data, size_t bytes) {
+  const size_t count = bytes / sizeof(uint32_t);
+  share<zeroWords>(blocksFor(count), 0, static_cast<uint32_t*>(data), count);
 }
-
-void Device::zero(void* data, size_t bytes) { SF_CHECK(cudaMemsetAsync(data, 0, bytes, stream_)); }
 
 void Device::copy(void* to, const void* from, size_t bytes) {
-  SF_CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_));
+  round().alone([=](cudaStream_t stream) {
+    SF_CHECK(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream));
+  });
 }
 
-void Device::Slot::deliver() {
-  for (const Delivery& delivery : deliveries) std::memcpy(delivery.to, delivery.from, delivery.bytes);
-  deliveries.clear();
-  used = 0;
+void Device::releaseIdleMemory() noexcept {
+  if (pool_ == nullptr) return;
+  // The pool gives up only what the host has seen freed.
+  cudaDeviceSynchronize();
+  cudaMemPoolTrimTo(pool_, 0);
 }
 
-// Pinned room for up to `bytes`, in the first slot.
-std::pair<char*, size_t> Device::stage(size_t bytes) {
-  Slot& slot = slots_[0];
-  if (slot.used == kSlotBytes) {
-    SF_CHECK(cudaEventRecord(slot.done, stream_));
-    std::swap(slot, slots_[1]);
-    SF_CHECK(cudaEventSynchronize(slot.done));
-    slot.deliver();
-  }
-  const size_t given = std::min(bytes, kSlotBytes - slot.used);
-  return {slot.data + std::exchange(slot.used, roundUp<size_t>(slot.used + given, 64)), given};
+void bindThread(int device, int stream) { binding = {device, stream}; }
+
+void startCall() {
+  if (Device* device = opened[binding.device]) device->round().startCall();
 }
 
-void Device::upload(void* to, const void* from, size_t bytes) {
-  for (size_t done = 0; done < bytes;) {
-    const auto [pinned, size] = stage(bytes - done);
-    std::memcpy(pinned, static_cast<const char*>(from) + done, size);
-    SF_CHECK(cudaMemcpyAsync(static_cast<char*>(to) + done, pinned, size, cudaMemcpyHostToDevice, stream_));
-    done += size;
-  }
+void finishRound() {
+  if (Device* device = opened[binding.device]) device->round().finish();
 }
 
-void Device::download(void* to, const void* from, size_t bytes) {
-  for (size_t done = 0; done < bytes;) {
-    const auto [pinned, size] = stage(bytes - done);
-    SF_CHECK(cudaMemcpyAsync(pinned, static_cast<const char*>(from) + done, size, cudaMemcpyDeviceToHost,
-                             stream_));
-    slots_[0].deliveries.push_back({static_cast<char*>(to) + done, pinned, size});
-    done += size;
-  }
-}
-
-void Device::finish() {
-  SF_CHECK(cudaStreamSynchronize(stream_));
-  slots_[1].deliver();
-  slots_[0].deliver();
-}
-
-void Device::abandon() noexcept {
-  cudaStreamSynchronize(stream_);  // a failure is already on its way to the caller
-  for (Slot& slot : slots_) {
-    slot.deliveries.clear();
-    slot.used = 0;
-  }
+void releaseIdleMemory() noexcept {
+  if (Device* device = opened[binding.device]) device->releaseIdleMemory();
 }
 
 }  // namespace sf::cuda

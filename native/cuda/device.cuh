@@ -1,4 +1,5 @@
-// One GPU's stream, memory and transfers. Work is queued, and only finish() waits for it.
+// One GPU, as its kernels' host code sees it. Work is only noted here, in the calling thread's round
+// (round.cuh). It runs, and its results reach the host, after the call has returned.
 #pragma once
 
 #include <algorithm>
@@ -7,47 +8,35 @@
 #include <vector>
 
 #include "core/backend.h"
-#include "cuda/launch.cuh"
+#include "core/streams.h"
+#include "cuda/round.cuh"
 
 namespace sf::cuda {
-
-// Throws OutOfDeviceMemory, or an error that names the call and its place.
-void check(cudaError_t status, const char* call, const char* file, int line);
-#define SF_CHECK(call) ::sf::cuda::check((call), #call, __FILE_NAME__, __LINE__)
-#ifndef __FILE_NAME__
-#define __FILE_NAME__ __FILE__  // NOLINT(bugprone-reserved-identifier)
-#endif
 
 class Device {
  public:
   // The device of the calling dispatcher, set up at first use. It lasts for the process.
   static Device& open(int index);
 
-  void* allocate(size_t bytes);
-  void release(void* data) noexcept;
   void zero(void* data, size_t bytes);
   void copy(void* to, const void* from, size_t bytes);
-  // `from` may be reused at once; `to` is written by finish() at the latest.
-  void upload(void* to, const void* from, size_t bytes);
-  void download(void* to, const void* from, size_t bytes);
+  // `from` may be reused at once; `to` is written when the round ends, at the latest.
+  void upload(void* to, const void* from, size_t bytes) { round().upload(to, from, bytes, false); }
+  void download(void* to, const void* from, size_t bytes) { round().download(to, from, bytes); }
 
+  // Runs an SF_KERNEL, in one launch with the round's other calls of it.
+  template <auto kKernel, int kBlockThreads = kThreads, class... Values>
+  void share(dim3 grid, size_t sharedBytes, const Values&... values) {
+    round().share<kKernel, kBlockThreads>(grid, sharedBytes, values...);
+  }
+
+  // Runs a __global__ kernel in a launch of its own.
   template <class... Parameters>
   void launch(void (*kernel)(Parameters...), dim3 grid, int threads, size_t sharedBytes,
               std::type_identity_t<Parameters>... arguments) {
-    launchKernel(kernel, grid, dim3(threads), sharedBytes, stream_, arguments...);
-    SF_CHECK(cudaGetLastError());
-  }
-
-  // Queues some work and waits for it. After a failure, nothing more is written to the host.
-  template <class Work>
-  void run(Work work) {
-    try {
-      work();
-      finish();
-    } catch (...) {
-      abandon();
-      throw;
-    }
+    round().alone([=](cudaStream_t stream) {
+      launchKernel(kernel, grid, dim3(threads), sharedBytes, stream, arguments...);
+    });
   }
 
   // Runs work(first, count) over `total` items, in runs that fit. Work allocates before it
@@ -67,32 +56,16 @@ class Device {
     }
   }
 
+  Round& round();
+  void releaseIdleMemory() noexcept;
+
  private:
   static constexpr size_t kRunFloats = size_t{1} << 28;
-  static constexpr size_t kSlotBytes = size_t{8} << 20;
-
-  // Transfers pass through two pinned slots, so that the host copies one while the bus moves the other.
-  struct Slot {
-    struct Delivery {
-      void* to;
-      const void* from;
-      size_t bytes;
-    };
-    void deliver();
-
-    char* data = nullptr;
-    size_t used = 0;
-    cudaEvent_t done = nullptr;
-    std::vector<Delivery> deliveries;
-  };
 
   Device() = default;
-  std::pair<char*, size_t> stage(size_t bytes);
-  void finish();
-  void abandon() noexcept;
 
-  cudaStream_t stream_ = nullptr;
-  Slot slots_[2];
+  Round rounds_[kStreams];
+  cudaMemPool_t pool_ = nullptr;  // which some virtual GPUs lack
 };
 
 // Device memory, freed in stream order. It starts as garbage.
@@ -100,18 +73,24 @@ template <class T>
 class Buffer {
  public:
   Buffer(Device& device, size_t count)
-      : device_(device), data_(count > 0 ? static_cast<T*>(device.allocate(count * sizeof(T))) : nullptr) {}
+      : device_(device),
+        bytes_(count * sizeof(T)),
+        data_(count > 0 ? static_cast<T*>(device.round().allocate(bytes_)) : nullptr) {}
   Buffer(Device& device, std::span<const T> values) : Buffer(device, values.size()) {
-    device.upload(data_, values.data(), values.size_bytes());
+    device.round().upload(data_, values.data(), bytes_, true);
   }
-  Buffer(Buffer&& other) noexcept : device_(other.device_), data_(std::exchange(other.data_, nullptr)) {}
-  ~Buffer() { device_.release(data_); }
+  Buffer(Buffer&& other) noexcept
+      : device_(other.device_), bytes_(other.bytes_), data_(std::exchange(other.data_, nullptr)) {}
+  ~Buffer() {
+    if (data_ != nullptr) device_.round().release(data_, bytes_);
+  }
 
   T* get() const { return data_; }
   void download(T* to, size_t count) const { device_.download(to, data_, count * sizeof(T)); }
 
  private:
   Device& device_;
+  size_t bytes_;
   T* data_;
 };
 

@@ -44,9 +44,9 @@ __device__ __forceinline__ void addTaps(const FeatureBand& band, const float4* _
 }
 
 // `means` is image x band x cell, over orientations.
-__global__ void cellsKernel(FeatureGrid grid, int count, size_t size, const FeatureBand* __restrict__ bands,
-                            const float* __restrict__ taps, const float* __restrict__ images,
-                            float* __restrict__ maps, float* __restrict__ means) {
+SF_KERNEL cellsKernel(FeatureGrid grid, int count, size_t size, const FeatureBand* __restrict__ bands,
+                      const float* __restrict__ taps, const float* __restrict__ images,
+                      float* __restrict__ maps, float* __restrict__ means) {
   if (threadInGrid() >= size) return;
   const Owner own(grid, count);
   const FeatureBand& band = bands[own.band];
@@ -71,9 +71,8 @@ __global__ void cellsKernel(FeatureGrid grid, int count, size_t size, const Feat
   means[threadInGrid()] = mean;
 }
 
-__global__ void normalizeKernel(FeatureGrid grid, int count, size_t size,
-                                const FeatureBand* __restrict__ bands, const float* __restrict__ means,
-                                float* maps) {
+SF_KERNEL normalizeKernel(FeatureGrid grid, int count, size_t size, const FeatureBand* __restrict__ bands,
+                          const float* __restrict__ means, float* maps) {
   if (threadInGrid() >= size) return;
   const Owner own(grid, count);
   const int row = own.cell / grid.columns, column = own.cell % grid.columns;
@@ -101,10 +100,10 @@ void extract(Device& device, const Extraction& job) {
     const Mirror images(device, job.images, first * pixels, count * pixels),
         maps(device, job.maps, first * volume, count * volume);
     const Buffer<float> means(device, size);
-    device.launch(cellsKernel, blocksFor(size), kThreads, 0, job.grid, bands, size, shapes.get(),
-                  job.taps.data, images.fetch(), maps.get(), means.get());
-    device.launch(normalizeKernel, blocksFor(size), kThreads, 0, job.grid, bands, size, shapes.get(),
-                  means.get(), maps.get());
+    device.share<cellsKernel>(blocksFor(size), 0, job.grid, bands, size, shapes.get(), job.taps.data,
+                              images.fetch(), maps.get(), means.get());
+    device.share<normalizeKernel>(blocksFor(size), 0, job.grid, bands, size, shapes.get(), means.get(),
+                                  maps.get());
     maps.commit();
   });
 }

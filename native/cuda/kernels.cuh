@@ -1,5 +1,5 @@
-// The GPU's operations, one family a file. Backend documents what each computes. They only queue
-// work, and their caller waits once for all of it.
+// The GPU's operations, one family a file. Backend documents what each computes. They only note
+// work in the round of their stream.
 #pragma once
 
 #include "core/backend.h"
@@ -15,15 +15,15 @@ void measure(const DeviceBank& bank, Floats images, float keep, float share, Flo
 void ascend(const DeviceBank& bank, const Ascent& job);
 
 void survey(const Survey& job);
-void sweep(Device& device, std::span<const Sweep> jobs);
+void sweep(const Sweep& job);
 void pool(const Pooling& job);
 
 void extract(Device& device, const Extraction& job);
 void scan(Device& device, const Scan& job);
 void correlate(Device& device, const Correlation& job);
 
-std::shared_ptr<Sampler> createSampler(Device& device, const Coupling& coupling);
-void anneal(Device& device, std::span<const Anneal> jobs);
+void anneal(const Anneal& job);
+void precondition(const Preconditioning& job);
 
 // Writes the four normals of one counter, as far as they fall below `count`.
 __device__ __forceinline__ void writeNormals(const RandomStream& stream, int counter, int count,

@@ -1,5 +1,5 @@
-// The two pieces of CUDA syntax that are not C++. The test runtime's cuda_runtime.h defines them
-// too, which lets the same sources run on the host.
+// The two pieces of CUDA syntax that are not C++, and a check that only a test can make. The test runtime's
+// cuda_runtime.h defines them too, which lets the same sources run on the host.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -18,6 +18,9 @@ __device__ __forceinline__ T* dynamicShared() {
   extern __shared__ float4 sharedStorage[];
   return reinterpret_cast<T*>(sharedStorage);
 }
+
+template <class T>
+void checkArgument(const T& /*argument*/, cudaStream_t /*stream*/) {}
 #endif
 
 namespace sf::cuda {
@@ -43,15 +46,18 @@ __device__ __forceinline__ T warpSum(T value) {
   return value;
 }
 
-// Uses the first kSumBytes of shared memory, which are free again on return.
-constexpr size_t kSumBytes = kThreads / kWarp * sizeof(double);
+SF_INLINE constexpr size_t sumBytes(int threads) { return threads / kWarp * sizeof(double); }
+constexpr size_t kSumBytes = sumBytes(kThreads);
+
+// Uses the first sumBytes of shared memory, which are free again on return.
+template <int kBlockThreads = kThreads>
 __device__ __forceinline__ double blockSum(double value) {
   auto* warps = dynamicShared<double>();
   value = warpSum(value);
   if (threadInBlock() % kWarp == 0) warps[threadInBlock() / kWarp] = value;
   __syncthreads();
   double total = 0;
-  for (int warp = 0; warp < kThreads / kWarp; ++warp) total += warps[warp];
+  for (int warp = 0; warp < kBlockThreads / kWarp; ++warp) total += warps[warp];
   __syncthreads();
   return total;
 }

@@ -5,8 +5,8 @@
 
 namespace sf::cuda {
 
-void describe(Device& device, std::span<const Description> jobs);
-void smooth(Device& device, std::span<const Smoothing> jobs);
-void match(Device& device, std::span<const Comparison> jobs);
+void describe(Device& device, const Description& job);
+void smooth(Device& device, const Smoothing& job);
+void match(Device& device, const Comparison& job);
 
 }  // namespace sf::cuda

@@ -1,13 +1,14 @@
-// Responses of single wavelets in all their poses: one block a wavelet and image, with threads
-// over the filter's window. The work is small, so the latency of launches bounds a sweep, and
-// all jobs of a batch share each launch.
+// Responses of single wavelets in all their poses: one warp a wavelet and image, with lanes over the filter's
+// window. A sweep's candidates come one after another, so the latency of loads from L1 bounds it.
 #include "cuda/kernels.cuh"
 
 namespace sf::cuda {
 namespace {
 
-constexpr int kWarps = kThreads / kWarp, kChannels = 3 * 2;  // turns x parts
-constexpr size_t kMatchBytes = sizeof(float) * Slides::kMost * kChannels * kWarps;
+constexpr int kChannels = 3 * 2;  // turns x parts
+constexpr int kSweepWarps = 16;
+// Up to this many images take turns in one block, which can then run a whole sweep in one launch.
+constexpr int kMostImagesInBlock = 2 * kSweepWarps;
 
 struct DeviceScene {
   explicit DeviceScene(const Scene& scene) : images(scene.images), count(scene.count), shift(scene.shift) {
@@ -24,19 +25,26 @@ struct DeviceScene {
   int count, shift;
 };
 
-// Calls visit(pixel, tap) for this thread's share of a pose's window.
+// Calls visit(pixel, tap) for this lane's share of a pose's window.
 template <class Visit>
 __device__ __forceinline__ void forEachTap(const Grid& grid, const Band& band, int y, int x, Visit visit) {
   const Window window(band, y, x, grid.height, grid.width);
-  for (int i = threadInBlock(); i < window.rows * window.columns; i += kThreads) {
-    const int row = i / window.columns, column = i % window.columns;
+  const int lane = threadInBlock() % kWarp;
+  const int rowStep = kWarp / window.columns;
+  const int columnStep = kWarp % window.columns;
+  int column = lane % window.columns;
+  for (int row = lane / window.columns; row < window.rows; row += rowStep) {
     visit(window.firstPixel + row * grid.width + column, window.firstTap + row * band.side() + column);
+    column += columnStep;
+    if (column >= window.columns) {
+      column -= window.columns;
+      ++row;
+    }
   }
 }
 
-// The whole block takes part, and thread 0 gets the result.
+// The whole warp takes part, and every lane gets the result.
 __device__ __forceinline__ Match matchImage(const DeviceScene& scene, const float* image, Wavelet wavelet) {
-  auto* partial = dynamicShared<float>();  // slide x channel x warp
   const Grid& grid = scene.grid;
   const Band band = scene.poses[wavelet.filter].band;
   const Slides& slides = scene.poses[wavelet.filter].slides;
@@ -46,41 +54,27 @@ __device__ __forceinline__ Match matchImage(const DeviceScene& scene, const floa
   for (int c = 0; c < kChannels; ++c)
     taps[c] = scene.taps + band.tapsOf(band.turned(wavelet.filter, c / 2), c % 2);
 
-  for (int s = 0; s < slides.count; ++s) {
-    const int y = wavelet.y + slides.offsets[s].dy, x = wavelet.x + slides.offsets[s].dx;
-    float sums[kChannels] = {};
-    if (inside(y, x, grid.height, grid.width)) {
-      forEachTap(grid, band, y, x, [&](int pixel, int tap) {
-        SF_UNROLL
-        for (int c = 0; c < kChannels; ++c) sums[c] += c < channels ? image[pixel] * __ldg(taps[c] + tap) : 0;
-      });
-    }
-    SF_UNROLL
-    for (int c = 0; c < kChannels; ++c) {
-      const float total = c < channels ? warpSum(sums[c]) : 0;
-      if (threadInBlock() % kWarp == 0)
-        partial[(s * kChannels + c) * kWarps + threadInBlock() / kWarp] = total;
-    }
-  }
-  __syncthreads();
-  for (int i = threadInBlock(); i < slides.count * kChannels; i += kThreads) {
-    for (int warp = 1; warp < kWarps; ++warp) partial[i * kWarps] += partial[i * kWarps + warp];
-  }
-  __syncthreads();
-
   Match match{wavelet, 0, {}, {}};
-  for (int s = 0; s < slides.count && threadInBlock() == 0; ++s) {
-    for (int turn = 0; turn < band.turns(scene.shift); ++turn) {
-      const float* parts = partial + (s * kChannels + 2 * turn) * kWarps;
-      const Offset offset = slides.offsets[s];
-      match.consider({band.turned(wavelet.filter, turn), wavelet.y + offset.dy, wavelet.x + offset.dx},
-                     parts[0], parts[kWarps]);
+  for (int s = 0; s < slides.count; ++s) {
+    const int y = wavelet.y + slides.offsets[s].dy;
+    const int x = wavelet.x + slides.offsets[s].dx;
+    if (!inside(y, x, grid.height, grid.width)) continue;
+    float sums[kChannels] = {};
+    forEachTap(grid, band, y, x, [&](int pixel, int tap) {
+      SF_UNROLL
+      for (int c = 0; c < kChannels; ++c) sums[c] += c < channels ? image[pixel] * __ldg(taps[c] + tap) : 0;
+    });
+    SF_UNROLL
+    for (int c = 0; c < kChannels; c += 2) {
+      if (c >= channels) continue;
+      const float even = warpSum(sums[c]);
+      match.consider({band.turned(wavelet.filter, c / 2), y, x}, even, warpSum(sums[c + 1]));
     }
   }
   return match;
 }
 
-// What one image's block hands from one launch to the next.
+// What one image's warp hands from one step to the next.
 struct Carry {
   Match match;
   int taken;
@@ -92,81 +86,77 @@ struct DeviceSweep {
   int size;
   float threshold;
   int limit;
-  Carry* carries;  // 2 x image; launches use the halves in turn
+  int warps;       // in all of its blocks
+  Carry* carries;  // 2 x image; steps use the halves in turn
   float* scores;
 };
 
-// Settles candidate step - 1, then matches candidate `step`. Every block adds the same energies in
-// the same order, so all reach the same verdict without the host. Block x is the image, y the job.
-__global__ void __launch_bounds__(kThreads) sweepKernel(const DeviceSweep* __restrict__ jobs, int step) {
-  const DeviceSweep& job = jobs[blockIdx.y];
+// Takes or leaves candidate `index` in one image, and returns how many have now been taken. Every warp adds
+// the same energies in the same order, so all reach the same verdict without the host.
+__device__ __forceinline__ int settle(const DeviceSweep& job, int index, int own, float* image) {
   const DeviceScene& scene = job.scene;
-  const int own = static_cast<int>(blockIdx.x);
-  if (own >= scene.count || step > job.size) return;
-  float* image = scene.images + own * scene.grid.pixels();
+  const Carry* carries = job.carries + index % 2 * scene.count;
+  double energy = 0;
+  for (int m = threadInBlock() % kWarp; m < scene.count; m += kWarp) energy += carries[m].match.energy;
+  const auto score = static_cast<float>(warpSum(energy));
+  const Match match = carries[own].match;
+  const int taken = carries[own].taken;
+  if (own == 0 && threadInBlock() == 0) job.scores[index] = taken < job.limit ? score : -1;
+  if (taken >= job.limit || !(score >= job.threshold)) return taken;
 
-  int taken = 0;
-  if (step > 0) {
-    const Carry* before = job.carries + (step - 1) % 2 * scene.count;
-    double energy = 0;
-    for (int m = threadInBlock(); m < scene.count; m += kThreads) energy += before[m].match.energy;
-    const auto score = static_cast<float>(blockSum(energy));
-    const Match match = before[own].match;
-    taken = before[own].taken;
-    if (own == 0 && threadInBlock() == 0) job.scores[step - 1] = taken < job.limit ? score : -1;
-    if (taken < job.limit && score >= job.threshold) {
-      ++taken;
-      const Band band = scene.poses[match.pose.filter].band;
-      const float *even = scene.taps + band.tapsOf(match.pose.filter, 0),
-                  *odd = scene.taps + band.tapsOf(match.pose.filter, band.parts() - 1);
-      forEachTap(scene.grid, band, match.pose.y, match.pose.x, [&](int pixel, int tap) {
-        image[pixel] -= match.response[0] * __ldg(even + tap) + match.response[1] * __ldg(odd + tap);
-      });
-      __syncthreads();
-    }
-  }
-  const Match match =
-      step < job.size && taken < job.limit ? matchImage(scene, image, job.candidates[step]) : Match{};
-  if (threadInBlock() == 0) job.carries[step % 2 * scene.count + own] = {match, taken};
+  const Band band = scene.poses[match.pose.filter].band;
+  const float* even = scene.taps + band.tapsOf(match.pose.filter, 0);
+  const float* odd = scene.taps + band.tapsOf(match.pose.filter, band.parts() - 1);
+  forEachTap(scene.grid, band, match.pose.y, match.pose.x, [&](int pixel, int tap) {
+    image[pixel] -= match.response[0] * __ldg(even + tap) + match.response[1] * __ldg(odd + tap);
+  });
+  __syncwarp();
+  return taken + 1;
 }
 
-// Block x runs over images, then wavelets.
-__global__ void __launch_bounds__(kThreads)
-    poolKernel(DeviceScene scene, const Wavelet* wavelets, unsigned size, float* pooled) {
+// A step settles the candidate before it, and matches its own. Only a single block may run more than one
+// step.
+SF_KERNEL sweepKernel(const DeviceSweep& job, int firstStep, int endStep) {
+  const DeviceScene& scene = job.scene;
+  for (int step = firstStep; step < endStep; ++step) {
+    for (int own = static_cast<int>(threadInGrid() / kWarp); own < scene.count; own += job.warps) {
+      float* image = scene.images + own * scene.grid.pixels();
+      const int taken = step > 0 ? settle(job, step - 1, own, image) : 0;
+      const Match match =
+          step < job.size && taken < job.limit ? matchImage(scene, image, job.candidates[step]) : Match{};
+      if (threadInBlock() % kWarp == 0) job.carries[step % 2 * scene.count + own] = {match, taken};
+    }
+    __syncthreads();
+  }
+}
+
+// Warps run over images, then wavelets.
+SF_KERNEL poolKernel(const DeviceScene& scene, const Wavelet* wavelets, size_t size, float* pooled) {
+  const size_t item = threadInGrid() / kWarp;
+  if (item >= size * scene.count) return;
   const Match match =
-      matchImage(scene, scene.images + blockIdx.x / size * scene.grid.pixels(), wavelets[blockIdx.x % size]);
-  if (threadInBlock() != 0) return;
-  pooled[size_t{2} * blockIdx.x] = match.pooled[0];
-  pooled[size_t{2} * blockIdx.x + 1] = match.pooled[1];
+      matchImage(scene, scene.images + item / size * scene.grid.pixels(), wavelets[item % size]);
+  if (threadInBlock() % kWarp != 0) return;
+  pooled[2 * item] = match.pooled[0];
+  pooled[2 * item + 1] = match.pooled[1];
 }
 
 }  // namespace
 
-void sweep(Device& device, std::span<const Sweep> jobs) {
-  struct Storage {
-    Buffer<Wavelet> candidates;
-    Buffer<Carry> carries;
-    Buffer<float> scores;
-  };
-  std::vector<Storage> storage;
-  std::vector<DeviceSweep> table;
-  int steps = 0, images = 0;
-  for (const Sweep& job : jobs) {
-    const int size = static_cast<int>(job.candidates.size());
-    storage.push_back(
-        {{device, job.candidates}, {device, size_t{2} * job.scene.count}, {device, job.candidates.size()}});
-    const Storage& own = storage.back();
-    table.push_back({DeviceScene(job.scene), own.candidates.get(), size, job.threshold, job.limit,
-                     own.carries.get(), own.scores.get()});
-    steps = std::max(steps, size);
-    images = std::max(images, job.scene.count);
-  }
-  const Buffer<DeviceSweep> onDevice(device, table);
-  for (int step = 0; step <= steps; ++step) {
-    device.launch(sweepKernel, dim3(images, jobs.size()), kThreads, kMatchBytes, onDevice.get(), step);
-  }
-  for (size_t j = 0; j < jobs.size(); ++j)
-    storage[j].scores.download(jobs[j].scores, jobs[j].candidates.size());
+void sweep(const Sweep& job) {
+  Device& device = owned<DeviceBank>(*job.scene.bank).device;
+  const DeviceScene scene(job.scene);
+  const int size = static_cast<int>(job.candidates.size());
+  const int blocks = scene.count <= kMostImagesInBlock ? 1 : ceilDiv(scene.count, kSweepWarps);
+  const Buffer<Wavelet> candidates(device, job.candidates);
+  const Buffer<Carry> carries(device, size_t{2} * scene.count);
+  const Buffer<float> scores(device, size);
+  const DeviceSweep own{scene,     candidates.get(),     size,          job.threshold,
+                        job.limit, blocks * kSweepWarps, carries.get(), scores.get()};
+  const int stepsInLaunch = blocks == 1 ? size + 1 : 1;
+  for (int step = 0; step <= size; step += stepsInLaunch)
+    device.share<sweepKernel, kSweepWarps * kWarp>(blocks, 0, own, step, step + stepsInLaunch);
+  scores.download(job.scores, size);
 }
 
 void pool(const Pooling& job) {
@@ -176,8 +166,9 @@ void pool(const Pooling& job) {
   device.inRuns(job.scene.count, 2 * size, [&](size_t first, int count) {
     DeviceScene scene(job.scene);
     scene.images += first * scene.grid.pixels();
+    scene.count = count;
     const Buffer<float> pooled(device, 2 * size * count);
-    device.launch(poolKernel, size * count, kThreads, kMatchBytes, scene, wavelets.get(), size, pooled.get());
+    device.share<poolKernel>(blocksFor(size * count * kWarp), 0, scene, wavelets.get(), size, pooled.get());
     pooled.download(job.pooled + 2 * size * first, 2 * size * count);
   });
 }

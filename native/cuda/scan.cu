@@ -6,8 +6,8 @@
 namespace sf::cuda {
 namespace {
 
-__global__ void spreadKernel(ScanShape shape, size_t size, const float* __restrict__ maps,
-                             float* __restrict__ planes) {
+SF_KERNEL spreadKernel(ScanShape shape, size_t size, const float* __restrict__ maps,
+                       float* __restrict__ planes) {
   if (threadInGrid() >= size) return;
   const size_t plane = threadInGrid() / shape.planeSize();
   const int place = static_cast<int>(threadInGrid() % shape.planeSize());
@@ -18,9 +18,9 @@ __global__ void spreadKernel(ScanShape shape, size_t size, const float* __restri
                                : 0;
 }
 
-__global__ void scoreKernel(ScanShape shape, int templates, size_t size, const float* __restrict__ planes,
-                            const Term* __restrict__ terms, const int32_t* __restrict__ starts,
-                            float* __restrict__ scores) {
+SF_KERNEL scoreKernel(ScanShape shape, int templates, size_t size, const float* __restrict__ planes,
+                      const Term* __restrict__ terms, const int32_t* __restrict__ starts,
+                      float* __restrict__ scores) {
   if (threadInGrid() >= size) return;
   const size_t anchors = static_cast<size_t>(shape.height) * shape.width, pair = threadInGrid() / anchors;
   const int anchor = static_cast<int>(threadInGrid() % anchors);
@@ -33,9 +33,9 @@ __global__ void scoreKernel(ScanShape shape, int templates, size_t size, const f
 }
 
 // `window` is the rows and columns of each template's weights.
-__global__ void windowKernel(ScanShape shape, Offset window, int templates, size_t size,
-                             const float* __restrict__ maps, const float* __restrict__ weights,
-                             const Offset* __restrict__ origins, float* __restrict__ scores) {
+SF_KERNEL windowKernel(ScanShape shape, Offset window, int templates, size_t size,
+                       const float* __restrict__ maps, const float* __restrict__ weights,
+                       const Offset* __restrict__ origins, float* __restrict__ scores) {
   const size_t item = threadInGrid() / kWarp, anchors = static_cast<size_t>(shape.height) * shape.width;
   if (item >= size) return;
   const size_t which = item / anchors % templates;
@@ -54,8 +54,8 @@ __global__ void windowKernel(ScanShape shape, Offset window, int templates, size
   if (lane == 0) scores[item] = total;
 }
 
-__global__ void bestKernel(ScanShape shape, size_t size, const float* __restrict__ scores,
-                           float* __restrict__ out) {
+SF_KERNEL bestKernel(ScanShape shape, size_t size, const float* __restrict__ scores,
+                     float* __restrict__ out) {
   if (threadInGrid() >= size) return;
   const int square = static_cast<int>(threadInGrid() % shape.outSize());
   const int top = square / shape.outColumns() * shape.pool, left = square % shape.outColumns() * shape.pool;
@@ -79,8 +79,7 @@ void scoreAndPool(Device& device, const Job& job, size_t scratch, Score score) {
     const Mirror maps(device, job.maps, first * shape.mapSize(), count * shape.mapSize());
     const Buffer<float> scores(device, count * all), best(device, count * kept);
     score(maps.fetch(), count, count * all, scores.get());
-    device.launch(bestKernel, blocksFor(count * kept), kThreads, 0, shape, count * kept, scores.get(),
-                  best.get());
+    device.share<bestKernel>(blocksFor(count * kept), 0, shape, count * kept, scores.get(), best.get());
     best.download(job.scores + first * kept, count * kept);
   });
 }
@@ -93,10 +92,9 @@ void scan(Device& device, const Scan& job) {
   const Buffer<int32_t> starts(device, job.starts);
   scoreAndPool(device, job, volume, [&](const float* maps, int count, size_t size, float* scores) {
     const Buffer<float> planes(device, count * volume);
-    device.launch(spreadKernel, blocksFor(count * volume), kThreads, 0, job.shape, count * volume, maps,
-                  planes.get());
-    device.launch(scoreKernel, blocksFor(size), kThreads, 0, job.shape, job.templates(), size, planes.get(),
-                  terms.get(), starts.get(), scores);
+    device.share<spreadKernel>(blocksFor(count * volume), 0, job.shape, count * volume, maps, planes.get());
+    device.share<scoreKernel>(blocksFor(size), 0, job.shape, job.templates(), size, planes.get(), terms.get(),
+                              starts.get(), scores);
   });
 }
 
@@ -105,8 +103,8 @@ void correlate(Device& device, const Correlation& job) {
   const Mirror mirror(device, job.weights, 0, job.weights.size);
   const float* weights = mirror.fetch();
   scoreAndPool(device, job, 0, [&](const float* maps, int /*count*/, size_t size, float* scores) {
-    device.launch(windowKernel, blocksFor(size * kWarp), kThreads, 0, job.shape,
-                  Offset{job.rows, job.columns}, job.templates(), size, maps, weights, origins.get(), scores);
+    device.share<windowKernel>(blocksFor(size * kWarp), 0, job.shape, Offset{job.rows, job.columns},
+                               job.templates(), size, maps, weights, origins.get(), scores);
   });
 }
 

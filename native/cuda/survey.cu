@@ -8,14 +8,14 @@ namespace sf::cuda {
 namespace {
 
 // Images are added in order, so the size of a run does not change the sums.
-__global__ void poolMapsKernel(Grid grid, const Poses* __restrict__ poses, int shift,
-                               const float* __restrict__ energies, int count, float* scores) {
+SF_KERNEL poolMapsKernel(Grid grid, const Poses* __restrict__ poses, int shift,
+                         const float* __restrict__ energies, int count, bool continued, float* scores) {
   const size_t pixels = grid.pixels();
   if (threadInGrid() >= pixels) return;
   const int filter = static_cast<int>(blockIdx.y), pixel = static_cast<int>(threadInGrid());
   const Band band = poses[filter].band;
   const Slides& slides = poses[filter].slides;
-  float total = scores[filter * pixels + pixel];
+  float total = continued ? scores[filter * pixels + pixel] : 0;
   for (size_t image = 0; image < static_cast<size_t>(count); ++image) {
     float best = 0;
     for (int turn = 0; turn < band.turns(shift); ++turn) {
@@ -31,7 +31,7 @@ __global__ void poolMapsKernel(Grid grid, const Poses* __restrict__ poses, int s
   scores[filter * pixels + pixel] = total;
 }
 
-__global__ void peaksKernel(Grid grid, const Poses* poses, const float* scores, int cells, Peak* peaks) {
+SF_KERNEL peaksKernel(Grid grid, const Poses* poses, const float* scores, int cells, Peak* peaks) {
   if (threadInGrid() >= static_cast<size_t>(cells)) return;
   const size_t filter = blockIdx.y;
   const ScoreMap map{scores + filter * grid.pixels(), grid.height, grid.width, grid.width,
@@ -51,18 +51,17 @@ void survey(const Survey& job) {
   const Buffer<float> scores(device, volume);
   const Buffer<Peak> peaks(device, static_cast<size_t>(grid.filters) * cells);
 
-  device.zero(scores.get(), volume * sizeof(float));
-  device.inRuns(job.scene.count, volume, [&](size_t first, int count) {
+  device.inRuns(job.scene.count, volume + 2 * bank.workItems, [&](size_t first, int count) {
     const Buffer<float> energies(device, count * volume), gathered(device, job.step > 1 ? count * pixels : 0);
     const float* images = job.scene.images + first * job.step * pixels;
     for (size_t i = 0; job.step > 1 && i < static_cast<size_t>(count); ++i)
       device.copy(gathered.get() + i * pixels, images + i * job.step * pixels, pixels * sizeof(float));
     bottomUp(bank, job.step > 1 ? gathered.get() : images, count, true, energies.get());
-    device.launch(poolMapsKernel, dim3(blocksFor(pixels), grid.filters), kThreads, 0, grid, poses,
-                  job.scene.shift, energies.get(), count, scores.get());
+    device.share<poolMapsKernel>(dim3(blocksFor(pixels), grid.filters), 0, grid, poses, job.scene.shift,
+                                 energies.get(), count, first > 0, scores.get());
   });
-  device.launch(peaksKernel, dim3(blocksFor(cells), grid.filters), kThreads, 0, grid, poses, scores.get(),
-                cells, peaks.get());
+  device.share<peaksKernel>(dim3(blocksFor(cells), grid.filters), 0, grid, poses, scores.get(), cells,
+                            peaks.get());
   peaks.download(job.peaks, static_cast<size_t>(grid.filters) * cells);
 }
 

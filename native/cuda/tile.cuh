@@ -9,10 +9,10 @@
 
 namespace sf::cuda {
 
-// Block x runs over images, then tiles. Block y runs over a group's bands, last (and widest) first.
+// Block x runs over images, then tiles. Block y runs over the folded bands, last (and widest) first.
 struct Place {
-  __device__ __forceinline__ Place(const Grid& grid, const FoldedBand* bands)
-      : index(static_cast<int>(gridDim.y - 1 - blockIdx.y)),
+  __device__ __forceinline__ Place(const Grid& grid, const FoldedBand* bands, int bandCount)
+      : index(bandCount - 1 - static_cast<int>(blockIdx.y)),
         own(bands[index]),
         image(blockIdx.x / grid.tiles()),
         tile(static_cast<int>(blockIdx.x % grid.tiles())),
@@ -41,23 +41,18 @@ struct Halves {
   float even, odd;
 };
 
-template <int kParts>
-__device__ __forceinline__ void loadTaps(const float* from, float (&taps)[kParts]) {
-  if constexpr (kParts == 1) {
-    taps[0] = __ldg(from);
-  } else {
-    SF_UNROLL
-    for (int c = 0; c < kParts; c += 4) {
-      const float4 four = __ldg(reinterpret_cast<const float4*>(from + c));
-      taps[c] = four.x, taps[c + 1] = four.y, taps[c + 2] = four.z, taps[c + 3] = four.w;
-    }
+__device__ __forceinline__ void loadTaps(const float* from, float (&taps)[kPairChannels]) {
+  SF_UNROLL
+  for (int c = 0; c < kPairChannels; c += 4) {
+    const float4 four = __ldg(reinterpret_cast<const float4*>(from + c));
+    taps[c] = four.x, taps[c + 1] = four.y, taps[c + 2] = four.z, taps[c + 3] = four.w;
   }
 }
 
 // Calls use(taps, below, above) over the filter's quadrant. read(dy, dx) is relative to the
 // lane's first pixel.
 template <class Read, class Use>
-__device__ __forceinline__ void walkQuadrant(const FoldedBand& own, int parts, Read read, Use use) {
+__device__ __forceinline__ void walkQuadrant(const FoldedBand& own, Read read, Use use) {
   for (int dx = 0; dx <= own.reachX; ++dx) {
     const auto halves = [&](int dy) {
       const float right = read(dy, dx), left = read(dy, -dx);
@@ -66,8 +61,8 @@ __device__ __forceinline__ void walkQuadrant(const FoldedBand& own, int parts, R
     Halves below[kRows], above[kRows];
     SF_UNROLL
     for (int row = 0; row < kRows; ++row) below[row] = above[row] = halves(row);
-    const float* taps = own.tapsAt(dx, parts);
-    for (int dy = 0, depth = __ldg(own.depths + dx);; ++dy, taps += parts) {
+    const float* taps = own.tapsAt(dx);
+    for (int dy = 0, depth = __ldg(own.depths + dx);; ++dy, taps += kPairChannels) {
       use(taps, below, above);
       if (dy == depth) break;
       SF_UNROLL
@@ -82,11 +77,9 @@ __device__ __forceinline__ void walkQuadrant(const FoldedBand& own, int parts, R
 }
 
 // Between folded parts and channels, either way.
-template <int kParts>
-__device__ __forceinline__ void butterfly(float (&values)[kRows][kParts]) {
-  constexpr int kEnd = lesser(kParts, kOrientations);
+__device__ __forceinline__ void butterfly(float (&values)[kRows][kPairChannels]) {
   SF_UNROLL
-  for (int c = 2; c < kEnd; ++c) {
+  for (int c = 2; c < kOrientations; ++c) {
     SF_UNROLL
     for (int row = 0; row < kRows; ++row) {
       const float own = values[row][c], other = values[row][mirrorOf(c)];
@@ -97,30 +90,26 @@ __device__ __forceinline__ void butterfly(float (&values)[kRows][kParts]) {
 }
 
 // Bottom-up: every channel's response at the lane's pixels.
-template <int kParts, bool kStaged>
 __device__ __forceinline__ void respondTile(const Grid& grid, const Place& place,
-                                            const float* __restrict__ image, float (&sums)[kRows][kParts]) {
+                                            const float* __restrict__ image,
+                                            float (&sums)[kRows][kPairChannels]) {
   auto* window = dynamicShared<float>();
   const int pitch = place.own.windowPitch(), centre = place.centre();
-  if constexpr (kStaged) {
-    for (int i = threadInBlock(); i < place.own.windowSize(); i += kWarp) {
-      window[i] = pixelOrZero(image, grid, place.top - place.own.reachY + i / pitch,
-                              place.left - place.own.reachX + i % pitch);
-    }
-    __syncwarp();
+  for (int i = threadInBlock(); i < place.own.windowSize(); i += kWarp) {
+    window[i] = pixelOrZero(image, grid, place.top - place.own.reachY + i / pitch,
+                            place.left - place.own.reachX + i % pitch);
   }
-  const auto read = [&](int dy, int dx) {
-    return kStaged ? window[centre + dy * pitch + dx] : pixelOrZero(image, grid, place.y + dy, place.x + dx);
-  };
-  walkQuadrant(place.own, kParts, read, [&](const float* from, const Halves* below, const Halves* above) {
-    float taps[kParts];
+  __syncwarp();
+  const auto read = [&](int dy, int dx) { return window[centre + dy * pitch + dx]; };
+  walkQuadrant(place.own, read, [&](const float* from, const Halves* below, const Halves* above) {
+    float taps[kPairChannels];
     loadTaps(from, taps);
     SF_UNROLL
     for (int row = 0; row < kRows; ++row) {
       const float folded[2][2] = {{below[row].even + above[row].even, below[row].odd + above[row].odd},
                                   {below[row].even - above[row].even, below[row].odd - above[row].odd}};
       SF_UNROLL
-      for (int c = 0; c < kParts; ++c) sums[row][c] += taps[c] * folded[oddInY(c)][oddInX(c)];
+      for (int c = 0; c < kPairChannels; ++c) sums[row][c] += taps[c] * folded[oddInY(c)][oddInX(c)];
     }
   });
   butterfly(sums);
@@ -140,7 +129,7 @@ __device__ __forceinline__ void scatterTile(const Place& place, const float (&pa
     };
     Halves below[kRows] = {}, above[kRows] = {};
     const int depth = __ldg(place.own.depths + dx);
-    const float* from = place.own.tapsAt(dx, kPairChannels);
+    const float* from = place.own.tapsAt(dx);
     for (int dy = 0; dy <= depth; ++dy, from += kPairChannels) {
       float taps[kPairChannels];
       loadTaps(from, taps);

@@ -33,6 +33,12 @@ for (const [name, bytes] of Object.entries({
   });
 }
 
+test('a list of numbers may be given as text', async (t) => {
+  const read = await reader(t);
+  for (const scales of ['["0.7", "1"]', '"0.7,1"'])
+    t.like(await read(`{"images":"a","scales":${scales}}`), [{ options: { scales: [0.7, 1] } }]);
+});
+
 test('another encoding, and a JSON array, are named', async (t) => {
   const read = await reader(t);
   t.regex((await read(Buffer.from(CLEAN, 'latin1')))[0].error, /line 1: the text is not UTF-8/);

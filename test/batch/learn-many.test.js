@@ -1,4 +1,4 @@
-import { counting } from '../support/panel.js';
+import { emulated } from '../support/panel.js';
 import { setTimeout } from 'node:timers/promises';
 import test from 'ava';
 import { learn, learnMany } from 'sparse-frame';
@@ -32,6 +32,16 @@ test.serial('results come in order, each as learn gives it, or with its error', 
     /^InputError: blank is constant.*\nOptionError: shift.*\nUsageError: images/,
   );
   await t.throwsAsync(collect(learnMany(7)), { message: /^jobs: / });
+});
+
+test.serial('colour reaches the threads', async (t) => {
+  const images = jobOf(1).images.map((image) => ({
+    ...image,
+    chroma: Float32Array.of(...image.data, ...image.data),
+  }));
+  const [{ model }] = await collect(learnMany([{ images }], cpu));
+  t.true(model.settings.colour);
+  t.true(await same(model, await learn(images, cpu)));
 });
 
 test.serial('jobs are taken only as results are, and leaving early closes the source', async (t) => {
@@ -72,7 +82,15 @@ const tiny = {
 const tinyJobs = [1, 2, 3].map((seed) => ({
   images: shapes('ring', 1, { seed, width: 10, height: 10 }),
 }));
-const inHostRuntime = process.env.SPARSE_FRAME_TEST_GPU === '1' ? test.serial.skip : test.serial;
+const inHostRuntime = emulated ? test.serial : test.serial.skip;
+
+test.serial('on a GPU, a model is the same alone and among others', async (t) => {
+  const results = await collect(learnMany([...tinyJobs, ...tinyJobs], { ...tiny, devices: [0], threads: 1 }));
+  for (const [i, { images }] of tinyJobs.entries()) {
+    const alone = await learn(images, tiny);
+    t.true((await same(alone, results[i].model)) && (await same(alone, results[i + tinyJobs.length].model)));
+  }
+});
 
 inHostRuntime('every GPU is used, or those that are named, and the models are the same', async (t) => {
   const both = await collect(learnMany(tinyJobs, tiny));
@@ -85,14 +103,4 @@ inHostRuntime('every GPU is used, or those that are named, and the models are th
   for (const i of [0, 1]) t.true(await same(both[i].model, named[i].model));
   t.true(await same(both[0].model, await learn(tinyJobs[0].images, tiny)));
   await t.throwsAsync(collect(learnMany(tinyJobs, { ...tiny, devices: [0, 5] })), { message: /no device 5/ });
-});
-
-inHostRuntime('jobs on one GPU share launches', async (t) => {
-  const jobs = [...tinyJobs, ...tinyJobs];
-  const alone = await counting(() => learn(jobs[0].images, tiny));
-  const together = await counting(() => collect(learnMany(jobs, { ...tiny, devices: [0], threads: 1 })));
-  t.true(
-    together.launches < jobs.length * alone.launches,
-    `${together.launches} against ${alone.launches} each`,
-  );
 });

@@ -1,5 +1,5 @@
 # The addon again, with the CUDA sources compiled as C++ against the host runtime in this folder.
-add_library(host_runtime OBJECT fibers.cc memory.cc streams.cc)
+add_library(host_runtime OBJECT fibers.cc idle.cc memory.cc streams.cc)
 target_include_directories(host_runtime PUBLIC .)
 # Shadow stacks do not allow fibers.
 target_compile_options(host_runtime PRIVATE -fcf-protection=none)

@@ -29,16 +29,18 @@ int main(int count, char** arguments) {
   const std::string fault = arguments[1];
   const auto is = [&](const char* name) { return fault == name ? 1 : 0; };
   constexpr size_t kBytes = kSize * sizeof(float);
-  cudaStream_t stream = nullptr;
+  cudaStream_t stream = nullptr, earlier = nullptr;
   float *pinned = nullptr, *in = nullptr, *out = nullptr;
   cudaSetDevice(arguments[2][0] - '0');
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  cudaStreamCreateWithFlags(&earlier, cudaStreamNonBlocking);
   cudaMallocHost(reinterpret_cast<void**>(&pinned), kBytes);
-  cudaMallocAsync(reinterpret_cast<void**>(&in), kBytes, stream);
+  cudaMallocAsync(reinterpret_cast<void**>(&in), kBytes, earlier);
   cudaMallocAsync(reinterpret_cast<void**>(&out), kBytes, stream);
 
   for (int i = 0; i < kSize; ++i) pinned[i] = static_cast<float>(i);
-  if (fault != "uninitialised") cudaMemcpyAsync(in, pinned, kBytes, cudaMemcpyHostToDevice, stream);
+  if (fault != "uninitialised") cudaMemcpyAsync(in, pinned, kBytes, cudaMemcpyHostToDevice, earlier);
+  if (fault != "no-wait-between-streams") cudaStreamSynchronize(earlier);
   const Faults faults{fault == "barrier", fault == "divergence", is("read"),
                       is("write"),        is("shared"),          is("alignment")};
   launchKernel(reverse, 1, fault == "threads" ? 2048 : kSize, fault == "shared-limit" ? 49153 : kBytes,

@@ -20,6 +20,7 @@ const faults = {
   alignment: /misaligned vector load/,
   uninitialised: /a wrong result/,
   'no-wait': /a wrong result/,
+  'no-wait-between-streams': /unmapped memory/,
   threads: /invalid configuration/,
   'shared-limit': /invalid configuration/,
 };

@@ -4,18 +4,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
-#include <deque>
+#include <set>
+#include <thread>
 #include <utility>
 
 #include "internal.h"
 
-struct HostStream {
-  int device;
-  std::deque<std::function<void()>> queue;
-  size_t finished = 0;
-};
+struct HostPool {};
 
 struct HostEvent {
   HostStream* stream = nullptr;
@@ -29,14 +27,43 @@ constexpr int kDevices = 2;
 thread_local int chosenDevice = 0;
 thread_local cudaError_t lastError = cudaSuccess;
 
-void runUntil(HostStream& stream, size_t position) {
+void nap() { std::this_thread::sleep_for(std::chrono::milliseconds(1)); }
+
+// The real runtime makes its context in the first call, and tears it down at exit, whatever other threads are
+// doing.
+void start() {
+  static std::atomic<bool> starting = false;
+  static std::once_flag once;
+  std::call_once(once, [] {
+    starting = true;
+    std::atexit([] {
+      if (starting) fault("the process exited while the context was being made");
+    });
+    std::this_thread::sleep_for(std::chrono::milliseconds(std::exchange(panel().startMs, -panel().startMs)));
+    starting = false;
+  });
+}
+
+cudaError_t runUntil(HostStream& stream, size_t position) {
+  if (panel().busyDevice != 0) awaitIdleProcess();
+  auto held = lock();
+  if (panel().heldWaits < panel().hold) {
+    for (++panel().heldWaits; panel().hold != 0; held.lock()) {
+      held.unlock();
+      nap();
+    }
+    --panel().heldWaits;
+  }
   ++panel().waits;
-  openDeviceMemory(stream.device, true);
+  if (isLost()) return fail(cudaErrorIllegalAddress);
+  if (stream.finished >= position) return cudaSuccess;
+  openDeviceMemory(stream);
   for (; stream.finished < position; ++stream.finished) {
     stream.queue.front()();
     stream.queue.pop_front();
   }
-  openDeviceMemory(stream.device, false);
+  closeDeviceMemory();
+  return cudaSuccess;
 }
 
 Panel* mapPanel() {
@@ -67,6 +94,7 @@ std::unique_lock<std::mutex> lock() {
 }
 
 int currentDevice() { return chosenDevice; }
+bool isLost() { return (panel().lostDevices >> chosenDevice & 1) != 0; }
 cudaError_t fail(cudaError_t error) { return lastError = error; }
 
 void enqueue(cudaStream_t stream, std::function<void()> work) {
@@ -75,16 +103,23 @@ void enqueue(cudaStream_t stream, std::function<void()> work) {
   stream->queue.push_back(std::move(work));
 }
 
-void enqueueKernel(dim3 grid, dim3 block, size_t sharedBytes, cudaStream_t stream,
+void enqueueKernel(const void* kernel, dim3 grid, dim3 block, size_t sharedBytes, cudaStream_t stream,
                    std::function<void()> thread) {
   const auto held = lock();
   const bool gridFits = grid.x - 1 < 0x7FFFFFFFu && grid.y - 1 < 65535 && grid.z - 1 < 65535;
+  if (isLost() || panel().oldDriver != 0) {
+    fail(isLost() ? cudaErrorIllegalAddress : cudaErrorUnsupportedPtxVersion);
+    return;
+  }
   if (!gridFits || block.x - 1 >= 1024 || sharedBytes > size_t{48} << 10) {
     fail(cudaErrorInvalidConfiguration);
     return;
   }
   if (block.x % 32 != 0 || block.y * block.z != 1) fault("only rows of whole warps are supported");
   ++panel().launches;
+  static auto& kernels = *new std::set<const void*>;
+  if (kernels.insert(kernel).second) ++panel().kernelsLaunched;
+  if (panel().countOnly != 0) return;
   enqueue(stream, [=, thread = std::move(thread)] {
     runKernel(grid, block, sharedBytes, stream->device == 1, thread);
   });
@@ -93,8 +128,14 @@ void enqueueKernel(dim3 grid, dim3 block, size_t sharedBytes, cudaStream_t strea
 }  // namespace host
 
 const char* cudaGetErrorString(cudaError_t error) {
-  constexpr const char* kTexts[] = {"no error", "invalid argument", "out of memory",
-                                    "invalid configuration argument"};
+  constexpr const char* kTexts[] = {"no error",
+                                    "invalid argument",
+                                    "out of memory",
+                                    "invalid configuration argument",
+                                    "operation not supported",
+                                    "an illegal memory access was encountered",
+                                    "the provided PTX was compiled with an unsupported toolchain",
+                                    "no kernel image is available"};
   return kTexts[error];
 }
 
@@ -119,11 +160,31 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) 
 
 cudaError_t cudaSetDevice(int device) {
   if (device < 0 || device >= host::kDevices) return host::fail(cudaErrorInvalidValue);
+  host::start();
   host::chosenDevice = device;
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* /*pool*/, int /*device*/) { return cudaSuccess; }
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
+  *value = host::panel().noPools == 0 ? 1 : 0;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceSynchronize() { return cudaSuccess; }
+
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int /*device*/) {
+  if (host::panel().noPools != 0) return host::fail(cudaErrorNotSupported);
+  static HostPool only;
+  *pool = &only;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t /*pool*/, size_t /*kept*/) {
+  const auto held = host::lock();
+  ++host::panel().trims;
+  return cudaSuccess;
+}
+
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/, void* /*value*/) {
   return cudaSuccess;
 }
@@ -133,11 +194,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  const auto held = host::lock();
-  host::runUntil(*stream, stream->finished + stream->queue.size());
-  return cudaSuccess;
-}
+// Only one thread queues on a stream.
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return host::runUntil(*stream, stream->end()); }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
   *event = new HostEvent;
@@ -146,12 +204,10 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const auto held = host::lock();
-  *event = {stream, stream->finished + stream->queue.size()};
+  *event = {stream, stream->end()};
   return cudaSuccess;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  const auto held = host::lock();
-  if (event->stream != nullptr) host::runUntil(*event->stream, event->position);
-  return cudaSuccess;
+  return event->stream != nullptr ? host::runUntil(*event->stream, event->position) : cudaSuccess;
 }

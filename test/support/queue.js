@@ -7,8 +7,7 @@ import { jobsFolder, until } from './jobs.js';
 import { needing } from './programs.js';
 import { SMALL } from './workspace.js';
 
-const { program, test } = needing('redis-server', 'valkey-server');
-export { test };
+export const { program, test } = needing('redis-server', 'valkey-server');
 export const PASSWORD = 'hunter2';
 
 export async function listening(t) {

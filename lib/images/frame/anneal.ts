@@ -3,7 +3,7 @@ import { randomKey, type RandomKey } from '../../addon/random.js';
 import { clamp, dot, extent, mean } from '../../core/arrays.js';
 import type { RunOptions } from '../../core/options.js';
 import { runs } from '../../core/tasks.js';
-import type { Chains, Sampler } from '../kernels/backend.js';
+import { CHAINS_IN_WORD, type Chains, type Sampler, type Tally } from '../kernels/sampler.js';
 import type { Offsets } from './reference.js';
 import { stretch, type Schedule } from './schedule.js';
 
@@ -13,38 +13,68 @@ export const Round = { sample: 0, logZ: 1, fit: 2 } as const;
 /** Stages times weights that one call gives each of the processor's slots, to keep calls short. */
 const CALL_WORK = 40_000;
 
+export interface ChainOptions {
+  key: RandomKey;
+  count: number;
+  firstChain?: number;
+  /** Chain x weight. */
+  offsets?: Float32Array;
+  signal?: AbortSignal;
+}
+
+async function runChains(
+  sampler: Sampler,
+  weights: Float32Array,
+  schedule: Schedule,
+  { key, count, firstChain = 0, offsets, signal }: ChainOptions,
+  { responses, tally }: { responses?: Float32Array; tally?: Tally } = {},
+): Promise<Chains> {
+  const { size } = sampler;
+  const stages = schedule.length / 3;
+  const acceptance = new Float32Array(count * stages);
+  const logWeights = new Float64Array(count);
+  const width = sampler.backend.width * clamp(Math.floor(CALL_WORK / (stages * size)), 1 / 4, 8);
+  const wordsFor = (chains: number): number => Math.ceil(chains / CHAINS_IN_WORD);
+  for (const [first, end] of runs(count, tally ? CHAINS_IN_WORD * wordsFor(width) : width, signal)) {
+    await sampler.anneal({
+      weights,
+      schedule,
+      key,
+      firstChain: firstChain + first,
+      offsets: offsets?.subarray(first * size, end * size),
+      responses: responses?.subarray(first * size, end * size),
+      acceptance: acceptance.subarray(first * stages, end * stages),
+      logWeights: logWeights.subarray(first, end),
+      ...(tally && { ...tally, signs: tally.signs.subarray(wordsFor(first) * size, wordsFor(end) * size) }),
+    });
+  }
+  return { acceptance, logWeights };
+}
+
+/** Gives the responses at which the chains end, as chain x weight. */
 export async function anneal(
   sampler: Sampler,
   weights: Float32Array,
   schedule: Schedule,
-  {
-    key,
-    count,
-    firstChain = 0,
-    offsets,
-    signal,
-  }: { key: RandomKey; count: number; firstChain?: number; offsets?: Float32Array; signal?: AbortSignal },
-): Promise<Chains> {
-  const stages = schedule.length / 3;
-  const responses = new Float32Array(count * sampler.size);
-  const acceptance = new Float32Array(count * stages);
-  const logWeights = new Float64Array(count);
-  const width = sampler.backend.width * clamp(Math.floor(CALL_WORK / (stages * sampler.size)), 1 / 4, 8);
-  for (const [first, end] of runs(count, width, signal)) {
-    await sampler.anneal(
-      weights,
-      schedule,
-      key,
-      firstChain + first,
-      {
-        responses: responses.subarray(first * sampler.size, end * sampler.size),
-        acceptance: acceptance.subarray(first * stages, end * stages),
-        logWeights: logWeights.subarray(first, end),
-      },
-      offsets?.subarray(first * sampler.size, end * sampler.size),
-    );
-  }
-  return { responses, acceptance, logWeights };
+  options: ChainOptions,
+): Promise<Chains & { responses: Float32Array }> {
+  const responses = new Float32Array(options.count * sampler.size);
+  return { responses, ...(await runChains(sampler, weights, schedule, options, { responses })) };
+}
+
+/** The same chains, whose responses are added up where they run. */
+export async function tallyChains(
+  sampler: Sampler,
+  weights: Float32Array,
+  schedule: Schedule,
+  options: ChainOptions,
+): Promise<Chains & Tally> {
+  const tally = {
+    sums: new Float64Array(sampler.size),
+    squares: new Float64Array(sampler.size),
+    signs: new Uint32Array(Math.ceil(options.count / CHAINS_IN_WORD) * sampler.size),
+  };
+  return { ...tally, ...(await runChains(sampler, weights, schedule, options, { tally })) };
 }
 
 export interface LogZ {
@@ -81,7 +111,7 @@ export async function estimateLogZ(
   const stages = offsets ? OFFSET_STAGES : clamp(Math.ceil(squares), 64, small ? 1024 : 256);
   const key = randomKey(seed, Round.logZ);
   const count = small ? 256 : 32;
-  const chains = await anneal(sampler, weights, stretch(schedule, stages), {
+  const chains = await runChains(sampler, weights, stretch(schedule, stages), {
     key,
     count,
     offsets: await offsets?.draw(count),

@@ -5,9 +5,8 @@ import { randomKey } from '../../addon/random.js';
 import { clamp, columnMeans, dot } from '../../core/arrays.js';
 import { limits } from '../../core/limits.js';
 import { whole, type RunOptions } from '../../core/options.js';
-import type { Sampler } from '../kernels/backend.js';
-import type { Basis } from '../kernels/basis.js';
-import { anneal, Round } from './anneal.js';
+import type { Sampler } from '../kernels/sampler.js';
+import { Round, tallyChains } from './anneal.js';
 import { momentsOf, type Moments } from './moments.js';
 import type { Offsets } from './reference.js';
 import { leapfrogShape, ScheduleTuner, type LeapfrogOptions, type Schedule } from './schedule.js';
@@ -73,8 +72,8 @@ const rootMeanSquare = (values: Float32Array): number => Math.sqrt(dot(values, v
  * differ between samples add to its diagonal in proportion to the deviation of |r|.
  */
 async function newtonStep(
-  basis: Basis,
-  responses: Float32Array,
+  sampler: Sampler,
+  { signs, count }: { signs: Uint32Array; count: number },
   { variances, means }: Moments,
   gradient: Float32Array,
 ): Promise<Float32Array> {
@@ -82,8 +81,9 @@ async function newtonStep(
   const unit = Math.max(DAMPING.leastUnit, rootMeanSquare(means) / DAMPING.unitResponse);
   const damping = variances.map((variance) => DAMPING.floor + variance / (1 + Math.sqrt(variance)) / unit);
   const sensitivity = means.map((size) => clamp(size, LEAST_SENSITIVITY, 1));
-  const step = await basis.precondition(
-    responses,
+  const step = await sampler.precondition(
+    signs,
+    count,
     damping,
     gradient.map((value, i) => value / sensitivity[i]),
   );
@@ -126,14 +126,13 @@ class StoppingRule {
 
 /** Without `offsets`, the reference is white noise about zero. */
 export async function fitWeights(
-  basis: Basis,
   sampler: Sampler,
   observed: Float32Array,
   options: FitOptions & RunOptions,
   offsets?: Offsets,
 ): Promise<Fit> {
   const { stages, checkSamples, weightsTimesChains } = offsets ? EFFORT.learned : EFFORT.whiteNoise;
-  const usualChains = CHAINS.multiple * Math.round(weightsTimesChains / CHAINS.multiple / basis.size);
+  const usualChains = CHAINS.multiple * Math.round(weightsTimesChains / CHAINS.multiple / sampler.size);
   const {
     seed = 0,
     signal,
@@ -153,7 +152,7 @@ export async function fitWeights(
   );
   const reached = (iteration: number): number => amplitude ** Math.min(0, iteration / ramp - 1);
 
-  let weights = new Float32Array(basis.size);
+  let weights = new Float32Array(sampler.size);
   let previous: Float32Array = weights;
   let rate = 1;
   const momentErrors: number[] = [];
@@ -161,10 +160,14 @@ export async function fitWeights(
     const checking = rule.isCheck(iteration);
     const count = checking ? Math.max(chains, checkSamples) : chains;
     const schedule = tuner.schedule(amplitude * reached(iteration));
-    const control = offsets && { offsets: await offsets.draw(count), means: offsets.means };
     const key = randomKey(seed, Round.fit + iteration);
-    const batch = await anneal(sampler, weights, schedule, { key, count, offsets: control?.offsets, signal });
-    const moments = momentsOf(batch.responses, observed, control);
+    const batch = await tallyChains(sampler, weights, schedule, {
+      key,
+      count,
+      offsets: await offsets?.draw(count),
+      signal,
+    });
+    const moments = momentsOf(batch, count, observed, offsets?.means);
     momentErrors.push(moments.error);
 
     const { done } = rule.record(iteration, moments, iteration <= ramp);
@@ -180,7 +183,7 @@ export async function fitWeights(
 
     const share = reached(iteration + 1);
     const gradient = observed.map((value, i) => start[i] + share * (value - start[i]) - moments.means[i]);
-    const step = await newtonStep(basis, batch.responses, moments, gradient);
+    const step = await newtonStep(sampler, { signs: batch.signs, count }, moments, gradient);
     if (iteration > ramp) rate = adapt(rate, step, previous);
     const trust = checking ? Math.max(rate, RATE.afterCheck) : rate;
     weights = weights.map((weight, i) => weight + trust * step[i]);

@@ -8,9 +8,10 @@ import { sizeText } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
 import { estimateLogZ, type LogZ } from './anneal.js';
 import { fitWeights, type Fit, type FitOptions } from './fit.js';
+import { kernelsOf } from './kernels.js';
 import { pursue } from './pursuit.js';
 import { Offsets, type Reference } from './reference.js';
-import { arrange, basisOf, pooledResponses, type Template } from './template.js';
+import { arrange, pooledResponses, type Template } from './template.js';
 
 export interface Learned extends Fit, LogZ {
   template: Template;
@@ -36,21 +37,22 @@ export async function learnSparse(
   reference?: Reference & { residuals: Float32Array },
 ): Promise<Learned> {
   const lap = stopwatch();
-  using bank = await backend.createBank(grid.dictionary, grid.size);
+  using borrowed = await backend.borrowBank(grid.dictionary, grid.size);
+  const { bank } = borrowed;
   using images = await backend.upload(reference?.residuals ?? stack);
   const taken = await pursue(bank, images, { steps, shift: grid.shift }, options);
   if (taken.length === 0)
     throw new InputError('no wavelet responds to these images. Normalise them, or use other scales.');
-  const explained = 1 - (await statsOf(await images.read())).energy / (await statsOf(stack)).energy;
+  const explained = 1 - (await images.energy()) / (await statsOf(stack)).energy;
   const template = { ...grid, wavelets: arrange(taken, grid.dictionary, grid.size) };
   const pursuit = lap();
 
-  using basis = await basisOf(backend, template);
+  using kernels = await kernelsOf(backend, template, options);
+  const { basis, sampler } = kernels;
   await images.write(stack);
   const observed = columnMeans(await pooledResponses(bank, images, template), basis.size);
-  using sampler = await backend.createSampler(basis);
   const offsets = reference && (await Offsets.of(backend, basis, reference));
-  const fit = await fitWeights(basis, sampler, observed, options, offsets);
+  const fit = await fitWeights(sampler, observed, options, offsets);
   const logZ = await estimateLogZ(sampler, fit.weights, fit.schedule, options, offsets);
   return { template, observed, explained, ...fit, ...logZ, seconds: { pursuit, fit: lap() } };
 }

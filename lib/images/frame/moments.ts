@@ -1,4 +1,5 @@
 import { dot, mean } from '../../core/arrays.js';
+import type { Tally } from '../kernels/sampler.js';
 
 /** The statistics of |response| over a batch of new samples, against the observed ones. */
 export interface Moments {
@@ -24,27 +25,15 @@ export function absoluteMeans(responses: Float32Array, size: number): Float32Arr
   return Float32Array.from(sums, (sum) => (sum * size) / responses.length);
 }
 
-/** Each chain's offsets, and the mean of each |offset| over far more chains. */
-export interface Control {
-  offsets: Float32Array;
-  means: Float32Array;
-}
-
-/** Most of a |response| is its |offset|, whose mean is known. So with a `control`, only the rest is estimated. */
-export function momentsOf(responses: Float32Array, observed: Float32Array, control?: Control): Moments {
+/** A tally leaves out each |offset|, whose mean is known from far more chains, and is given as `offsetMeans`. */
+export function momentsOf(
+  { sums, squares }: Tally,
+  count: number,
+  observed: Float32Array,
+  offsetMeans?: Float32Array,
+): Moments {
   const size = observed.length;
-  const count = responses.length / size;
-  const sums = new Float64Array(size);
-  const squares = new Float64Array(size);
-  const offsets = control?.offsets;
-  for (let first = 0; first < responses.length; first += size) {
-    for (let i = 0; i < size; i++) {
-      const excess = Math.abs(responses[first + i]) - (offsets ? Math.abs(offsets[first + i]) : 0);
-      sums[i] += excess;
-      squares[i] += excess * excess;
-    }
-  }
-  const means = observed.map((_, i) => sums[i] / count + (control?.means[i] ?? 0));
+  const means = observed.map((_, i) => sums[i] / count + (offsetMeans?.[i] ?? 0));
   const variances = observed.map(
     (_, i) => Math.max(0, squares[i] - sums[i] ** 2 / count) / Math.max(1, count - 1),
   );

@@ -1,11 +1,11 @@
 // One processor's kernels. native/core/backend.h says what each computes.
 import type { NativeHandle } from '../../addon/addon.js';
 import { Handle } from '../../addon/handle.js';
-import type { RandomKey } from '../../addon/random.js';
-import type { Raster, Size } from '../image.js';
+import { sizeText, type Raster, type Size } from '../image.js';
 import { Bank } from './bank.js';
 import { Basis } from './basis.js';
 import { call, create } from './operations.js';
+import { Sampler } from './sampler.js';
 import {
   packFilters,
   type Anchors,
@@ -36,53 +36,24 @@ export class DeviceArray extends Handle {
     await call('copy', { backend: this.backend, from: this, to });
     return to;
   }
+
+  /** The sum of its squares. */
+  async energy(): Promise<number> {
+    const total = new Float64Array(1);
+    await call('sumSquares', { backend: this.backend, values: this, total });
+    return total[0];
+  }
 }
 
 export type Floats = Float32Array | DeviceArray;
 
-export interface Chains {
-  /** Chain x weight. */
-  responses: Float32Array;
-  /** Chain x stage: the probability with which each proposal was accepted. */
-  acceptance: Float32Array;
-  logWeights: Float64Array;
-}
-
-/** A sparse model's couplings, where the chains run. */
-export class Sampler extends Handle {
-  constructor(
-    native: NativeHandle,
-    readonly backend: Backend,
-    readonly size: number,
-  ) {
-    super(native);
-  }
-
-  /** `schedule` holds beta, step angle and step count for each stage. `offsets` are the responses of each chain's reference. */
-  anneal(
-    weights: Float32Array,
-    schedule: Float32Array,
-    key: RandomKey,
-    firstChain: number,
-    out: Chains,
-    offsets?: Float32Array,
-  ): Promise<void> {
-    return call('anneal', {
-      backend: this.backend,
-      sampler: this,
-      weights,
-      schedule,
-      key,
-      firstChain,
-      offsets,
-      ...out,
-    });
-  }
-}
+/** Of one image. The spectra of a bank of this size take some tens of megabytes. */
+const MOST_KEPT_RESPONSES = 2 ** 22;
 
 export class Backend extends Handle {
   /** The CPU back end that does the float64 algebra: this one, unless this is a GPU. */
   readonly host: Backend;
+  #latestBank?: { key: string; taps: Float32Array; bank: Promise<Bank> };
 
   constructor(
     native: NativeHandle,
@@ -95,15 +66,13 @@ export class Backend extends Handle {
     this.host = host ?? this;
   }
 
-  /** Starts as zeros. */
-  async createArray(length: number): Promise<DeviceArray> {
-    return new DeviceArray(await create('createArray', { backend: this, length }), this, length);
+  /** Without `values`, it starts as zeros. */
+  async createArray(length: number, values?: Float32Array): Promise<DeviceArray> {
+    return new DeviceArray(await create('createArray', { backend: this, length, values }), this, length);
   }
 
-  async upload(values: Float32Array): Promise<DeviceArray> {
-    const array = await this.createArray(values.length);
-    await array.write(values);
-    return array;
+  upload(values: Float32Array): Promise<DeviceArray> {
+    return this.createArray(values.length, values);
   }
 
   async createBank(filters: Filters, size: Size): Promise<Bank> {
@@ -113,6 +82,22 @@ export class Backend extends Handle {
       filters,
       size,
     );
+  }
+
+  /** A bank that other jobs may be using too. A small one is kept for the next job, which usually wants the same. */
+  async borrowBank(filters: Filters, size: Size): Promise<{ bank: Bank } & Disposable> {
+    if (filters.channels * size.width * size.height > MOST_KEPT_RESPONSES) {
+      const bank = await this.createBank(filters, size);
+      return { bank, [Symbol.dispose]: bank.dispose.bind(bank) };
+    }
+    const taps = await filters.taps();
+    const key = sizeText(size);
+    if (this.#latestBank?.key !== key || this.#latestBank.taps !== taps) {
+      // The one before is left to the garbage collector.
+      this.#latestBank = { key, taps, bank: this.createBank(filters, size) };
+      this.#latestBank.bank.catch(() => (this.#latestBank = undefined));
+    }
+    return { bank: await this.#latestBank.bank, [Symbol.dispose]: () => undefined };
   }
 
   /**

@@ -66,15 +66,4 @@ export class Basis extends Handle {
   ): Promise<void> {
     return call('synthesize', { basis: this, responses, images, ...noise });
   }
-
-  /** Solves (G * mean(s s') + diag(damping)) step = gradient, where G = B'B and s is each chain's signs. */
-  async precondition(
-    responses: Float32Array,
-    damping: Float32Array,
-    gradient: Float32Array,
-  ): Promise<Float32Array> {
-    const step = new Float32Array(this.size);
-    await call('precondition', { basis: this, responses, damping, gradient, step });
-    return step;
-  }
 }

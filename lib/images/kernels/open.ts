@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { addon, preferredInstructionSet, type CudaStatus } from '../../addon/addon.js';
 import { codeOf, DeviceError, messageOf } from '../../core/errors.js';
+import { threadsThatFit } from '../../core/memory.js';
 import { warn, type MachineOptions } from '../../core/options.js';
 import { Backend } from './backend.js';
 import { create } from './operations.js';
@@ -37,7 +38,11 @@ export function openCpu(
   instructionSet = preferredInstructionSet(),
 ): Promise<Backend> {
   return once(`${instructionSet} ${threads}`, async () => {
-    return new Backend(await create('open', { instructionSet, threads, lane }), 'cpu', 64 * threads);
+    return new Backend(
+      await create('open', { instructionSet, threads: threadsThatFit(threads), lane }),
+      'cpu',
+      64 * threads,
+    );
   });
 }
 

@@ -2,9 +2,10 @@
 import { creationsOf, operationsOf, type Handle } from '../../addon/handle.js';
 import type { RandomKey } from '../../addon/random.js';
 import type { Size } from '../image.js';
-import type { Backend, Chains, DeviceArray, Floats, Sampler } from './backend.js';
+import type { Backend, DeviceArray, Floats } from './backend.js';
 import type { Bank, Leapfrog } from './bank.js';
 import type { Basis } from './basis.js';
+import type { Annealing, Sampler } from './sampler.js';
 import type { Anchors, CellFilters, Cells, Matchers, PackedFilters, Windows } from './types.js';
 
 type Numbers<Name extends string> = Record<Name, number>;
@@ -22,6 +23,10 @@ export interface OnBank extends OnBackend {
 
 interface OnBasis {
   basis: Basis;
+}
+
+interface OnSampler extends OnBackend {
+  sampler: Sampler;
 }
 
 /** Where each chain's random numbers come from. */
@@ -45,7 +50,7 @@ type Scanning = OnBackend &
 
 interface Creations {
   open: { instructionSet: string; threads: number; lane: number } | { device: number };
-  createArray: OnBackend & Numbers<'length'>;
+  createArray: OnBackend & Numbers<'length'> & { values?: Float32Array };
   createBank: OnBackend & PackedFilters;
   createBasis: PackedFilters & { backend: Handle; wavelets: Int32Array };
   createSampler: OnBackend & OnBasis;
@@ -53,6 +58,7 @@ interface Creations {
 
 interface Operations {
   copy: OnBackend & AnyFloats<'from' | 'to'>;
+  sumSquares: OnBackend & Resident<'values'> & { total: Float64Array };
 
   respond: OnBank & AnyFloats<'images' | 'responses'>;
   superpose: OnBank & AnyFloats<'coefficients' | 'images'>;
@@ -85,11 +91,9 @@ interface Operations {
   combine: OnBasis & HostFloats<'coefficients' | 'images'>;
   project: OnBasis & HostFloats<'images' | 'coefficients' | 'rebuilt'>;
   synthesize: OnBasis & Partial<Streams> & HostFloats<'responses' | 'images'>;
-  precondition: OnBasis & HostFloats<'responses' | 'damping' | 'gradient' | 'step'>;
-  anneal: OnBackend &
-    Streams &
-    Chains &
-    HostFloats<'weights' | 'schedule'> & { sampler: Sampler; offsets?: Float32Array };
+  anneal: OnSampler & Annealing;
+  precondition: OnSampler &
+    HostFloats<'damping' | 'gradient' | 'step'> & { signs: Uint32Array; count: number };
 
   extract: OnBackend & CellFilters<DeviceArray> & Cells & AnyFloats<'images' | 'maps'>;
   scan: Scanning & Matchers;

@@ -3,6 +3,7 @@ import { randomKey } from '../../addon/random.js';
 import { dot } from '../../core/arrays.js';
 import { DeviceError } from '../../core/errors.js';
 import type { Backend } from './backend.js';
+import { callMorph, MAP_CHANNELS, MAP_REACH, SUMS } from './morph.js';
 import type { Filters } from './types.js';
 
 export type Results = Record<string, ArrayLike<number>>;
@@ -65,6 +66,61 @@ async function probeFeatures(backend: Backend): Promise<Results> {
   };
 }
 
+/** Enough wavelets for G and its factor to have several panels. */
+async function probeSampler(backend: Backend): Promise<Results> {
+  const wavelets = Array.from({ length: 18 }, (_, i) => ({
+    filter: (5 * i) % 17,
+    y: 2 + 3 * (i % 3),
+    x: 1 + i,
+  }));
+  using basis = await backend.createBasis(probeFilters(), SIZE, wavelets);
+  using sampler = await backend.createSampler(basis);
+  const { size } = sampler;
+  const count = 4;
+  const out = {
+    responses: new Float32Array(count * size),
+    acceptance: new Float32Array(count),
+    logWeights: new Float64Array(count),
+    sums: new Float64Array(size),
+    squares: new Float64Array(size),
+    signs: new Uint32Array(size),
+  };
+  const start = { key: randomKey(0, 0), firstChain: 0, offsets: jumble(count * size, 2) };
+  await sampler.anneal({
+    weights: jumble(size, 0.5),
+    schedule: Float32Array.of(1, 0.3, 5),
+    ...start,
+    ...out,
+  });
+  return {
+    anneal: [...out.responses, ...out.logWeights],
+    tally: [...out.sums, ...out.squares],
+    precondition: await sampler.precondition(
+      out.signs,
+      count,
+      new Float32Array(size).fill(10),
+      jumble(size, 1),
+    ),
+  };
+}
+
+async function probeCorrespondence(backend: Backend): Promise<Results> {
+  const side = 4;
+  const length = side * side * MAP_CHANNELS;
+  const mixing = tabulate(side * side, (i) => 0.1 + 0.05 * (i % 5));
+  const common = { backend, rows: side, columns: side, down: mixing, across: mixing };
+  using maps = await backend.createArray(2 * length);
+  using smooth = await backend.createArray(2 * length);
+  using mean = await backend.createArray(length);
+  const taps = jumble(4 * MAP_REACH ** 2 * MAP_CHANNELS, 0.1);
+  await callMorph('describe', { ...common, images: jumble(4 * side * side, 1), taps, views: 2, maps });
+  await callMorph('smoothMaps', { ...common, from: maps, to: smooth });
+  const sums = new Float32Array(3 * side * side * SUMS);
+  const trials = Int32Array.of(0, 0, 1, 0);
+  await callMorph('match', { ...common, maps, trials, warps: jumble(4 * side * side, 0.05), mean, sums });
+  return { describe: await maps.read(), smoothMaps: await smooth.read(), match: sums };
+}
+
 export async function probe(backend: Backend): Promise<Results> {
   const filters = probeFilters();
   const key = randomKey(0, 0);
@@ -94,15 +150,6 @@ export async function probe(backend: Backend): Promise<Results> {
   await bank.measure(image, 0, 1, moments);
   const gap = await bank.ascend(weights, weights, moments, new Float32Array(CHANNELS).fill(0.001), 0.1);
 
-  using basis = await backend.createBasis(filters, SIZE, wavelets);
-  using sampler = await backend.createSampler(basis);
-  const chains = {
-    responses: new Float32Array(4 * basis.size),
-    acceptance: new Float32Array(4),
-    logWeights: new Float64Array(4),
-  };
-  await sampler.anneal(jumble(basis.size, 1), Float32Array.of(1, 0.3, 5), key, 0, chains);
-
   const dense = {
     transition: await image.read(),
     potential: moved.potentials,
@@ -117,7 +164,9 @@ export async function probe(backend: Backend): Promise<Results> {
     ...(await probeFeatures(backend)),
     sweep,
     ...dense,
-    anneal: [...chains.responses, ...chains.logWeights],
+    sumSquares: [await image.energy()],
+    ...(await probeSampler(backend)),
+    ...(await probeCorrespondence(backend)),
   };
 }
 

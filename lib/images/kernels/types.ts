@@ -20,7 +20,13 @@ export interface Filters {
 }
 
 export function packWavelets(wavelets: readonly Wavelet[]): Int32Array {
-  return new Int32Array(wavelets.flatMap(({ filter, y, x }) => [filter, y, x]));
+  const packed = new Int32Array(3 * wavelets.length);
+  wavelets.forEach(({ filter, y, x }, i) => {
+    packed[3 * i] = filter;
+    packed[3 * i + 1] = y;
+    packed[3 * i + 2] = x;
+  });
+  return packed;
 }
 
 export interface PackedFilters extends Size {

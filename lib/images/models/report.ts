@@ -12,6 +12,7 @@ import { sheetOf } from '../io/write-images.js';
 import { brightnessOf, exposureAt, exposureOf, picturesOf } from '../render/grey.js';
 import type { GenerativeModel } from './base.js';
 import type { ImageModel } from './model.js';
+import { PICTURES_ONLY } from './samples.js';
 import type { Summary } from './settings.js';
 
 /** Small JPEG files, in base 64. */
@@ -47,7 +48,8 @@ export async function previewOf(model: GenerativeModel, options: RunOptions): Pr
         .jpeg()
         .toBuffer()
     ).toString('base64');
-  const samples = await model.sample({ ...options, count: PREVIEW.samples });
+  const drawing = { ...options, count: PREVIEW.samples, [PICTURES_ONLY]: true };
+  const samples = await model.sample(drawing);
   return {
     sketch: await small(await model.sketch({ side: 2 * PREVIEW.height })),
     samples: await small(await sheetOf(samples, PREVIEW.samples)),

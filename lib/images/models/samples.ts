@@ -26,7 +26,11 @@ export interface Drawn {
   morphs?: DrawnMorphs;
 }
 
+/** Among the options of `sample`, it leaves the noise out of `data` too, which saves the host from factoring G. */
+export const PICTURES_ONLY = Symbol('pictures only');
+
 export interface Drawing extends SampleOptions {
+  [PICTURES_ONLY]?: boolean;
   count: number;
   /** Gives the next samples' warps and references. */
   next?: (count: number) => Promise<DrawnMorphs>;

@@ -8,6 +8,7 @@ import type { Archive } from '../../files/archive.js';
 import type { NdArray } from '../../files/npy.js';
 import { anneal, Round } from '../frame/anneal.js';
 import { Dictionary } from '../frame/dictionary.js';
+import { kernelsOf } from '../frame/kernels.js';
 import { meanFrom } from '../frame/polarity.js';
 import { basisOf, pooledResponses, type Template } from '../frame/template.js';
 import type { ImageSource } from '../image.js';
@@ -24,7 +25,7 @@ import type { Encoding } from './encoding.js';
 import { ImageModel, readCommon, type ModelState } from './model.js';
 import { morphEntries } from './morph-file.js';
 import type { Restoration, RestoreOptions } from './restore.js';
-import type { Drawing, Drawn } from './samples.js';
+import { PICTURES_ONLY, type Drawing, type Drawn } from './samples.js';
 
 /** Pixels that are turned to or from responses in one call. */
 const RUN_PIXELS = 2 ** 22;
@@ -179,8 +180,8 @@ export class SparseModel extends ImageModel {
   }
 
   protected async *draw(backend: Backend, options: Drawing): AsyncIterable<Drawn> {
-    using basis = await basisOf(backend, this.#template);
-    using sampler = await backend.createSampler(basis);
+    using kernels = await kernelsOf(backend, this.#template, options);
+    const { basis, sampler } = kernels;
     const { signal, seed = 0 } = options;
     const key = randomKey(seed, Round.sample);
     for (const [firstChain, end] of runs(
@@ -198,6 +199,13 @@ export class SparseModel extends ImageModel {
         offsets,
         signal,
       });
+      const accepted = rows(acceptance, this.schedule.length / 3).map(mean);
+      if (options[PICTURES_ONLY]) {
+        const shown = await this.#tilt(basis, responses);
+        if (morphs?.means) addTo(shown, morphs.means);
+        yield { images: shown, structure: shown, morphs, acceptance: accepted };
+        continue;
+      }
       let structure = offsets && options.pictures ? await this.#tilt(basis, responses) : undefined;
       if (offsets) addTo(responses, offsets, -1);
       const images = new Float32Array(count * basis.pixels);
@@ -209,7 +217,7 @@ export class SparseModel extends ImageModel {
         structure = new Float32Array(images.length);
         await basis.synthesize(responses, structure);
       }
-      yield { images, structure, morphs, acceptance: rows(acceptance, this.schedule.length / 3).map(mean) };
+      yield { images, structure, morphs, acceptance: accepted };
     }
   }
 }

@@ -143,13 +143,30 @@ void annealTeam(const Coupling& coupling, const Anneal& job, const float* weight
   }
 }
 
+void addUp(const Anneal& job, size_t size) {
+  const std::vector<float> zeros(size);
+  const Tally& tally = job.tally;
+  std::fill_n(tally.signs, ceilDiv(job.count, kChainsInWord) * size, 0);
+  for (int chain = 0; chain < job.count; ++chain) {
+    const float* responses = job.responses + chain * size;
+    const float* offsets = job.offsets != nullptr ? job.offsets + chain * size : zeros.data();
+    uint32_t* signs = tally.signs + chain / kChainsInWord * size;
+    for (size_t i = 0; i < size; ++i)
+      Tally::add(responses[i], offsets[i], chain, tally.sums[i], tally.squares[i], signs[i]);
+  }
+}
+
 }  // namespace
 
-void anneal(const Coupling& coupling, const Anneal& job, int threads) {
+void anneal(const Coupling& coupling, Anneal job, int threads) {
   Aligned<float> weights(coupling.padded);
   std::copy_n(job.weights, coupling.size, weights.begin());
+  static thread_local Aligned<float> buffer;
+  if (job.responses == nullptr)
+    job.responses = reserve(buffer, static_cast<size_t>(job.count) * coupling.size);
   parallelFor(threads, ceilDiv(job.count, kTeam),
               [&](int team) { annealTeam(coupling, job, weights.data(), team * kTeam); });
+  if (job.tally.sums != nullptr) addUp(job, coupling.size);
 }
 
 }  // namespace sf::cpu::SF_ISA

@@ -2,6 +2,7 @@
 // read once for all of them, and the images' traffic through L2 bounds the speed.
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 
 #include "cpu/linalg/matrix.h"
 #include "cpu/simd/kernels.h"
@@ -11,44 +12,17 @@
 namespace sf::cpu::SF_ISA {
 namespace {
 
-// One column of B, before scaling: a cos, a sin or a round filter, cut to the image.
-struct Atom : Window {
-  const float* taps;
-  int side;
-  double gain;
-
-  const float* at(int y, int x) const { return taps + firstTap + (y - top) * side + x - left; }
-  bool meets(const Atom& other) const {
-    return top < other.top + other.rows && other.top < top + rows && left < other.left + other.columns &&
-           other.left < left + columns;
-  }
-};
-
-double overlap(const Atom& a, const Atom& b) {
-  const int left = std::max(a.left, b.left),
-            columns = std::min(a.left + a.columns, b.left + b.columns) - left;
+double overlap(const float* taps, const Atom& a, const Atom& b) {
+  const int left = std::max(a.left, b.left);
+  const int columns = std::min(a.left + a.columns, b.left + b.columns) - left;
   Dot dot;
-  for (int y = std::max(a.top, b.top); y < std::min(a.top + a.rows, b.top + b.rows); ++y) {
-    dot.add(a.at(y, left), b.at(y, left), columns);
-  }
+  for (int y = std::max(a.top, b.top); y < std::min(a.top + a.rows, b.top + b.rows); ++y)
+    dot.add(taps + a.tapAt(y, left), taps + b.tapAt(y, left), columns);
   return dot.total();
 }
 
-std::vector<Atom> atomsOf(const Dictionary& dictionary, const std::vector<Wavelet>& wavelets) {
-  std::vector<Atom> atoms;
-  for (const Wavelet& wavelet : wavelets) {
-    const Band& band = dictionary.bandOf(wavelet.filter);
-    const Window window(band, wavelet.y, wavelet.x, dictionary.height, dictionary.width);
-    for (int part = 0; part < band.parts(); ++part) {
-      atoms.push_back({window, &dictionary.taps[band.tapsOf(wavelet.filter, part)], band.side(),
-                       dictionary.gainOf(wavelet, part)});
-    }
-  }
-  return atoms;
-}
-
 // Writes G's upper triangle, and returns the first row that is not zero in each column.
-std::vector<int> writeGram(const std::vector<Atom>& atoms, Block gram, int threads) {
+std::vector<int> writeGram(const float* taps, const std::vector<Atom>& atoms, Block gram, int threads) {
   const int size = static_cast<int>(atoms.size());
   std::vector<int> tops(size);
   parallelFor(threads, size, [&](int i) {
@@ -56,7 +30,8 @@ std::vector<int> writeGram(const std::vector<Atom>& atoms, Block gram, int threa
     std::fill(gram[i], gram[i + 1], 0.0);
     gram[i][i] = 1 + kRidge;
     for (int j = i + 1; j < size; ++j) {
-      if (atoms[i].meets(atoms[j])) gram[i][j] = overlap(atoms[i], atoms[j]) * atoms[i].gain * atoms[j].gain;
+      if (atoms[i].meets(atoms[j]))
+        gram[i][j] = overlap(taps, atoms[i], atoms[j]) * atoms[i].gain * atoms[j].gain;
     }
   });
   return tops;
@@ -119,31 +94,34 @@ void packPanels(ConstBlock upper, std::span<const int> tops, Coupling& coupling,
 
 class FactoredBasis : public Basis {
  public:
-  FactoredBasis(Dictionary dictionary, const std::vector<Wavelet>& wavelets, int threads)
-      : dictionary_(std::move(dictionary)), atoms_(atomsOf(dictionary_, wavelets)), threads_(threads) {
+  FactoredBasis(Dictionary source, const std::vector<Wavelet>& wavelets, int threads)
+      : Basis(std::move(source), wavelets), threads_(threads) {
+    // What it holds once it is factored.
+    hostBytes = 2 * size * size * sizeof(double);
+  }
+
+  std::shared_ptr<const Coupling> coupling() const override {
+    const std::lock_guard lock(mutex_);
+    if (coupling_) return coupling_;
     auto packed = std::make_shared<Coupling>();
-    size = atoms_.size();
-    pixels = dictionary_.pixels();
     packed->size = static_cast<int>(size);
     packed->padded = roundUp(packed->size, kPanel);
     const int width = roundUp(packed->size, kPad);
     values_.reset(new double[size * width]);
     factor_ = {values_.get(), width};
-    const std::vector<int> tops = writeGram(atoms_, factor_, threads);
-    packBlocks(factor_, tops, *packed, threads);
+    const std::vector<int> tops = writeGram(dictionary.taps.data(), atoms, factor_, threads_);
+    packBlocks(factor_, tops, *packed, threads_);
     factorRows(factor_, packed->size, width, tops);
-    packPanels(factor_, tops, *packed, threads);
-    hostBytes =
-        size * width * sizeof(double) + (packed->blocks.size() + packed->panels.size()) * sizeof(float);
-    coupling = std::move(packed);
+    packPanels(factor_, tops, *packed, threads_);
+    return coupling_ = std::move(packed);
   }
 
   void draw(float* out) const override {
     std::fill_n(out, size * pixels, 0.0f);
     for (size_t i = 0; i < size; ++i) {
-      forEachRow(atoms_[i], [&](const float* taps, int pixel, int count) {
+      forEachRow(atoms[i], [&](const float* taps, int pixel, int count) {
         for (int x = 0; x < count; ++x)
-          out[i * pixels + pixel + x] = static_cast<float>(taps[x] * atoms_[i].gain);
+          out[i * pixels + pixel + x] = static_cast<float>(taps[x] * atoms[i].gain);
       });
     }
   }
@@ -167,6 +145,7 @@ class FactoredBasis : public Basis {
   }
 
   void project(const float* images, int count, float* coefficients, float* rebuilt) const override {
+    coupling();
     inLanes(count, [&](size_t first, int lanes, Vd* image, Vd* solved) {
       for (int lane = 0; lane < lanes; ++lane)
         addToLane(images + (first + lane) * pixels, pixels, 1, image, lane);
@@ -182,6 +161,7 @@ class FactoredBasis : public Basis {
   // Conditions white noise on its responses, counting the ridge as noise on each of them.
   void synthesize(const float* responses, int count, bool noisy, RandomKey key, uint32_t firstChain,
                   float* images) const override {
+    coupling();
     inLanes(count, [&](size_t first, int lanes, Vd* image, Vd* missing) {
       std::vector<float> noise(noisy ? roundUp<size_t>(std::max(pixels, size), kNormalGroup) : 0);
       for (int lane = 0; lane < lanes; ++lane) {
@@ -200,11 +180,6 @@ class FactoredBasis : public Basis {
     });
   }
 
-  void precondition(const float* responses, int count, const float* damping, const float* gradient,
-                    float* step) const override {
-    SF_ISA::precondition(*coupling, responses, count, damping, gradient, step);
-  }
-
  private:
   // Calls work(first image, images, zeroed pixels, zeroed responses) for each vector of images.
   template <class Work>
@@ -217,11 +192,11 @@ class FactoredBasis : public Basis {
     });
   }
 
-  // Applies the inverse of G.
+  // Applies the inverse of G, which must have been factored.
   void divide(Vd* responses) const {
     const Block x{reinterpret_cast<double*>(responses), kDoubleLanes};
-    solveLower(factor_, coupling->size, x, kDoubleLanes);
-    solveUpper(factor_, coupling->size, x, kDoubleLanes);
+    solveLower(factor_, coupling_->size, x, kDoubleLanes);
+    solveUpper(factor_, coupling_->size, x, kDoubleLanes);
   }
 
   static void addToLane(const float* from, size_t count, double scale, Vd* to, int lane) {
@@ -237,7 +212,8 @@ class FactoredBasis : public Basis {
   template <class Use>
   SF_INLINE void forEachRow(const Atom& atom, Use use) const {
     for (int row = 0; row < atom.rows; ++row) {
-      use(atom.at(atom.top + row, atom.left), atom.firstPixel + row * dictionary_.width, atom.columns);
+      use(&dictionary.taps[atom.tapAt(atom.top + row, atom.left)], atom.firstPixel + row * dictionary.width,
+          atom.columns);
     }
   }
 
@@ -245,31 +221,31 @@ class FactoredBasis : public Basis {
   void addResponses(const Vd* image, double sign, Vd* responses) const {
     for (size_t i = 0; i < size; ++i) {
       Vd sums[4] = {};
-      forEachRow(atoms_[i], [&](const float* taps, int pixel, int count) {
+      forEachRow(atoms[i], [&](const float* taps, int pixel, int count) {
         int x = 0;
         for (; x + 4 <= count; x += 4) {
           for (int k = 0; k < 4; ++k) sums[k] += double{taps[x + k]} * image[pixel + x + k];
         }
         for (; x < count; ++x) sums[0] += double{taps[x]} * image[pixel + x];
       });
-      responses[i] += (sums[0] + sums[1] + sums[2] + sums[3]) * (sign * atoms_[i].gain);
+      responses[i] += (sums[0] + sums[1] + sums[2] + sums[3]) * (sign * atoms[i].gain);
     }
   }
 
   // image += B coefficients.
   void addWavelets(const Vd* coefficients, Vd* image) const {
     for (size_t i = 0; i < size; ++i) {
-      const Vd amount = coefficients[i] * atoms_[i].gain;
-      forEachRow(atoms_[i], [&](const float* taps, int pixel, int count) {
+      const Vd amount = coefficients[i] * atoms[i].gain;
+      forEachRow(atoms[i], [&](const float* taps, int pixel, int count) {
         for (int x = 0; x < count; ++x) image[pixel + x] += double{taps[x]} * amount;
       });
     }
   }
 
-  Dictionary dictionary_;
-  std::vector<Atom> atoms_;
-  std::unique_ptr<double[]> values_;
-  Block factor_{};
+  mutable std::mutex mutex_;
+  mutable std::unique_ptr<double[]> values_;
+  mutable Block factor_{};
+  mutable std::shared_ptr<const Coupling> coupling_;
   int threads_;
 };
 

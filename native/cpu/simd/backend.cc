@@ -4,6 +4,7 @@
 #include "cpu/frame/convolver.h"
 #include "cpu/morph/kernels.h"
 #include "cpu/simd/kernels.h"
+#include "cpu/simd/vector.h"
 #include "cpu/threads.h"
 
 namespace sf::cpu::SF_ISA {
@@ -28,8 +29,20 @@ class CpuBackend : public HostBackend {
  public:
   explicit CpuBackend(int threads) : threads_(threads) {}
 
-  std::shared_ptr<Array> createArray(size_t size) override { return std::make_shared<HostArray>(size); }
+  std::shared_ptr<Array> createArray(size_t size, const float* values) override {
+    auto array = std::make_shared<HostArray>(size);
+    if (values != nullptr) std::copy_n(values, size, array->floats.data);
+    return array;
+  }
   void copy(Floats from, Floats to) override { std::copy_n(from.data, from.size, to.data); }
+  void sumSquares(Floats resident, double* total) override {
+    constexpr size_t kRun = size_t{1} << 20;
+    Dot dot;
+    for (size_t first = 0; first < resident.size; first += kRun)
+      dot.add(resident.data + first, resident.data + first,
+              static_cast<int>(std::min(kRun, resident.size - first)));
+    *total = dot.total();
+  }
 
   std::shared_ptr<Bank> createBank(Dictionary dictionary) override {
     return std::make_shared<SpectralBank>(std::move(dictionary), threads_);
@@ -70,15 +83,9 @@ class CpuBackend : public HostBackend {
     });
   }
 
-  void survey(std::span<const Survey> jobs) override {
-    for (const Survey& job : jobs) SF_ISA::survey(job, threads_);
-  }
-  void sweep(std::span<const Sweep> jobs) override {
-    for (const Sweep& job : jobs) SF_ISA::sweep(job, threads_);
-  }
-  void pool(std::span<const Pooling> jobs) override {
-    for (const Pooling& job : jobs) SF_ISA::pool(job, threads_);
-  }
+  void survey(const Survey& job) override { SF_ISA::survey(job, threads_); }
+  void sweep(const Sweep& job) override { SF_ISA::sweep(job, threads_); }
+  void pool(const Pooling& job) override { SF_ISA::pool(job, threads_); }
 
   void extract(const Extraction& job) override { SF_ISA::extract(job, threads_); }
   void scan(const Scan& job) override { SF_ISA::scan(job, threads_); }
@@ -89,25 +96,22 @@ class CpuBackend : public HostBackend {
   }
   void solve(const Systems& job) override { SF_ISA::solve(job, threads_); }
 
-  void describe(std::span<const Description> jobs) override {
-    for (const Description& job : jobs) SF_ISA::describe(job, threads_);
-  }
-  void smooth(std::span<const Smoothing> jobs) override {
-    for (const Smoothing& job : jobs) SF_ISA::smooth(job, threads_);
-  }
-  void match(std::span<const Comparison> jobs) override {
-    for (const Comparison& job : jobs) SF_ISA::match(job, threads_);
-  }
+  void describe(const Description& job) override { SF_ISA::describe(job, threads_); }
+  void smooth(const Smoothing& job) override { SF_ISA::smooth(job, threads_); }
+  void match(const Comparison& job) override { SF_ISA::match(job, threads_); }
   void deform(const Deformation& job) override { SF_ISA::deform(job, threads_); }
 
   std::shared_ptr<Basis> createBasis(Dictionary dictionary, const std::vector<Wavelet>& wavelets) override {
     return SF_ISA::createBasis(std::move(dictionary), wavelets, threads_);
   }
-  std::shared_ptr<Sampler> createSampler(std::shared_ptr<const Coupling> coupling) override {
-    return std::make_shared<HostSampler>(std::move(coupling));
+  std::shared_ptr<Sampler> createSampler(const Basis& basis) override {
+    return std::make_shared<HostSampler>(basis.coupling());
   }
-  void anneal(std::span<const Anneal> jobs) override {
-    for (const Anneal& job : jobs) SF_ISA::anneal(*owned<HostSampler>(*job.sampler).coupling, job, threads_);
+  void anneal(const Anneal& job) override {
+    SF_ISA::anneal(*owned<HostSampler>(*job.sampler).coupling, job, threads_);
+  }
+  void precondition(const Preconditioning& job) override {
+    SF_ISA::precondition(*owned<HostSampler>(*job.sampler).coupling, job);
   }
 
  private:

@@ -29,10 +29,9 @@ void warp(const Warp& job, int threads);
 void multiply(const Matrix& a, const Matrix& b, float* out, int threads);
 void solve(const Systems& job, int threads);
 
-void anneal(const Coupling& coupling, const Anneal& job, int threads);
+void anneal(const Coupling& coupling, Anneal job, int threads);
+void precondition(const Coupling& coupling, const Preconditioning& job);
 
 std::shared_ptr<Basis> createBasis(Dictionary dictionary, const std::vector<Wavelet>& wavelets, int threads);
-void precondition(const Coupling& coupling, const float* responses, int count, const float* damping,
-                  const float* gradient, float* step);
 
 }  // namespace sf::cpu::SF_ISA

@@ -18,7 +18,7 @@ import { onEachTarget } from '../../support/targets.js';
 const native = addon();
 const original = { ...native };
 const OPERATIONS = Object.keys(original).filter(
-  (name) => !/^(instructionSets|cudaStatus|dispose)$/.test(name),
+  (name) => !/^(instructionSets|cudaStatus|dispose|beforeExit)$/.test(name),
 );
 const copyOf = (named) =>
   Object.fromEntries(
@@ -54,7 +54,6 @@ async function imageCalls(backend) {
   await basis.project(floats(63));
   await basis.combine(await basis.analyze(floats(63)));
   await basis.synthesize(floats(3), floats(63), { key: randomKey(0, 0), firstChain: 0 });
-  await basis.precondition(floats(6), floats(3).map(Math.abs), floats(3));
   await backend.warp({ ...size, data: floats(63) }, Float64Array.of(4, 3, 1, 0.2, -0.2, 1), {
     ...size,
     data: floats(63),

@@ -1,5 +1,6 @@
-import { anneal } from '../../../dist/images/frame/anneal.js';
+import { anneal, tallyChains } from '../../../dist/images/frame/anneal.js';
 import { Dictionary } from '../../../dist/images/frame/dictionary.js';
+import { openCpu } from '../../../dist/images/kernels/open.js';
 import { combine, dot, gramOf, solve, times } from '../../reference/algebra.js';
 import { basisOf } from '../../reference/convolve.js';
 import { filtersOf } from '../../reference/filters.js';
@@ -74,5 +75,54 @@ onEachTarget('the preconditioner solves its system', async (t, backend) => {
   const matrix = gram.map((row, i) =>
     row.map((value, j) => value * agreement(i, j) + (i === j ? damping[i] : 0)),
   );
-  close(t, times(matrix, await basis.precondition(responses, damping, gradient)), gradient, 0.015);
+  const words = new Uint32Array(2 * basis.size);
+  signs.forEach((chain, c) =>
+    chain.forEach((sign, i) => (words[(c >> 5) * basis.size + i] |= (sign < 0) << (c % 32))),
+  );
+  const step = await (
+    await backend.createSampler(basis)
+  ).precondition(words, signs.length, damping, gradient);
+  close(t, times(matrix, step), gradient, 0.015);
+});
+
+onEachTarget("a tally is the chains' own sums and signs", async (t, backend) => {
+  const sampler = await backend.createSampler(await create(backend));
+  const { size: weights } = sampler;
+  const count = 37;
+  const options = { key, count, offsets: seeded(4).floats(count * weights) };
+  const job = [sampler, seeded(5).floats(weights, 0.3), Float32Array.of(1, 0.3, 3), options];
+  const chains = split((await anneal(...job)).responses, weights);
+  const { sums, squares, signs } = await tallyChains(...job);
+  const excesses = Array.from(sums, (_, i) =>
+    chains.map((chain, c) => Math.abs(chain[i]) - Math.abs(options.offsets[c * weights + i])),
+  );
+  close(
+    t,
+    sums,
+    excesses.map((own) => own.reduce((a, b) => a + b)),
+    1e-6,
+  );
+  close(
+    t,
+    squares,
+    excesses.map((own) => dot(own, own)),
+    1e-6,
+  );
+  t.true(
+    chains.every((chain, c) =>
+      chain.every((r, i) => ((signs[(c >> 5) * weights + i] >>> (c % 32)) & 1) === Number(r < 0)),
+    ),
+  );
+});
+
+// Past 1,024 weights, a GPU factors G in many launches. Each wavelet meets only its neighbours in the list.
+onEachTarget('the factor of a long band gives chains that start as on the CPU', async (t, backend) => {
+  const grid = { width: 5, height: 1600 };
+  const chosen = Array.from({ length: 530 }, (_, i) => ({ filter: (7 * i) % 16, y: 3 * i + 2, x: i % 5 }));
+  const starts = async (own) => {
+    const sampler = await own.createSampler(await create(own, chosen, grid));
+    const still = Float32Array.of(1, 1e-9, 1);
+    return (await anneal(sampler, new Float32Array(sampler.size), still, { key, count: 2 })).responses;
+  };
+  close(t, await starts(backend), await starts(await openCpu(1, 'portable')), 1e-5);
 });

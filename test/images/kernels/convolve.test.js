@@ -43,9 +43,10 @@ onEachTarget('convolution matches plain sums at every width from 1 to 70', async
 const cases = {
   'several scales and images': [{ scales: [0.7, 1, 1.4], dog: [9, 39] }, { width: 37, height: 29 }, 2],
   'a filter wider than the image': [{ scales: [3], dog: [101] }, { width: 13, height: 9 }, 1],
-  'a filter too wide for shared memory': [{ scales: [0.3, 5.2] }, { width: 65, height: 36 }, 1],
+  'a wide filter beside a narrow one': [{ scales: [0.3, 5.2] }, { width: 65, height: 36 }, 1],
   'a wide image of several tiles': [{ scales: [0.5], dog: [15] }, { width: 431, height: 7 }, 1],
-  'an image of tiles both ways': [{ scales: [0.25], dog: [5] }, { width: 203, height: 211 }, 1],
+  'a wide filter on several tiles': [{ scales: [2.1] }, { width: 3, height: 300 }, 2],
+  'an image of tiles both ways': [{ scales: [0.25], dog: [5] }, { width: 259, height: 257 }, 1],
   'an image whose transform has two middle passes': [
     { scales: [], dog: [121] },
     { width: 3, height: 330 },

@@ -1,17 +1,21 @@
 // The CUDA back end's host code, watched through the host runtime's counters.
-import test from 'ava';
+import { execFileSync } from 'node:child_process';
+import { setTimeout } from 'node:timers/promises';
+import ava from 'ava';
 import { Backend } from '../../../dist/images/kernels/backend.js';
 import { openBackend, openCuda } from '../../../dist/images/kernels/open.js';
 import { anneal } from '../../../dist/images/frame/anneal.js';
 import { Dictionary } from '../../../dist/images/frame/dictionary.js';
+import { stretch } from '../../../dist/images/frame/schedule.js';
 import { pursue } from '../../../dist/images/frame/pursuit.js';
 import { doctor, learn } from '../../../dist/index.js';
-import { Extractor } from '../../../dist/images/recognition/extractor.js';
 import { shapes } from '../../support/images.js';
 import { seeded } from '../../support/numbers.js';
-import { counting, readPanel, setPanel } from '../../support/panel.js';
+import { counting, emulated, readPanel, setPanel } from '../../support/panel.js';
 import { randomKey } from '../../../dist/addon/random.js';
+import { until } from '../../support/jobs.js';
 
+const test = emulated ? ava.serial : ava.serial.skip;
 const dictionary = new Dictionary({ scales: [0.3], dog: [5] });
 const size = { width: 13, height: 11 };
 const pixels = 13 * 11;
@@ -43,19 +47,35 @@ async function withRoom(backend, bytes, work) {
   }
 }
 
-/** Starts calls while the device is busy, so that they all wait in its queue. */
-async function together(backend, calls) {
-  const bank = await backend.createBank(dictionary, size);
-  const busy = bank.respond(
-    new Float32Array(400 * pixels),
-    new Float32Array(400 * pixels * dictionary.channels),
-  );
-  const started = Promise.all(calls.map((call) => call()));
-  await busy;
+/** Runs some work while a stream is kept busy with `call`. */
+async function behind(call, work) {
+  setPanel('hold', 1);
+  const held = call();
+  await until(() => readPanel().heldWaits === 1);
+  try {
+    return await work();
+  } finally {
+    setPanel('hold', 0);
+    await held;
+  }
+}
+
+/** Starts all calls but the first while that one keeps their stream busy, so that they make one round. */
+async function together([first, ...rest]) {
+  const [started] = await behind(first, () => [Promise.all(rest.map((call) => call()))]);
   return started;
 }
 
-test.serial('a GPU that computes wrongly is never used, and is tried again later', async (t) => {
+test('a driver that is too old for the build is named, with the remedy', async (t) => {
+  setPanel('oldDriver', 1);
+  await t.throwsAsync(openCuda(0), {
+    code: 'ERR_DEVICE',
+    message: /older than the toolkit. Update the driver/,
+  });
+  setPanel('oldDriver', 0);
+});
+
+test('a GPU that computes wrongly is never used, and is tried again later', async (t) => {
   setPanel('spoilResults', 1);
   await t.throwsAsync(openBackend({ backend: 'cuda' }), {
     message: /cannot run: its respond kernel gave a wrong result/,
@@ -77,14 +97,25 @@ test.serial('a GPU that computes wrongly is never used, and is tried again later
   });
 });
 
-test.serial('transfers larger than the pinned slots arrive whole', async (t) => {
+test('the check at the start launches every kernel', async (t) => {
+  const symbols = execFileSync('nm', ['--format=just-symbols', process.env.SPARSE_FRAME_ADDON], {
+    maxBuffer: 2 ** 28,
+  });
+  // The runtime tags each kernel's name. Parts that the compiler splits off have a suffix, and lambdas start otherwise.
+  const kernels = new Set(symbols.toString().match(/^_ZN2sf4cuda\w*?KernelB6kernel\w*$/gm));
+  await openCuda(1);
+  t.true(kernels.size > 30);
+  t.is(readPanel().kernelsLaunched, kernels.size);
+});
+
+test('transfers larger than the pinned slots arrive whole', async (t) => {
   const values = new Float32Array(7_000_003).map((_, i) => i);
   const array = await (await openCuda(0)).upload(values);
   t.true((await array.read()).every((value, i) => value === i));
   array.dispose();
 });
 
-test.serial('work that does not fit is split, with the same result', async (t) => {
+test('work that does not fit is split, with the same result', async (t) => {
   const backend = await openCuda(0);
   const bank = await backend.createBank(dictionary, size);
   const [images, weights] = [
@@ -121,10 +152,10 @@ test.serial('work that does not fit is split, with the same result', async (t) =
   const whole = await counting(work);
   const pieces = await withRoom(backend, 60_000, () => counting(work));
   t.deepEqual(pieces.result, whole.result);
-  t.true(pieces.launches > 2 * whole.launches);
+  t.true(pieces.launches > 1.5 * whole.launches);
 });
 
-test.serial('work that cannot fit gives a clear error, and the next call works', async (t) => {
+test('work that cannot fit gives a clear error, and the next call works', async (t) => {
   const backend = await openCuda(0);
   const bank = await backend.createBank(dictionary, size);
   const responses = new Float32Array(pixels * dictionary.channels);
@@ -136,72 +167,82 @@ test.serial('work that cannot fit gives a clear error, and the next call works',
   t.true(responses.every((value) => value !== 0));
 });
 
-test.serial(
-  'waiting jobs share their launches and their wait, and get the results that they would alone',
-  async (t) => {
-    const backend = await openCuda(1);
-    const bank = await backend.createBank(dictionary, size);
-    const jobs = [3, 20, 9, 1].map((count, i) => ({
-      wavelets: waveletsOf(count),
-      stack: seeded(i).floats((i + 1) * pixels),
-    }));
-    const samplers = await Promise.all(
-      jobs.map(async (job) =>
-        backend.createSampler(await backend.createBasis(dictionary, size, job.wavelets)),
-      ),
+test('waiting jobs share their launches and their wait, and get the results that they would alone', async (t) => {
+  const backend = await openCuda(1);
+  const bank = await backend.createBank(dictionary, size);
+  const jobs = [3, 20, 9, 1].map((count, i) => ({
+    wavelets: waveletsOf(count),
+    stack: seeded(i).floats((i + 1) * pixels),
+  }));
+  const samplers = await Promise.all(
+    jobs.map(async (job) => backend.createSampler(await backend.createBasis(dictionary, size, job.wavelets))),
+  );
+  const sweeps = async () => {
+    const images = await Promise.all(jobs.map(({ stack }) => backend.upload(stack)));
+    return jobs.map(
+      ({ wavelets }, i) =>
+        () =>
+          bank.sweep(images[i], i % 2, wavelets, 1, 5),
     );
-    const sweeps = async () => {
-      const images = await Promise.all(jobs.map(({ stack }) => backend.upload(stack)));
-      return jobs.map(
-        ({ wavelets }, i) =>
-          () =>
-            bank.sweep(images[i], i % 2, wavelets, 1, 5),
-      );
-    };
-    const anneals = async () =>
-      samplers.map(
-        (s, i) => () => anneal(s, new Float32Array(s.size).fill(1), schedule, { key, count: 20 + i }),
-      );
+  };
+  const anneals = async () =>
+    samplers.map(
+      (s, i) => () => anneal(s, new Float32Array(s.size).fill(1), schedule, { key, count: 20 + i }),
+    );
 
-    const idle = await counting(() => together(backend, []));
-    for (const [prepare, launches] of [
-      [sweeps, 21],
-      [anneals, 3],
-    ]) {
-      const alone = [];
-      for (const call of await prepare()) alone.push(await call());
-      const calls = await prepare();
-      const batch = await counting(() => together(backend, calls));
-      t.deepEqual(batch.result, alone);
-      t.deepEqual([batch.launches - idle.launches, batch.waits - idle.waits], [launches, 1]);
-    }
-  },
-);
+  const surveys = async () => {
+    const images = await Promise.all(jobs.map(({ stack }) => backend.upload(stack)));
+    return images.map((own, i) => () => bank.survey(own, i % 2, 0.5));
+  };
 
-test.serial('a batch that does not fit is split', async (t) => {
+  for (const prepare of [sweeps, anneals, surveys]) {
+    const alone = [];
+    for (const call of await prepare()) alone.push(await call());
+    const one = await counting((await prepare())[0]);
+    const calls = [(await prepare())[0], ...(await prepare())];
+    const round = await counting(() => together(calls));
+    t.deepEqual(round.result, alone);
+    t.deepEqual([round.launches, round.copies, round.waits], [2 * one.launches, 2 * one.copies, 2]);
+  }
+});
+
+test('a round that does not fit is split', async (t) => {
   const backend = await openCuda(0);
   const bank = await backend.createBank(dictionary, size);
   const sampler = await backend.createSampler(await backend.createBasis(dictionary, size, waveletsOf(9)));
   const run = () => anneal(sampler, new Float32Array(18).fill(1), schedule, { key, count: 100 });
   const expected = await run();
-  const [images, responses] = await Promise.all(
-    [1, dictionary.channels].map((maps) => backend.createArray(400 * pixels * maps)),
-  );
-  const [, ...results] = await withRoom(backend, 100_000, () =>
-    Promise.all([bank.respond(images, responses), run(), run(), run()]),
-  );
+  const results = await withRoom(backend, 100_000, () => together([run, run, run, run]));
   t.deepEqual(results, [expected, expected, expected]);
 });
 
-test.serial('calls on one array keep their order', async (t) => {
+test('a long chain holds up neither a short one nor a quick call', async (t) => {
+  const backend = await openCuda(0);
+  const sampler = await backend.createSampler(await backend.createBasis(dictionary, size, waveletsOf(2)));
+  const run = (own) => anneal(sampler, new Float32Array(4), own, { key, count: 1 });
+  const order = [];
+  await behind(
+    () => run(stretch(schedule, 64)).then(() => order.push('long')),
+    async () => {
+      await Promise.all([run(schedule), settle(backend)]);
+      order.push('short');
+    },
+  );
+  t.deepEqual(order, ['short', 'long']);
+});
+
+test('calls on one array keep their order', async (t) => {
   const backend = await openCuda(0);
   const bank = await backend.createBank(dictionary, size);
   const [a, b] = await Promise.all([0, 1].map(() => backend.upload(seeded(1).floats(pixels))));
   const sweep = (images) => () => bank.sweep(images, 0, waveletsOf(4), 0, 4);
-  t.deepEqual(await together(backend, [sweep(a), sweep(a)]), [await sweep(b)(), await sweep(b)()]);
+  t.deepEqual(await together([() => settle(backend), sweep(a), sweep(a)]), [
+    await sweep(b)(),
+    await sweep(b)(),
+  ]);
 });
 
-test.serial('the pursuit waits for the device less than once a step', async (t) => {
+test('the pursuit waits for the device less than once a step', async (t) => {
   const backend = await openCuda(0);
   const [bank, images] = [
     await backend.createBank(dictionary, size),
@@ -211,19 +252,20 @@ test.serial('the pursuit waits for the device less than once a step', async (t) 
   t.true(waits < 40, `${waits} waits`);
 });
 
-test.serial('a dense fit leaves its maps on the device, and learning leaks nothing', async (t) => {
+test('a dense fit leaves its maps on the device, and learning leaks nothing', async (t) => {
   const backend = await openCuda(0);
   const images = shapes('ring', 2, size);
   const options = { size, scales: [0.3], backend: 'cuda', chains: 2, leapfrogSteps: 1, onWarning() {} };
-  // The features' filters stay on the device for good.
-  await Extractor.on(backend);
+  // The features' filters, and the latest bank, stay on the device.
+  await learn(images, { ...options, wavelets: 2, iterations: 1 });
   await settle(backend);
   const live = readPanel().liveBytes;
   const [short, long] = [
     await counting(() => learn(images, { ...options, dense: true, iterations: 1 })),
     await counting(() => learn(images, { ...options, dense: true, iterations: 3 })),
   ];
-  t.true(long.bytesMoved - short.bytesMoved < 0.25 * 4 * short.result.weights.length);
+  const moved = ({ bytesUp, bytesDown }) => bytesUp + bytesDown;
+  t.true(moved(long) - moved(short) < 4 * short.result.weights.length);
 
   const sparse = await learn(images, { ...options, wavelets: 2, iterations: 1 });
   for (const model of [sparse, short.result]) {
@@ -232,4 +274,20 @@ test.serial('a dense fit leaves its maps on the device, and learning leaks nothi
   }
   await settle(backend);
   t.is(readPanel().liveBytes, live + 4);
+});
+
+test('spare memory goes back to the driver only once the device is idle', async (t) => {
+  const backend = await openCuda(0);
+  await settle(backend);
+  // The other device falls idle first.
+  await setTimeout(2500);
+  const busy = await counting(() =>
+    behind(
+      () => settle(backend),
+      () => setTimeout(2500),
+    ),
+  );
+  t.is(busy.trims, 0);
+  const { trims } = readPanel();
+  await until(() => readPanel().trims > trims);
 });

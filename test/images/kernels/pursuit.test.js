@@ -38,6 +38,7 @@ function peaksOf(scored) {
 for (const [shift, count] of [
   [0, 1],
   [1, 7],
+  [0, 35],
   [3, 5],
 ]) {
   const setting = { filters, size, shift };
