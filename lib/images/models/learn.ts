@@ -111,10 +111,10 @@ export function settle(images: readonly ImageSource[], options: LearnOptions): S
     normalize,
     localContrast,
     shift,
-    published,
-    colour: !published && !dense && !options.grey,
     sourceSize: medianSize(images),
     seed,
+    published,
+    colour: !published && !dense && !options.grey,
   };
 }
 

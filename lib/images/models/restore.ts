@@ -22,7 +22,8 @@ import {
 import { stackOf, writeImages } from '../io/write-images.js';
 import type { Backend } from '../kernels/backend.js';
 import { openBackend } from '../kernels/open.js';
-import { restore, visibleOf, type Prior } from '../morph/restore.js';
+import type { Prior } from '../morph/condition.js';
+import { restore, visibleOf } from '../morph/restore.js';
 
 export interface RestoreOptions extends RunOptions {
   /** Conditional samples. Default 32. */

@@ -17,7 +17,7 @@ import type { Basis } from '../kernels/basis.js';
 import { openCpu } from '../kernels/open.js';
 import { resize } from '../kernels/resize.js';
 import { packWavelets, weightCount, type Wavelet } from '../kernels/types.js';
-import type { Prior } from '../morph/restore.js';
+import type { Prior } from '../morph/condition.js';
 import { deformed } from '../recognition/slides.js';
 import { exposureOf } from '../render/grey.js';
 import { strokesOf, type Stroke } from '../render/sketch.js';

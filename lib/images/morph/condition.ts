@@ -1,96 +1,238 @@
-// The template given part of an image. The image is taken to be a mix of some pictures, with a Gaussian prior on
-// their shares, plus a smooth residual. Differences between nearby pixels make that residual about white, so
-// the shares' posterior comes from a regression on the differences that are visible.
-import { addTo, dot, joined, rows } from '../../core/arrays.js';
-import { indicesWhere } from '../../core/loops.js';
+// The template given the visible part of an image. A warp is fitted, and then z. The residual is a smooth random
+// field that is correlated with its own mirror image. A hole leaves the warp unsure, so a few are averaged.
+import { addTo, joined, range, rows, scale } from '../../core/arrays.js';
+import type { Draws } from '../../core/draws.js';
 import { mapFew } from '../../core/map-few.js';
+import { statsOf } from '../../core/stats.js';
+import { breathe } from '../../core/tasks.js';
 import { blurred } from '../frame/contrast.js';
 import type { Size } from '../image.js';
-import { rowProducts, solve, times } from '../kernels/algebra.js';
+import { normals, times } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
-import { E } from './maps.js';
+import { resize } from '../kernels/resize.js';
+import type { Components } from './components.js';
+import { fitWarps, gridFor, repeated, type Warps } from './correspond.js';
+import { bend, unwarp } from './deform.js';
+import { Differences } from './differences.js';
+import { cellsFor, E } from './maps.js';
+import { Membrane } from './membrane.js';
+import { mapsOf, planesFrom } from './morph.js';
 
-/** The two pixels of a difference are this share of the image apart. */
-const LAG = E('LAG', 0.05);
-/** Neighbouring differences share their errors, so that a whole image counts as only this many. */
-const INDEPENDENT = E('INDEP', 150);
+// These were chosen on holes cut from training images of eight classes of animal faces.
 
-export interface SharePrior {
-  mean: number;
-  deviation: number;
+/** The priors on the shares of the mean, of each component, and of the mirrored residual. */
+const PRIORS = {
+  mean: { mean: 0.7, deviation: 0.2 },
+  component: { mean: 0, deviation: 0.7 },
+  mirror: { mean: 0.25, deviation: 0.15 },
+};
+/** The warps that are averaged: the noise that each assumes, where more is stiffer, and whether it takes the view that fits less well. */
+const FITS = [
+  { noise: 1.5, otherView: false },
+  { noise: E('N2', 20), otherView: false },
+  { noise: E('N3', 4), otherView: true },
+];
+/** Two pixels this share of the image apart show how much the residual varies. */
+const ROUGHNESS_LAG = 0.1;
+/** A draw's residual is this many times as rough as the visible one, to which the model was fitted. */
+const UNSEEN_ROUGHNESS = E('ROUGH', 1.1);
+/** The wavelets may make up this share of that residual's variance. */
+const MOST_WAVELET_SHARE = 0.5;
+/** The cells along the longer side of the coarsest octave of the rest, and the pixels in a cell of the finest. */
+const CLOUD = { fewestCells: 4, finestCell: 3 };
+
+export interface Prior {
+  size: Size;
+  normalize: boolean;
+  appearance: Pick<Components, 'rank' | 'loadings'>;
+  /** Without it, there is no warp. */
+  template?: Float32Array;
+  /** For each of some references' means, the sum of wavelets that the weights add to it. */
+  tilt(means: Float32Array): Promise<Float32Array>;
 }
 
-export class Differences {
-  private constructor(
-    private readonly size: Size,
-    private readonly lag: number,
-    /** The first pixels of the pairs that lie across, and of those that lie down. */
-    private readonly firsts: readonly Int32Array[],
-  ) {}
+/** An image's warp, and that of its mirror image. */
+type Pose = readonly [own: Warps, opposite: Warps];
 
-  static async among(size: Size, isVisible: (pixel: number) => boolean, share = LAG): Promise<Differences> {
-    const { width, height } = size;
-    const lag = Math.ceil(share * Math.min(width, height));
-    return new Differences(size, lag, [
-      await indicesWhere(
-        0,
-        width * height,
-        (i) => (i % width) + lag < width && isVisible(i) && isVisible(i + lag),
-      ),
-      await indicesWhere(0, width * (height - lag), (i) => isVisible(i) && isVisible(i + lag * width)),
-    ]);
-  }
+async function posesOf(
+  backend: Backend,
+  { size, template }: Prior,
+  grey: Float32Array,
+  covered: Float32Array,
+  signal?: AbortSignal,
+): Promise<Pose[]> {
+  const warps = new Float32Array(gridFor(size).length);
+  if (!template)
+    return [
+      [
+        { warps, flips: Int32Array.of(0) },
+        { warps, flips: Int32Array.of(1) },
+      ],
+    ];
+  const { rows: height, columns: width } = cellsFor(size);
+  // A cell beside the hole has some of it under its filters.
+  const near = blurred(await resize(covered, size, { width, height }), { width, height }, 1);
+  using maps = await mapsOf(
+    backend,
+    grey,
+    size,
+    2,
+    near.map((share) => Math.max(0, 1 - 2 * Math.abs(share))),
+  );
+  return await mapFew(FITS, async ({ noise, otherView }): Promise<Pose> => {
+    const fitted = await fitWarps(backend, maps, template, { size, views: 2, signal, noise });
+    return otherView ? [fitted.opposite, fitted] : [fitted, fitted.opposite];
+  });
+}
 
-  get count(): number {
-    return this.firsts[0].length + this.firsts[1].length;
-  }
-
-  /** Of each plane of a picture, end to end. */
-  of(picture: Float32Array): Float32Array {
-    const planes = rows(picture, this.size.width * this.size.height);
-    const differences = new Float32Array(planes.length * this.count);
-    let next = 0;
-    for (const plane of planes) {
-      const smooth = blurred(plane, this.size, Math.floor(this.lag / E('BL', 4)));
-      for (const [axis, step] of [this.lag, this.lag * this.size.width].entries()) {
-        for (const i of this.firsts[axis]) differences[next++] = smooth[i + step] - smooth[i];
-      }
-    }
-    return differences;
-  }
-
-  meanSquare(plane: Float32Array): number {
-    const differences = this.of(plane);
-    return dot(differences, differences) / (differences.length || 1);
-  }
-
-  /** The posterior mean of each picture's share of the image, and a way to turn normal numbers into draws about it. */
-  async regress(
-    backend: Backend,
-    image: Float32Array,
-    pictures: readonly Float32Array[],
-    priors: readonly SharePrior[],
-  ): Promise<{ shares: Float32Array; deviations: (normals: Float32Array) => Promise<Float32Array> }> {
-    const size = pictures.length;
-    const target = this.of(image);
-    const noise = dot(target, target) / this.count;
-    const precision = new Float32Array(size * size);
-    const evidence = new Float32Array(size);
-    if (noise > 0) {
-      const design = joined(await mapFew(pictures, (picture) => this.of(picture)));
-      const weight = INDEPENDENT / (2 * this.size.width * this.size.height * noise);
-      addTo(precision, await rowProducts(backend, design, design, target.length), weight);
-      addTo(evidence, await rowProducts(backend, design, target, target.length), weight);
-    }
-    priors.forEach(({ mean, deviation }, i) => {
-      precision[i * (size + 1)] += deviation ** -2;
-      evidence[i] += mean / deviation ** 2;
-    });
-    const identity = precision.map((_, i) => Number(i % (size + 1) === 0));
-    const root = await solve(backend, precision, identity, size, { half: true });
-    return {
-      shares: await solve(backend, precision, evidence, size),
-      deviations: (normals) => times(backend, normals, root, size),
+/** Noise that is strongest in its coarse octaves, as what a template misses is. */
+async function cloud(size: Size, draws: Draws): Promise<Float32Array> {
+  const total = new Float32Array(size.width * size.height);
+  const side = Math.max(size.width, size.height);
+  for (
+    let cells = CLOUD.fewestCells;
+    cells <= Math.max(CLOUD.fewestCells, side / CLOUD.finestCell);
+    cells *= 2
+  ) {
+    const coarse = {
+      width: Math.ceil((cells * size.width) / side),
+      height: Math.ceil((cells * size.height) / side),
     };
+    addTo(
+      total,
+      await resize(await normals(draws, coarse.width * coarse.height), coarse, size),
+      1 / Math.sqrt(cells),
+    );
   }
+  return total;
+}
+
+export interface Conditional {
+  /** The model's picture of the image, in as many planes as both have. */
+  expected: Float32Array;
+  /** Draws of the grey plane. */
+  drawn: Float32Array[];
+}
+
+interface Drawing {
+  count: number;
+  draws: Draws;
+  signal?: AbortSignal;
+}
+
+/** An image of the template's size, and how much of each pixel is hidden. */
+interface Masked {
+  image: Float32Array;
+  covered: Float32Array;
+  hidden: Uint8Array;
+  /** From this share on, a pixel counts as hidden. */
+  threshold: number;
+}
+
+/** What the template leaves of the image, and as much of its mirror image as the visible pixels bear out. */
+async function residualOf(
+  backend: Backend,
+  size: Size,
+  { image, covered, hidden, threshold }: Masked,
+  fitted: Float32Array,
+  [own, opposite]: Pose,
+): Promise<{ residual: Float32Array; mirrored: Float32Array }> {
+  let residual: Float32Array = addTo(image.slice(), fitted, -1);
+  if (hidden.includes(0)) {
+    const membrane = await Membrane.of(size, hidden);
+    residual = joined(await mapFew(rows(residual, hidden.length), (plane) => membrane.fill(plane)));
+  }
+  const mirror = async (picture: Float32Array): Promise<Float32Array> =>
+    bend(backend, await unwarp(backend, picture, size, opposite), size, own);
+  const mirrored = await mirror(residual);
+  const mirroredHole = await mirror(covered);
+  const paired = await Differences.among(size, (i) => !hidden[i] && mirroredHole[i] < threshold);
+  const { shares } = await paired.regress(backend, residual, [mirrored], [PRIORS.mirror]);
+  return { residual, mirrored: scale(mirrored, shares[0]) };
+}
+
+async function conditionAt(
+  backend: Backend,
+  prior: Prior,
+  masked: Masked,
+  pose: Pose,
+  { count, draws, signal }: Drawing,
+): Promise<Conditional> {
+  const { size, appearance } = prior;
+  const { image, hidden } = masked;
+  const pixels = hidden.length;
+  const terms = appearance.rank + 1;
+  const planes = image.length / pixels;
+  const inFrame = (wanted: number): Float32Array =>
+    planesFrom(appearance.loadings, pixels, appearance.loadings.length / terms / pixels, 0, wanted);
+  const isVisible = (pixel: number): boolean => !hidden[pixel];
+
+  const loadings = await bend(backend, inFrame(planes), size, pose[0]);
+  const priors = range(terms).map((k) => (k === 0 ? PRIORS.mean : PRIORS.component));
+  const { shares, deviations } = await (
+    await Differences.among(size, isVisible)
+  ).regress(backend, image, rows(loadings, image.length), priors);
+  const expected = await times(backend, shares, loadings, terms);
+  const { residual, mirrored } = await residualOf(backend, size, masked, expected, pose);
+  addTo(expected, mirrored);
+  if (count === 0) return { expected, drawn: [] };
+
+  const changes = await deviations(await normals(draws, count * terms));
+  const drawn = rows(
+    await times(backend, changes, planesFrom(loadings, pixels, planes, 0, 1), terms),
+    pixels,
+  );
+  // A model with no warp has only a thumbnail for a mean, so the image itself must give its wavelets their signs.
+  const means = prior.template
+    ? await times(
+        backend,
+        changes.map((change, i) => shares[i % terms] + change),
+        inFrame(1),
+        terms,
+      )
+    : joined(drawn.map(() => image.subarray(0, pixels)));
+  const wavelets = rows(await bend(backend, await prior.tilt(means), size, repeated(pose[0], count)), pixels);
+
+  const everywhere = await Differences.among(size, () => true, ROUGHNESS_LAG);
+  const wanted =
+    UNSEEN_ROUGHNESS ** 2 *
+    (await Differences.among(size, isVisible, ROUGHNESS_LAG)).meanSquare(residual.subarray(0, pixels));
+  for (const [i, picture] of drawn.entries()) {
+    await breathe(signal);
+    const own = everywhere.meanSquare(wavelets[i]);
+    const kept = Math.min(own, MOST_WAVELET_SHARE * wanted);
+    const noise = await cloud(size, draws);
+    addTo(picture, expected);
+    addTo(picture, wavelets[i], Math.sqrt(kept / (own || 1)));
+    addTo(picture, noise, Math.sqrt((wanted - kept) / (everywhere.meanSquare(noise) || 1)));
+  }
+  return { expected, drawn };
+}
+
+/** `planes` are of the template's size and contrast. `covered` is how much of each pixel is hidden. */
+export async function condition(
+  backend: Backend,
+  prior: Prior,
+  planes: Float32Array,
+  covered: Float32Array,
+  drawing: Drawing,
+): Promise<Conditional> {
+  const { rank, loadings } = prior.appearance;
+  const image = planes.subarray(0, loadings.length / (rank + 1));
+  const threshold = (await statsOf(covered)).most / 2;
+  const masked = {
+    image,
+    covered,
+    threshold,
+    hidden: Uint8Array.from(covered, (share) => Number(share >= threshold)),
+  };
+  const poses = await posesOf(backend, prior, image.subarray(0, covered.length), covered, drawing.signal);
+  const all: Conditional = { expected: new Float32Array(image.length), drawn: [] };
+  for (const [i, pose] of poses.entries()) {
+    const count = Math.ceil((drawing.count - i) / poses.length);
+    const { expected, drawn } = await conditionAt(backend, prior, masked, pose, { ...drawing, count });
+    addTo(all.expected, expected, 1 / poses.length);
+    all.drawn.push(...drawn);
+  }
+  return all;
 }

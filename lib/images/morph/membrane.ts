@@ -7,7 +7,7 @@ import type { Size } from '../image.js';
 
 const COARSEST = 16;
 /** From the coarser answer, these leave an error far below a grey level. */
-const SOLVER = { iterations: 80, tolerance: 1e-3 };
+const SOLVER = { iterations: 80, tolerance: 1e-4 };
 
 const halved = ({ width, height }: Size): Size => ({ width: (width + 1) >> 1, height: (height + 1) >> 1 });
 
