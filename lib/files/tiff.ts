@@ -222,7 +222,8 @@ export class TiffPage {
     const decompress = await load();
     const bindParameters: Pool['bindParameters'] = (_, parameters) =>
       new BlockDecoder(this, decompress, parameters);
-    const pool = { bindParameters } as Pool;
+    // geotiff takes another decoder only in the guise of a pool of workers.
+    const pool = { bindParameters } as unknown as Pool;
     const rowLength = (right - left) * bands.length;
     const out = this.allocate(rowLength * (bottom - top));
     // A slice holds whole blocks, so that none is decoded twice.
@@ -252,7 +253,7 @@ export async function openTiff({ size, read }: ByteSource): Promise<TiffPage[]> 
   const source = {
     fetch: (slices: Parameters<typeof fetchOne>[0][]) => Promise.resolve(slices.map(fetchOne)),
   };
-  const tiff = await geotiff.GeoTIFF.fromSource(source as GeoTIFF['source']);
+  const tiff = await geotiff.GeoTIFF.fromSource(source as unknown as GeoTIFF['source']);
   // The tags that geotiff loads late are read as little-endian, whatever the file is.
   tiff.parser.eager = true;
   const pages: TiffPage[] = [];

@@ -31,7 +31,8 @@ function readingsOf(text: string): [number, number] {
   const [, a = '', b = '', c, clock = ''] = (DATE.exec(lower) ?? []) as (string | undefined)[];
   const share = shareOfDay(clock);
   if (/^\d{4}$/.test(a)) return [dayOf(a, b, c ?? '1') + share, dayOf(a, b, c ?? '1') + share];
-  const [dayFirst, monthFirst] = [dayOf(c ?? '', b, a) + share, dayOf(c ?? '', a, b) + share];
+  const dayFirst = dayOf(c ?? '', b, a) + share;
+  const monthFirst = dayOf(c ?? '', a, b) + share;
   if (/[a-z]/.test(a)) return [monthFirst, monthFirst];
   return /[a-z]/.test(b) || lower.startsWith(`${a}.`) ? [dayFirst, dayFirst] : [dayFirst, monthFirst];
 }

@@ -16,6 +16,7 @@ const grids = from(() => import('./netcdf/read.js'));
 const stations = from(() => import('./netcdf/stations.js'));
 const rasters = from(() => import('./netcdf/rasters.js'));
 const tables = from(() => import('./point-tables.js'));
+const places = from(() => import('./place-tables.js'));
 const jobs = {
   readNetcdf: grids(({ readNetcdf }) => readNetcdf),
   readLevels: grids(({ readLevels }) => readLevels),
@@ -29,8 +30,8 @@ const jobs = {
   georeferenceOf: rasters(({ georeferenceOf }) => georeferenceOf),
   encodeRasters: rasters(({ encodeRasters }) => encodeRasters),
   parsePoints: tables(({ parsePoints }) => parsePoints),
-  parsePlaces: tables(({ parsePlaces }) => parsePlaces),
-  encodePlaces: tables(({ encodePlaces }) => encodePlaces),
+  parsePlaces: places(({ parsePlaces }) => parsePlaces),
+  encodePlaces: places(({ encodePlaces }) => encodePlaces),
 };
 export type Jobs = typeof jobs;
 

@@ -1,25 +1,15 @@
-// Tables of point measurements and of places. This blocks, so it runs in the file thread.
-import { deserialize, serialize } from 'node:v8';
+// Tables of point measurements. This blocks, so it runs in the file thread.
 import { extent } from '../../core/arrays.js';
-import { describe, InputError, OptionError } from '../../core/errors.js';
-import { encodeTable, headingKey, readTable, type Table } from '../../files/csv.js';
-import type { Places } from '../data/types.js';
-import { parseDates } from './dates.js';
+import { InputError, OptionError } from '../../core/errors.js';
+import { headingKey, readTable, type Table } from '../../files/csv.js';
 import type { Warn } from './file-worker.js';
 import { boundOf, comparing, keepsEqual, type KeepTest } from './keep.js';
 import type { Quantity } from './netcdf/types.js';
+import { covariatesIn, PLACE, placeOf, placesIn, type Listed } from './place-tables.js';
 import { distinctRows, hasFewKinds, mixedKinds, onlyRows, type Label } from './repeats.js';
 
-const PLACE = {
-  time: { names: ['time', 'date', 'datetime', 'timestamp', 'time_utc', 'date_utc', 'day'], units: /^\D*$/ },
-  date: { names: ['date'], optional: true },
-  year: { names: ['year', 'yr', 'yyyy'], optional: true },
-  month: { names: ['month', 'mo', 'mon'], optional: true },
-  day: { names: ['day'], optional: true },
-  hour: { names: ['hour', 'hr'], optional: true },
-  lat: { names: ['lat', 'latitude', 'lat_deg', 'lat_dd', 'y'], units: /^\D*$/ },
-  lon: { names: ['lon', 'longitude', 'long', 'lng', 'lon_deg', 'lon_dd', 'x'] },
-};
+export type { Listed };
+
 const ERROR = ['error', 'standard_error', 'std_error', 'stderr', 'err', 'sigma', 'sd', 'std', 'uncertainty'];
 /** Columns that describe a place and are not what was measured there. */
 const LABEL =
@@ -40,17 +30,6 @@ const MARKS = [
   -99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, 999, 999.9, 9999, 9999.9, 99999, -32768,
   1e20,
 ];
-const ADDED = ['estimate', 'standard_error'];
-
-export interface Listed extends Places {
-  times: Float64Array;
-  /** Whether the times were dates, and so are now days since 1970. */
-  dated: boolean;
-  lat: Float64Array;
-  lon: Float64Array;
-  /** Each has a value for each row, or NaN. */
-  covariates?: Record<string, Float64Array>;
-}
 
 export interface Measurements extends Listed, Quantity {
   name: string;
@@ -66,22 +45,6 @@ export interface PointRequest {
   tests?: KeepTest[];
   level?: number;
   covariates?: string[];
-}
-
-function placeOf(table: Table<string>, option: string, name: string): number {
-  const place = table.headings.findIndex((heading) => headingKey(heading) === headingKey(name));
-  if (place < 0)
-    throw new OptionError(
-      option,
-      `${table.name} has no column ${describe(name)}. It has ${table.headings.join(', ')}`,
-    );
-  return place;
-}
-
-function covariatesIn(table: Table<string>, names: readonly string[]): Listed['covariates'] {
-  const columnOf = (name: string): Float64Array =>
-    table.numbers(placeOf(table, 'covariate', name), { blanks: true });
-  return names.length > 0 ? Object.fromEntries(names.map((name) => [name, columnOf(name)])) : undefined;
 }
 
 /** Without what typing adds: case, accents, wide letters and a full stop. */
@@ -146,45 +109,6 @@ function dropMarks(path: string, values: Float64Array, warn: Warn): void {
   if (marks.size === 0) return;
   warn(`${path}: ${[...marks].join(' and ')} is far from the other values, and is taken to mean missing`);
   for (const [row, value] of values.entries()) if (marks.has(value)) values[row] = NaN;
-}
-
-/** The times as text. Their date, or its parts, may be in columns of their own. */
-function timesIn(table: Table<keyof typeof PLACE>): string[] {
-  const { time, date, year, month, day, hour } = table.places;
-  const own = table.texts('time');
-  let dates: string[];
-  if (date !== undefined) dates = table.texts(date);
-  else if (year === undefined || month === undefined || day === undefined) return own;
-  else {
-    const [years, months] = [year, month].map((place) => table.texts(place));
-    dates = table.texts(day).map((last, row) => `${years[row]}-${months[row]}-${last}`);
-  }
-  const clock = time === date || time === day ? hour : time;
-  if (clock === undefined) return dates;
-  const clocks = table.texts(clock).map((text) => text.replace(/^([01]?\d|2[0-4])([0-5]\d)$/, '$1:$2'));
-  // A column headed `time` may hold the whole time, beside a copy of its date.
-  if (clock === time && !clocks.every((text) => /^(\d\d?)?(:|$)/.test(text))) return own;
-  return dates.map((text, row) => `${text} ${clocks[row]}`);
-}
-
-function placesIn(table: Table<keyof typeof PLACE>, warn: Warn): Listed {
-  const texts = timesIn(table);
-  const days = parseDates(texts, (row, problem) => table.error(row, 'time', problem));
-  const [lat, lon] = [table.numbers('lat'), table.numbers('lon')];
-  for (const [key, values, most] of [
-    ['lat', lat, 90],
-    ['lon', lon, 360],
-  ] as const) {
-    const row = values.findIndex((value) => Math.abs(value) > most);
-    if (row >= 0)
-      throw table.error(row, key, `expected degrees from -${most} to ${most}, but got ${values[row]}`);
-  }
-  const times = days ?? table.numbers('time');
-  if (!days && times.every((time) => time > 20_000 && time < 80_000))
-    warn(
-      `${table.name}: the times are taken as plain numbers. If they are a spreadsheet's dates, save them as year-month-day`,
-    );
-  return { times, dated: days !== undefined, lat, lon };
 }
 
 function valuePlace(table: Table<string>, used: readonly number[]): number {
@@ -266,40 +190,4 @@ export async function parsePoints(
     };
   };
   return onlyRows(rows, distinctRows(path, rows, describers));
-}
-
-/** `rows` is for `encodePlaces`. As bytes, a long table costs the other thread nothing. */
-export async function parsePlaces(
-  { path, covariates }: { path: string; covariates: string[] },
-  warn: Warn,
-): Promise<Listed & { rows: Uint8Array }> {
-  const table = await readTable(path, PLACE);
-  const { headings, delimiter } = table;
-  const clash = headings.find((heading) => ADDED.includes(heading));
-  if (clash) throw new InputError(`${path} already has a column ${clash}. Rename it.`);
-  const places = placesIn(table, warn);
-  const columns = headings.map((_, place) => {
-    const cells = table.texts(place);
-    // The output has commas between its cells, so its decimals have points.
-    return delimiter === ',' ? cells : cells.map((cell) => cell.replace(/^([-+]?\d+),(\d+)$/, '$1.$2'));
-  });
-  return {
-    ...places,
-    covariates: covariatesIn(table, covariates),
-    rows: serialize([headings, ...table.rows.map((_, row) => columns.map((cells) => cells[row]))]),
-  };
-}
-
-/** The rows that `parsePlaces` read, with a prediction beside them. */
-export function encodePlaces(
-  request: { rows: Uint8Array } & Record<'estimate' | 'standardError', Float64Array>,
-): Uint8Array {
-  const cell = (value: number): number | string => (Number.isNaN(value) ? '' : Number(value.toPrecision(8)));
-  const rows = deserialize(request.rows) as (string | number)[][];
-  rows.forEach((cells, line) =>
-    cells.push(
-      ...(line === 0 ? ADDED : [cell(request.estimate[line - 1]), cell(request.standardError[line - 1])]),
-    ),
-  );
-  return encodeTable(rows);
 }

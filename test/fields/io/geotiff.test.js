@@ -75,6 +75,22 @@ test('a rotated GeoTIFF, or a huge one, is refused', async (t) => {
   await t.throwsAsync(readField(path('in', 'b.tif')), { code: 'ERR_LIMIT' });
 });
 
+test('a TIFF that is not placed keeps its rows in order, unless a file beside it says more', async (t) => {
+  const path = await folderOf(t, {
+    'a.tif': tiff({ width: 3, height: 2, samples: Float32Array.from(counting(6)) }),
+  });
+  const field = await readField(path('in'));
+  await writeField(asFilled(field), field, path('out.tif'));
+  t.deepEqual((await readField(path('out.tif'))).data, field.data);
+  for (const [name, text] of [
+    ['a.tfw', '1\n0\n0\n-1\n5\n5\n'],
+    ['a.tif.aux.xml', '<NoDataValue>0</NoDataValue>'],
+  ]) {
+    await writeFile(path('in', name), text);
+    await t.throwsAsync(readField(path('in')), { message: RegExp(`${name}.*gdal_translate`) });
+  }
+});
+
 test('a damaged GeoTIFF is refused or whole, and one that is cut short is refused', async (t) => {
   const path = (await scratch(t))('bad.tif');
   await eachDamaged(packed(0), 400, async (bytes, isCut) => {

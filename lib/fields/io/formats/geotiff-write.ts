@@ -4,7 +4,7 @@ import { deflateSync } from 'node:zlib';
 import { runs } from '../../../core/tasks.js';
 import { asBuffer } from '../../../files/files.js';
 import { SampleFormat, Tag } from '../../../files/tiff.js';
-import { Key, type GeoKeys } from './projection.js';
+import { Key, type GeoKeys } from './geokeys.js';
 
 /** Where a grid of equal cells lies. Its rows run from north to south. */
 export interface Georeference {
@@ -56,11 +56,12 @@ function gdalMetadata(notes: Notes, bands: readonly Band[]): string {
   return `<GDALMetadata>${all.join('')}</GDALMetadata>`;
 }
 
+/** The raster's and the model's kinds; the datum, its meridian, units and ellipsoid; the projection and its units. */
+const CODE_KEYS = [1024, 1025, 2048, 2050, 2051, 2052, 2054, 2056, 2060, 3072, 3074, 3075, 3076];
+const FIRST_VERTICAL_KEY = 4096;
+
 /** Whether a key holds a code, which is stored as a short, and not a measure, which is stored as a double. */
-const isCode = (key: number): boolean =>
-  key <= Key.ellipsoid
-    ? ![2053, 2055].includes(key)
-    : key === 2060 || (key >= Key.projectedCode && key <= Key.linearUnits) || key >= 4096;
+const isCode = (key: number): boolean => CODE_KEYS.includes(key) || key >= FIRST_VERTICAL_KEY;
 
 function geoTags(keys: GeoKeys): [number, TagValue][] {
   const sorted = [...new Map(keys).set(Key.rasterType, PIXEL_IS_AREA)].sort(([a], [b]) => a - b);

@@ -1,10 +1,13 @@
 // Reads a GeoTIFF as the variables that a CF file would have.
+import { existsSync } from 'node:fs';
 import { range } from '../../../core/arrays.js';
 import { InputError } from '../../../core/errors.js';
+import { readBytes } from '../../../files/files.js';
 import { openTiff, SampleFormat, Tag, type ByteSource, type TiffPage } from '../../../files/tiff.js';
 import { dateInName } from '../name-dates.js';
 import { lengthsOf, pick, product, type Numbers, type Ranges } from './blocks.js';
-import { Key, lengthUnitsOf, mappingOf, ModelType, type GeoKeys } from './projection.js';
+import { lengthUnitsOf, mappingOf } from './geokeys-to-cf.js';
+import { Key, ModelType, type GeoKeys } from './geokeys.js';
 import {
   checkShape,
   CUT_SHORT,
@@ -16,6 +19,7 @@ import {
 } from './types.js';
 
 const PIXEL_IS_POINT = 2;
+const MOST_SIDECAR_BYTES = 2 ** 26;
 const ENTITIES: Record<string, string> = { lt: '<', gt: '>', quot: '"', apos: "'", amp: '&' };
 
 /** GDAL's notes on the file, under the band -1, and on each band. */
@@ -160,7 +164,25 @@ async function readBands(
   return floats.map((value, i) => (opacity[i % area] === 0 ? NaN : value));
 }
 
-export async function openGeotiff(source: ByteSource): Promise<Contents> {
+/** GDAL takes what a TIFF's own tags lack from files beside it. Ours would be another reading, so it is refused. */
+async function checkSidecars(path: string, page: TiffPage, isPlaced: boolean): Promise<void> {
+  const notes = `${path}.aux.xml`;
+  const stated = existsSync(notes) ? (await readBytes(notes, MOST_SIDECAR_BYTES)).toString('latin1') : '';
+  const worldFile = ['.tfw', '.tifw', '.wld']
+    .map((ending) => path.replace(/\.[^./]*$|$/, ending))
+    .find(existsSync);
+  const addsToTags =
+    /<Scale>(?!1<)|<Offset>(?!0<)/.test(stated) ||
+    (page.noData === undefined && stated.includes('<NoDataValue')) ||
+    (!isPlaced && stated.includes('<GeoTransform>'));
+  const sidecar = addsToTags ? notes : !isPlaced && worldFile;
+  if (sidecar)
+    throw new InputError(
+      `part of its meaning is in ${sidecar}. Make one file of the two with: gdal_translate IN.tif OUT.tif`,
+    );
+}
+
+export async function openGeotiff(source: ByteSource, path: string): Promise<Contents> {
   const pages = await openTiff(source);
   const [page] = pages;
   const mask = pages
@@ -173,6 +195,7 @@ export async function openGeotiff(source: ByteSource): Promise<Contents> {
   const keys = geoKeysOf(page);
   const notes = notesOf(page);
   const axes = axesOf(page, keys);
+  await checkSidecars(path, page, axes.length > 0);
   const mapping = keys.has(Key.modelType) ? mappingVariable('crs', mappingOf(keys)) : undefined;
   const dimensions = axes.length > 0 ? axes.map(({ name }) => name) : ['y', 'x'];
   const shape = [page.height, page.width];

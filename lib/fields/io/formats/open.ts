@@ -10,21 +10,21 @@ import { checkVariables, CUT_SHORT, type Contents, type OpenFile } from './types
 /** Enough to pass the heading of a weather bulletin, which may come before a GRIB message. */
 const START_BYTES = 128;
 
+/* eslint-disable no-control-regex -- the formats' signatures */
 /** How the formats that are not read begin, and what to do with each. */
 const UNREAD: [start: RegExp, remedy: string][] = [
   [/GRIB[^]{3}[^\s -~]/, 'it is GRIB, which is not read. Convert it with: cdo -f nc4 copy IN.grib OUT.nc'],
   [
-    // eslint-disable-next-line no-control-regex -- the format's signature
     /^\x0e\x03\x13\x01/,
     'it is HDF4, which is not read. List its layers with gdalinfo, and convert one with: gdal_translate LAYER OUT.tif',
   ],
-  // eslint-disable-next-line no-control-regex -- the formats' signatures
   [
     /^(\x1f\x8b|PK\x03\x04|BZh|\xfd7zXZ|\x28\xb5\x2f\xfd)/,
     'it is compressed, or an archive. Unpack it first',
   ],
   [/^\s*<(!doctype|html|\?xml)/i, 'it is a web page, as a download gives without a login. Download it again'],
 ];
+/* eslint-enable no-control-regex */
 
 async function open(path: string, descriptor: number): Promise<OpenFile> {
   const status = fstatSync(descriptor);
@@ -41,7 +41,7 @@ async function open(path: string, descriptor: number): Promise<OpenFile> {
     return openHdf5(onDisk(path) === path ? path : await readBytes(path));
   }
   if (start.startsWith('CDF') && [1, 2, 5].includes(bytes[3])) return openClassic(descriptor, status.size);
-  if (isTiff(bytes)) return (await import('./geotiff.js')).openGeotiff({ size: status.size, read });
+  if (isTiff(bytes)) return (await import('./geotiff.js')).openGeotiff({ size: status.size, read }, path);
   const remedy = UNREAD.find(([pattern]) => pattern.test(start))?.[1];
   throw new InputError(remedy ?? 'it is not a NetCDF file, a GeoTIFF or a Zarr store');
 }

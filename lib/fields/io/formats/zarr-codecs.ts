@@ -31,6 +31,6 @@ for (const name of ['blosc', 'numcodecs.blosc']) {
         throw new InputError(CUT_SHORT);
       return blosc.decode(chunk);
     };
-    return { fromConfig: () => ({ ...inflater, decode }) } as never;
+    return { fromConfig: () => ({ ...inflater, decode }) };
   });
 }

@@ -28,6 +28,9 @@ function spacingOf({ positions, falls }: Axis): { least: number; width: number }
   return { least: falls ? -positions[last] : positions[0], width };
 }
 
+const hasRowCoordinates = (metadata: Like['metadata']): boolean =>
+  metadata?.companions.some(({ dimensions }) => dimensions.join() === metadata.roles.y) ?? true;
+
 /** Refuses a grid that a GeoTIFF would put in the wrong place. */
 export function georeferenceOf({ grid, metadata }: Like): Georeference {
   const companions = metadata?.companions ?? [];
@@ -41,11 +44,13 @@ export function georeferenceOf({ grid, metadata }: Like): Georeference {
   if (!keys && (mapping || companions.some(isLatitude)))
     throw refusal('its grid is curvilinear, or has a projection that GeoTIFF lacks');
   const [x, y] = axesOf(grid).map(spacingOf);
+  // Rows without coordinates stay in their order, and count down from 0.
+  const top = hasRowCoordinates(metadata) ? y.least + (grid.y.length - 0.5) * y.width : 0;
   return {
     width: grid.x.length,
     height: grid.y.length,
     west: metresEach * (x.least - x.width / 2),
-    north: metresEach * (y.least + (grid.y.length - 0.5) * y.width),
+    north: metresEach * top,
     cellWidth: metresEach * x.width,
     cellHeight: metresEach * y.width,
     keys,
@@ -71,7 +76,10 @@ function seriesOf({
   const [across, down] = axesOf(grid);
   const rows = range(grid.y.length).map((row) => row * grid.x.length);
   const columns = range(grid.x.length);
-  const northUp = [down.falls ? rows : rows.reverse(), across.falls ? columns.reverse() : columns];
+  const northUp = [
+    down.falls || !hasRowCoordinates(metadata) ? rows : rows.reverse(),
+    across.falls ? columns.reverse() : columns,
+  ];
   const all: [suffix: string, values: Numbers, notes: Notes][] = [
     ['', mean, { UNITTYPE: units, standard_name: textOf(metadata?.attributes, 'standard_name') }],
     ['_standard_error', standardError, { UNITTYPE: units }],

@@ -7,7 +7,7 @@ import { checkSteps, checkValues } from '../../data/limits.js';
 import type { Warn } from '../file-worker.js';
 import { pick, type Floats } from '../formats/blocks.js';
 import { withFile } from '../formats/open.js';
-import { withoutGroup, type Contents, type Header, type Variable } from '../formats/types.js';
+import { withoutGroup, type Contents, type Header } from '../formats/types.js';
 import type { KeepTest } from '../keep.js';
 import { checkOf, qualityAdvice } from './flags.js';
 import { find, inEachGroup, needed, pathOf } from './groups.js';
