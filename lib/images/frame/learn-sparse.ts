@@ -10,7 +10,7 @@ import { estimateLogZ, type LogZ } from './anneal.js';
 import { fitWeights, type Fit, type FitOptions } from './fit.js';
 import { kernelsOf } from './kernels.js';
 import { pursue } from './pursuit.js';
-import { Offsets, type Reference } from './reference.js';
+import { Offsets, withUnitNoise, type Reference } from './reference.js';
 import { arrange, pooledResponses, type Template } from './template.js';
 
 export interface Learned extends Fit, LogZ {
@@ -50,7 +50,8 @@ export async function learnSparse(
   using kernels = await kernelsOf(backend, template, options);
   const { basis, sampler } = kernels;
   await images.write(stack);
-  const observed = columnMeans(await pooledResponses(bank, images, template), basis.size);
+  const pooled = await pooledResponses(bank, images, template);
+  const observed = columnMeans(reference ? pooled.map(withUnitNoise) : pooled, basis.size);
   const offsets = reference && (await Offsets.of(backend, basis, reference));
   const fit = await fitWeights(sampler, observed, options, offsets);
   const logZ = await estimateLogZ(sampler, fit.weights, fit.schedule, options, offsets);

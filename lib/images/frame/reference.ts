@@ -12,6 +12,15 @@ export interface Reference {
   draw(count: number): Float32Array;
 }
 
+/**
+ * E|r + n| for a standard normal n, to within 0.003. A sample is a picture plus that noise, so these are the
+ * moments at which its picture matches the images. Clean images would otherwise need weights that cancel the noise.
+ */
+export function withUnitNoise(size: number): number {
+  const CURVATURE = 0.32;
+  return size + Math.sqrt(2 / Math.PI) * Math.exp(-size * (Math.sqrt(Math.PI / 2) + CURVATURE * size));
+}
+
 /** Enough to know each mean |offset| to about 1%. */
 const SURVEYED = 2048;
 
