@@ -172,6 +172,10 @@ withNetcdf('levels are listed and chosen, and a field tells its range and its co
     standardName: 'sea_water_salinity',
     covariates: { height: Float32Array.of(1, 2, 3, 4), wind: Float32Array.from(counting(8)) },
   });
+  const changing = await fileOf(t, onGrid('time = 2;', 'float wind(time, lat, lon);'));
+  await t.throwsAsync(readField(path, { variable: 'wind', covariate: changing }), {
+    message: /covariate that changes/,
+  });
   await t.throwsAsync(readField(path, { variable: 'v' }), { message: /Choose from 0.494025, 10/ });
   await t.throwsAsync(readField(path, { variable: 'wind', level: 1 }), { message: /wind has no levels/ });
 });

@@ -130,8 +130,9 @@ export function sameProjection(a: Attributes, b: Attributes): boolean {
   const [codeA, codeB] = [a, b].map(epsgOf);
   if (codeA && codeB) return codeA === codeB;
   const [nameA, nameB] = [a, b].map((one) => textOf(one, 'grid_mapping_name'));
-  if (!nameA || !nameB)
-    return wktOf(a) === wktOf(b) && (wktOf(a) !== undefined || a.geotiff_keys === b.geotiff_keys);
+  // A code cannot be compared with parameters.
+  if (Boolean(nameA) !== Boolean(nameB)) return true;
+  if (!nameA) return wktOf(a) === wktOf(b) && (wktOf(a) !== undefined || a.geotiff_keys === b.geotiff_keys);
   const agrees = (name: string): boolean => {
     const other = numbersIn(b, name);
     return numbersIn(a, name).every(

@@ -45,11 +45,11 @@ const coordinate = (name: string, values: ArrayLike<number>, attributes: Attribu
   data: Float64Array.from(values),
 });
 
-function timeCoordinate(name: string, { times, timeUnits, calendar = 'standard' }: Frame): Stored {
+function timeCoordinate({ times, timeUnits, calendar = 'standard' }: Frame): Stored {
   const attributes = timeUnits
     ? { standard_name: 'time', axis: 'T', units: timeUnits, calendar }
     : { long_name: 'time', axis: 'T' };
-  return coordinate(name, times, attributes);
+  return coordinate('time', times, attributes);
 }
 
 /** For a field that came from no file. */
@@ -58,7 +58,7 @@ function madeUp(frame: Frame): Metadata {
   const { geographic } = grid;
   const roles = geographic ? { time: 'time', y: 'lat', x: 'lon' } : { time: 'time', y: 'y', x: 'x' };
   const companions = [
-    timeCoordinate(roles.time, frame),
+    timeCoordinate(frame),
     coordinate(roles.y, grid.y, {
       axis: 'Y',
       ...(geographic && { standard_name: 'latitude', units: 'degrees_north' }),
@@ -89,8 +89,7 @@ export function metadataOf(frame: Frame): Metadata {
   const dimension = metadata.roles.time;
   // The reader puts the time first among what changes.
   const changing = metadata.companions.filter(({ dimensions }) => dimensions.includes(dimension));
-  const old = changing.at(0);
-  if (!old) return { ...metadata, companions: [timeCoordinate(dimension, frame), ...metadata.companions] };
+  const [old] = changing;
   if (old.data.length === times.length && old.data.every((time, i) => time === times[i])) return metadata;
   const bounds = changing.filter(({ name }) => namesIn(old.attributes, 'bounds').includes(name));
   const companions = [

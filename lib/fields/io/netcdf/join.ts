@@ -178,12 +178,13 @@ function joinCompanions(steps: Step[], parts: Part[]): Stored[] {
 
 /** The time coordinate and its bounds, as they will be written. */
 function timeCompanions({ time, metadata }: Part, times: Float64Array, bounds?: TimeBounds): Stored[] {
-  if (!time) return [];
   const dimension = metadata.roles.time;
+  // GDAL warns of a dimension without coordinates, so steps that have no times are numbered.
+  const { name, attributes: own } = time ?? { name: dimension, attributes: { long_name: 'step', axis: 'T' } };
   const key = bounds?.source === 'climatology' ? 'climatology' : 'bounds';
-  const attributes = { ...time.attributes, [key]: bounds?.name };
+  const attributes = { ...own, [key]: bounds?.name };
   const coordinate = {
-    name: time.name,
+    name,
     dimensions: [dimension],
     shape: [times.length],
     attributes,

@@ -29,10 +29,7 @@ export function isTime({ attributes }: Described): boolean {
 export const isVertical = ({ name, attributes }: Described): boolean =>
   textOf(attributes, 'axis')?.toUpperCase() === 'Z' ||
   'positive' in attributes ||
-  /^(z|depth\w?|[zp]?lev(el)?s?|height|alt(itude)?|layers?|pressure(_level)?|isobaric\w*)$/i.test(name);
-
-/** The members of an ensemble are filled one by one, as levels are. */
-const MEMBER = /^(member|ens(emble)?|realization|number)$/i;
+  /^(z|depth\w?|[zp]?lev(el)?s?|height|alt(itude)?|pressure(_level)?|isobaric\w*)$/i.test(name);
 
 type Kind = (variable: Variable) => boolean;
 
@@ -68,7 +65,7 @@ function statedRole(file: Contents, dimension: string): keyof Roles | undefined 
   if (standardName === 'projection_y_coordinate') return 'y';
   if (standardName === 'projection_x_coordinate') return 'x';
   const isPressure = /^(h?Pa|mbar|millibars?|dbar)$/.test(textOf(coordinate.attributes, 'units') ?? '');
-  return isVertical(coordinate) || isPressure || MEMBER.test(dimension) ? 'level' : undefined;
+  return isVertical(coordinate) || isPressure ? 'level' : undefined;
 }
 
 /** Dimensions that do not say what they are count as x, y and time from the last back. */

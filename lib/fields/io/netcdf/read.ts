@@ -117,20 +117,24 @@ async function readPart(
   return part;
 }
 
-/** The one map that a file of its own holds, such as a mask, with its rows in the order of the data's. */
+/** The one map that a file of its own holds, with its rows in the order of the data's. */
 function readMap(
   path: string,
-  likeliest: RegExp,
+  use: 'mask' | 'covariate',
   data: Placement,
   request: Request,
-): Promise<[name: string, values: Floats]> {
+): Promise<Floats> {
   return withFile(path, async (file) => {
-    const named = [...file.variables.keys()].filter((name) => likeliest.test(name));
+    const named = [...file.variables.keys()].filter((name) => use === 'mask' && /mask$/i.test(name));
     const found = named.length > 0 ? named : inEachGroup(file, (group) => candidatesOf(group, []));
     if (found.length !== 1)
       throw new InputError(`it should hold one variable on the grid, and it has ${found.length}`);
     const [group, variable] = find(file, found[0], path);
     const window = await Window.open(group, variable, request);
+    if (use === 'covariate' && window.steps > 1)
+      throw new InputError(
+        'a covariate that changes must be a variable beside the data. Put it there with: cdo merge',
+      );
     const own = await placementOf(window, path);
     const values = await window.read(variable, 1);
     const { x, y } = own.grid;
@@ -140,22 +144,22 @@ function readMap(
       x.length === data.grid.x.length &&
       y.length === data.grid.y.length;
     const difference = differenceOf(isPlain ? { ...own, grid: data.grid } : own, data);
-    if (!difference) return [variable.name, values];
+    if (!difference) return values;
     // GeoTIFFs run from north to south, and most NetCDF files the other way.
     const turned = { ...own, grid: { ...own.grid, y: Array.from(y).reverse() }, positions: undefined };
     if (difference !== 'grids' || differenceOf(turned, data))
       throw new InputError(`it and ${data.path} have different ${difference}. Regrid it first`);
     const rowsReversed = range(y.length).map((row) => (y.length - 1 - row) * x.length);
-    return [variable.name, pick(values, [rowsReversed, range(x.length)])];
+    return pick(values, [rowsReversed, range(x.length)]);
   });
 }
 
 async function addMaps(first: Part, request: Request): Promise<void> {
   const { mask, covariates = [] } = request;
-  if (mask && 'path' in mask) first.mask = (await readMap(mask.path, /mask$/i, first, request))[1];
+  if (mask && 'path' in mask) first.mask = await readMap(mask.path, 'mask', first, request);
   for (const covariate of covariates) {
     if (!('path' in covariate)) continue;
-    const [, values] = await readMap(covariate.path, /^$/, first, request);
+    const values = await readMap(covariate.path, 'covariate', first, request);
     first.constant.set(parse(covariate.path).name, values);
   }
 }
