@@ -1,5 +1,6 @@
 // The handle on the float64 algebra. Both products draw normal numbers from it; lib/fields/algebra has the rest.
 import { availableParallelism } from 'node:os';
+import { threadsThatFit } from '../core/memory.js';
 import { preferredInstructionSet, type NativeHandle } from './addon.js';
 import { creationsOf, Handle, operationsOf } from './handle.js';
 import type { RandomKey } from './random.js';
@@ -17,10 +18,11 @@ export class Algebra extends Handle {
 
   static async open<Kind extends Algebra>(
     this: new (native: NativeHandle, threads: number) => Kind,
-    threads = availableParallelism(),
+    wanted = availableParallelism(),
     instructionSet = preferredInstructionSet(),
   ): Promise<Kind> {
-    return new this(await create('createAlgebra', { threads, instructionSet }), threads);
+    const threads = threadsThatFit(wanted);
+return new this(await create('createAlgebra', { threads, instructionSet }), threads);
   }
 
   async normals(key: RandomKey, count: number): Promise<Float32Array> {

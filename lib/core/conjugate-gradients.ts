@@ -11,11 +11,13 @@ export interface LinearSystem {
   /** It stops when the residual has shrunk to this share of b, or after so many iterations. */
   tolerance: number;
   iterations: number;
+  /** It also stops when the residual's product with its preconditioned self is this small. */
+  negligible?: number;
 }
 
 /** Starts from zero. `residual` holds b, and is overwritten. */
 export async function conjugateGradients(
-  { multiply, precondition, tolerance, iterations }: LinearSystem,
+  { multiply, precondition, tolerance, iterations, negligible = 0 }: LinearSystem,
   residual: Float64Array,
 ): Promise<Float64Array> {
   const solution = new Float64Array(residual.length);
@@ -28,7 +30,7 @@ export async function conjugateGradients(
     await precondition?.(residual, descent);
     const squares = dot(residual, descent);
     enough ||= tolerance ** 2 * squares;
-    if (!(squares > enough)) break;
+    if (!(squares > Math.max(enough, negligible))) break;
     addTo(descent, direction, squares / last, direction);
     await multiply(direction, product);
     const step = squares / dot(direction, product);

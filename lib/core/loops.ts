@@ -37,7 +37,7 @@ export async function indicesWhere(
 }
 
 /** The parts, end to end, in a new array of that `Type`. */
-export async function concatenate<T extends Float32Array | Uint8Array>(
+export async function concatenate<T extends Float32Array | Float64Array | Uint8Array | Int8Array>(
   parts: readonly T[],
   Type: new (length: number) => T,
 ): Promise<T> {

@@ -3,7 +3,8 @@ export * from '../core/public.js';
 export type { Region } from './data/grid.js';
 export { fieldLimits } from './data/limits.js';
 export type * from './data/types.js';
-export { fill, type FillOptions, type FillResult } from './fill.js';
+export { fill, type FillResult, type LevelResult } from './fill.js';
+export type { FillOptions } from './filling/options.js';
 export type { Draw, DrawOptions } from './inference/draw.js';
 export type {
   Filled,

@@ -93,7 +93,13 @@ export class PpcaModel extends StoredModel {
     return this.#state.timeStep;
   }
 
-  /** μ. */
+  /** The names of the covariates that the data and the places must bring. */
+  get covariates(): string[] {
+    const { space, trend } = this.#state;
+    return [...space.covariates, ...trend.slopes].map(({ name }) => name);
+  }
+
+  /** μ, without its cycles. */
   get mean(): Float64Array {
     return this.component(-1);
   }
@@ -178,9 +184,12 @@ export class PpcaModel extends StoredModel {
     return this.#present(await inThread('inferPlaces', [this.#plain, data, places], options));
   }
 
-  /** Draws z and u together, over all steps, from the prior or from the exact posterior. */
+  /** Draws z and u together, over all steps, from the prior or from the posterior. */
   async draw(options: DrawOptions = {}): Promise<Draw[]> {
-    checkOptions({ ...runShape, count: whole(1, limits.samples), given: z.any(), times: z.any() }, options);
+    checkOptions(
+      { ...runShape, count: whole(1, limits.samples), given: z.any(), times: z.any(), exact: flag },
+      options,
+    );
     const { given, ...rest } = options;
     return inThread('drawMany', [this.#plain, given], rest);
   }

@@ -47,7 +47,8 @@ export function plot(
   series: readonly Series[],
   { xLabel, yLabel, height = 240, formatX }: PlotOptions = {},
 ): Markup {
-  const [right, bottom] = [WIDTH - MARGIN.right, height - MARGIN.bottom];
+  const right = WIDTH - MARGIN.right;
+  const bottom = height - MARGIN.bottom;
   const across = axisOf(
     series.flatMap(({ x }) => Array.from(x)),
     MARGIN.left,

@@ -74,7 +74,7 @@ withNetcdf('fill writes what the API would, and a saved model fills a new step',
     ['in.nc -o x.csv', 2, /ends in \.nc/],
     ['in.nc -o x.nc --model m.npz --rank 2', 2, /--rank: the saved model/],
     ['buoy.csv -o x.nc', 2, /--grid: points need/],
-    ['next.nc -o x.nc --report x.html', 1, /single time step/],
+    ['next.nc -o x.nc --report x.html --rank 2', 1, /single time step/],
   ];
   for (const [line, status, message] of refusals) {
     const failure = await fill(line);
@@ -135,6 +135,14 @@ test('stations are mapped onto a grid, and predicted at places whose text stays 
   );
   t.true(scored(truth.values, estimate.values, estimate.errors).rmse < 0.25);
 
+  const near = await readFile(path('out.csv'), 'utf8');
+  await writeFile(path('at.csv'), `${await readFile(path('at.csv'), 'utf8')}\nfar,2020-03-10,-30,100,0`);
+  t.regex((await fill('in.csv --at at.csv -o out.csv')).warnings.join(), /1 places have no estimate/);
+  t.true((await readFile(path('out.csv'), 'utf8')).startsWith(near));
+
+  await fill('in.csv --grid 1 --every 0.5 -o halves.nc');
+  t.deepEqual([...(await readField(path('halves.nc'))).times], counting(23, 18331, 0.5));
+
   t.like(await fill('in.csv --grid 0.5 -o out.nc --report r.html'), { warnings: [] });
   const { name, grid, times, timeUnits, data } = await readField(path('out.nc'));
   t.deepEqual(
@@ -142,4 +150,55 @@ test('stations are mapped onto a grid, and predicted at places whose text stays 
     ['temp', counting(11, 0, 0.5), 18331, 'days since 1970-01-01'],
   );
   t.true(Math.abs(data[5 * 11 + 5] - truth.values[0]) < 0.5);
+});
+
+withNetcdf('absent steps are named, and filled with draws and components on request', async (t) => {
+  const path = await scratch(t);
+  const fill = fillIn(path);
+  const { field } = cloudy({ width: 12, height: 8, steps: 16 });
+  writeGrid(path('in.nc'), { ...field, times: field.times.map((time) => (time < 6 ? time : time + 2)) });
+  const plain = await fill('in.nc -o out.nc');
+  t.regex(plain.warnings.join(), /2 steps are absent.*--every/);
+  t.true(plain.converged && plain.validationRmse < plain.baselines.time);
+
+  const { rank, warnings } = await fill(
+    'in.nc -o out.nc --every 1 --draws 3 --components c.nc --bounds 15, --period 8 --report r.html',
+  );
+  t.deepEqual(warnings, []);
+  const { times, data } = await readField(path('out.nc'), { variable: 'sst' });
+  t.deepEqual([...times], counting(18));
+  t.true(data.subarray(6 * 96, 8 * 96).every((value, i) => value >= 15 || Number.isNaN(data[i % 96])));
+  t.regex(ncdump('-h', path('out.nc')), /member = 3[^]*float sst_draws\(member, time, lat, lon\)/);
+  t.regex(ncdump('-h', path('c.nc')), new RegExp(`component = ${rank}`));
+  t.regex(await readFile(path('r.html'), 'utf8'), /Interpolation in time[^]*the result and its 95% interval/);
+
+  await fill('in.nc -o out.nc --every 4');
+  t.deepEqual([...(await readField(path('out.nc'))).times], counting(5, 0, 4));
+});
+
+withNetcdf('every level is filled, or the one that is asked for', async (t) => {
+  const path = await scratch(t);
+  const fill = fillIn(path);
+  const { field } = cloudy({ width: 8, height: 6, steps: 6 });
+  const values = counting(6).flatMap((step) =>
+    [0, -5, NaN].flatMap((shift) =>
+      [...field.data.subarray(48 * step, 48 * step + 48)].map((value) => value + shift),
+    ),
+  );
+  ncgen(
+    path('in.nc'),
+    `dimensions: time = 6; depth = 3; lat = 6; lon = 8;
+    variables: double time(time); time:units = "days since 2020-01-01"; float depth(depth); float lat(lat); float lon(lon);
+      float t(time, depth, lat, lon); t:_FillValue = -1.f;
+    data: time = ${field.times}; depth = 0, 50, 900; lat = ${field.grid.y}; lon = ${field.grid.x}; t = ${cdl(values)};`,
+  );
+  t.like(await fill('in.nc -o all.nc'), { levels: [{ level: 0 }, { level: 50 }] });
+  await fill('in.nc -o one.nc --level 50');
+  const levelOf = async (name, level) => (await readField(path(name), { level })).data;
+  t.deepEqual(await levelOf('all.nc', 50), await levelOf('one.nc'));
+  t.true((await levelOf('all.nc', 900)).every(Number.isNaN));
+  t.regex(
+    (await fill('in.nc -o x.nc --save m.npz')).stderr,
+    /--save: this is for one level, and there are 3/,
+  );
 });

@@ -266,7 +266,14 @@ test('EM never lowers its objective', async (t) => {
       [{ ...field, errors }, { rank: 13 }],
     ]) {
       const { objectives } = (
-        await fitPpca(data, { residual, validate: false, iterations: 25, tolerance: 0, ...options })
+        await fitPpca(data, {
+          residual,
+          validate: false,
+          iterations: 25,
+          tolerance: 0,
+          onWarning() {},
+          ...options,
+        })
       ).summary;
       const falls = objectives.slice(1).map((value, i) => objectives[i] - value);
       t.true(

@@ -259,7 +259,7 @@ test('wrong calls are refused by name, and an abort rejects', async (t) => {
   await t.throwsAsync(fitPpca({ ...field, data: field.data.map(() => NaN) }), {
     message: /sst has no value/,
   });
-  await t.throwsAsync(fitPpca({ grid: field.grid, data: field.data.subarray(0, 48) }), {
+  await t.throwsAsync(fitPpca({ grid: field.grid, data: field.data.subarray(0, 48) }, { rank: 1 }), {
     message: /single time step/,
   });
   const controller = new AbortController();

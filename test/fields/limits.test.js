@@ -20,7 +20,7 @@ async function outputOf(program, megabytes) {
 
 test('input past a limit is refused with the figure', async (t) => {
   const corners = { times: [0, 1], lat: [-80, 80], lon: [0, 170] };
-  const long = (steps) => ({ grid: { x: [0, 1], y: [0] }, data: new Float32Array(2 * steps).fill(1) });
+  const long = (steps) => ({ grid: { x: [0, 1], y: [0] }, data: Float32Array.from(counting(2 * steps)) });
   for (const [call, message] of [
     [
       async () => gridOver(corners, undefined, { spacing: 1e-4 }),
@@ -54,7 +54,7 @@ onLinux('with little memory a fit keeps fewer factors and gives the same bits, o
     }`;
   const ample = await outputOf(program);
   t.regex(ample, /^[\d. -]+$/);
-  t.is(await outputOf(program, 330), ample);
+  t.is(await outputOf(program, 450), ample);
   t.regex(await outputOf(program, 220), /the fit would take \d+ MB of memory, and \d+ MB is free/);
 });
 

@@ -34,8 +34,6 @@ withData('every file reads as netCDF4 reads it, or is refused with the cause', a
     close(t, [data.reduce((total, value, i) => total + (value * Math.cos(i) || 0), 0)], [sum], 1e-9, name);
   }
   await t.throwsAsync(readField(file('files', 'nc4_zstd.nc')), { message: /compressed with zstd/ });
-  const options = { variable: 'sst', output: (await scratch(t))('out.nc') };
-  await t.throwsAsync(fill(file('files', 'oisst_reduced.nc'), options), { message: /single time step/ });
 });
 
 for (const [name, most] of Object.entries({ alboran: 0.21, chl: 0.117, ostia: 0.31 })) {

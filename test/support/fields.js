@@ -51,6 +51,12 @@ export function cloudy({ width = 20, height = 14, steps = 30, seed = 1, spacing 
   };
 }
 
+/** Runs a call, and gives its result with the warnings that it made. */
+export async function withWarnings(call) {
+  const warnings = [];
+  return { ...(await call({ onWarning: (message) => warnings.push(message) })), warnings };
+}
+
 /** The RMSE and the coverage of 95% intervals, where the truth is not NaN. */
 export function scored(truth, mean, standardError) {
   const hidden = [...truth.keys()].filter((i) => !Number.isNaN(truth[i]));

@@ -43,12 +43,13 @@ export class Precision implements Sparsity {
     { covariances, local }: Residual,
     out: Float64Array = new Float64Array(this.columns.length),
   ): Float64Array {
-    const { nodes, cellNodes, owners, firsts } = this.space;
+    const { nodes, owners, firsts } = this.space;
     const variances = tabulate(nodes, (node) => local[node] * covariances[owners[node]].variance);
     for (const [v, stencil] of this.stencils.entries())
       stencil.fill(covariances[v], variances.subarray(firsts[v]), out.subarray(this.rowStarts[firsts[v]]));
     for (let node = this.#lone; node < nodes; node++)
-      out[this.rowStarts[node]] = 1 / (variances[node] * (node < cellNodes ? 1 : covariances[0].station));
+      out[this.rowStarts[node]] =
+        1 / (variances[node] * (this.space.isStation(node) ? covariances[0].station : 1));
     return out;
   }
 }

@@ -2,18 +2,21 @@
 import { InputError, UsageError } from '../../core/errors.js';
 import { indicesWhere, mean, tabulate } from '../../core/arrays.js';
 import { checkMemory } from '../../core/memory.js';
+import type { PpcaOptions } from '../options.js';
+import { boundsOf, type Bounds } from './bounds.js';
 import { cellCount } from './grid.js';
 import { checkCells } from './limits.js';
 import type { Observations, Operator } from './observations.js';
 import { orderOf } from './order.js';
 import { stationsOf } from './sites.js';
-import { stepsOf, type Source } from './source.js';
-import { Space, type ResidualKind, type Variable } from './space.js';
+import { sampleOf } from './screen.js';
+import { covariateOf, stepsOf, type Source } from './source.js';
+import { Space, type Covariate, type ResidualKind, type Variable } from './space.js';
 import type { Timeline } from './timeline.js';
-import type { Field, Grid } from './types.js';
+import type { Field, Grid, Points } from './types.js';
 
 /** NaN for a value that cannot be used. */
-export const modelled = (value: number, log: boolean): number =>
+const modelled = (value: number, log: boolean): number =>
   log ? (value > 0 && value < Infinity ? Math.log(value) : NaN) : Number.isFinite(value) ? value : NaN;
 
 function variableOf(field: Field, log: boolean, minCoverage: number): Variable {
@@ -23,7 +26,12 @@ function variableOf(field: Field, log: boolean, minCoverage: number): Variable {
   checkMemory('the grid', 16 * size, 'Take a smaller region');
   const counts = new Int32Array(size);
   const sums = new Float64Array(size);
+  // With the logarithm, a cell may be observed and still have no value that can be used.
+  // A single step cannot tell land from cloud, so all of it is filled.
+  const observed = new Uint8Array(size).fill(Number(steps === 1));
   for (let at = 0, cell = 0; at < data.length; at++, cell = cell + 1 < size ? cell + 1 : 0) {
+    if (!Number.isFinite(data[at])) continue;
+    observed[cell] = 1;
     const value = modelled(data[at], log);
     if (Number.isNaN(value)) continue;
     counts[cell]++;
@@ -32,7 +40,7 @@ function variableOf(field: Field, log: boolean, minCoverage: number): Variable {
   const cells = indicesWhere(
     0,
     size,
-    (cell) => (mask ? Boolean(mask[cell]) : counts[cell] > 0) && counts[cell] >= minCoverage * steps,
+    (cell) => Boolean((mask ?? observed)[cell]) && counts[cell] >= minCoverage * steps,
   );
   checkCells(cells.length);
   let count = 0;
@@ -48,11 +56,22 @@ function variableOf(field: Field, log: boolean, minCoverage: number): Variable {
   return { name, units, cells, centre: total / count };
 }
 
+function describeCovariate(points: Points | undefined, name: string): Covariate {
+  const known = Float64Array.from(covariateOf(points, name, 'the points')).filter(Number.isFinite);
+  const centre = mean(known);
+  const spread = Math.sqrt(mean(known.map((value) => (value - centre) ** 2)));
+  if (!(spread > 1e-9 * Math.abs(centre)))
+    throw new InputError(
+      `the covariate ${name} does not change between the points, so it can explain nothing.`,
+    );
+  return { name, centre, spread };
+}
+
 export function spaceOf(
-  { fields, points, linear }: Source,
+  { fields, points, linear, plain }: Source,
   grid: Grid,
   kind: ResidualKind,
-  { log = false, minCoverage = 0 }: { log?: boolean; minCoverage?: number },
+  { log = false, minCoverage = 0, bounds, covariate }: PpcaOptions,
 ): Space {
   const variables: Variable[] = [];
   for (const field of fields) variables.push(variableOf(field, log, minCoverage));
@@ -80,7 +99,18 @@ export function spaceOf(
     points && fields.length === 0 && kind === 'spatial'
       ? stationsOf(points, grid.geographic)
       : new Float64Array();
-  return new Space(kind, grid, variables, stations);
+  variables.forEach((variable, v) => {
+    const quantity = fields.at(v) ?? points;
+    const values = fields.at(v)?.data ?? points?.values;
+    // The option is for the first variable.
+    const found =
+      plain || !quantity || !values || bounds === 'none' ? undefined : boundsOf(quantity, sampleOf(values));
+    const own = v === 0 && Array.isArray(bounds) ? (bounds as Bounds) : found;
+    if (own?.some(Number.isFinite)) variable.bounds = own;
+  });
+  const covariates =
+    fields.length > 0 ? [] : [covariate ?? []].flat().map((name) => describeCovariate(points, name));
+  return new Space(kind, grid, variables, stations, covariates);
 }
 
 /** The points, then the linear observations. `order` has those that are used, by step and then by probe. */

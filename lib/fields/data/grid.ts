@@ -102,6 +102,11 @@ export function cornersOf(
     .filter(([, share]) => share > 0);
 }
 
+export const nearestCell = (axes: [Axis, Axis], x: number, y: number): number | undefined =>
+  cornersOf(axes, x, y)
+    .sort((a, b) => b[1] - a[1])
+    .at(0)?.[0];
+
 export function sameGrid(a: Grid, b: Grid): boolean {
   const same = (one: ArrayLike<number>, other: ArrayLike<number>, circular = false): boolean => {
     const tolerance = 0.01 * Math.abs(new Axis(one, circular).width(0));

@@ -1,8 +1,10 @@
 // Observation operators. Each distinct row of any step's H is a probe, and the first probes are the nodes themselves.
 import type { Probes, Readings } from '../algebra/native.js';
+import { indicesWhere } from '../../core/arrays.js';
 import { UsageError } from '../../core/errors.js';
 import { axesOf, cellCount, cornersOf, type Axis } from './grid.js';
 import { placeKey, sitesOf } from './sites.js';
+import { covariateOf } from './source.js';
 import type { Space } from './space.js';
 import type { LinearObservation, Places } from './types.js';
 
@@ -16,7 +18,7 @@ export interface Observations extends Readings {
   gridded: boolean;
 }
 
-/** The most nodes that a point reads: four cells and a station. */
+/** The most nodes that a point reads: four cells and a station, beside its covariates. */
 export const POINT_NODES = 5;
 
 export class Operator {
@@ -45,26 +47,36 @@ export class Operator {
     for (let node = 0; node < nodes; node++) own.starts[node + 1] = (own.members[node] = node) + 1;
   }
 
-  /** The probe of each place, or -1 if no modelled cell is beside it. A place without any of the `values` has none. */
+  /** The probe of each place, or -1 if no modelled cell is beside it. A row whose value is NaN has none. */
   points(places: Places & { values?: ArrayLike<number> }): Float64Array {
     const { lat, lon, values } = places;
-    const sites = sitesOf(places, this.space.grid.geographic);
-    const probes = new Float64Array(lat.length);
+    const { grid, covariates } = this.space;
+    const columns = covariates.map(({ name }) =>
+      covariateOf(places, name, values ? 'the points' : 'the places'),
+    );
+    const sites = sitesOf(places, grid.geographic);
+    const probes = new Float64Array(lat.length).fill(-1);
     for (let site = 0; site < sites.length; site++) {
-      const rows = sites.members(site);
-      const used = rows.some((row) => !Number.isNaN(values?.[row]));
-      const probe = used ? this.#point(lon[rows[0]], lat[rows[0]]) : -1;
-      for (const row of rows) probes[row] = probe;
+      // Rows at one place share a probe, unless their covariates differ.
+      const known = new Map<string, number>();
+      for (const row of sites.members(site)) {
+        if (Number.isNaN(values?.[row])) continue;
+        const weights = covariates.map(({ centre, spread }, j) => (columns[j][row] - centre) / spread || 0);
+        const key = weights.join();
+        probes[row] = known.get(key) ?? this.#point(lon[row], lat[row], weights);
+        known.set(key, probes[row]);
+      }
     }
     return probes;
   }
 
-  #point(lon: number, lat: number): number {
+  #point(lon: number, lat: number, covariates: readonly number[]): number {
     const [places] = this.space.places;
     const corners = cornersOf(this.#axes, lon, lat).filter(([cell]) => places[cell] >= 0);
     if (corners.length === 0) return -1;
     const total = corners.reduce((sum, [, weight]) => sum + weight, 0);
     const row = corners.map(([cell, weight]): [number, number] => [places[cell], weight / total]);
+    covariates.forEach((weight, j) => row.push([this.space.nodes - covariates.length + j, weight]));
     const station =
       this.#stations.size > 0 && this.#stations.get(placeKey(lon, lat, this.space.grid.geographic));
     return this.#add(station ? [...row, [station, 1]] : row);
@@ -141,20 +153,19 @@ export function between({ starts, probes }: Readings, first: number, end: number
   };
 }
 
-/** The first `nodes` probes at each of `steps` steps. */
-export function everyNode(nodes: number, steps: number): Readings {
-  const probes = new Int32Array(nodes * steps);
-  for (let node = 0; node < nodes; node++) probes[node] = node;
-  for (let step = 1; step < steps; step++) probes.copyWithin(step * nodes, 0, nodes);
-  return { starts: Int32Array.from({ length: steps + 1 }, (_, step) => step * nodes), probes };
+/** The same probes at each of `steps` steps. A number stands for that many of the first. */
+export function atEveryStep(some: number | Int32Array, steps: number): Readings {
+  const own = typeof some === 'number' ? indicesWhere(0, some, () => true) : some;
+  const probes = new Int32Array(own.length * steps);
+  for (let step = 0; step < steps; step++) probes.set(own, step * own.length);
+  return { starts: Int32Array.from({ length: steps + 1 }, (_, step) => step * own.length), probes };
 }
 
-/** Some steps, with those of their observations whose mark is `wanted`. */
+/** Some steps, with those of their observations that pass. */
 export function select(
   from: Observations,
   steps: readonly number[],
-  marks: Uint8Array,
-  wanted: number,
+  passes: (at: number) => boolean = () => true,
 ): Observations {
   const most = steps.reduce((sum, step) => sum + from.starts[step + 1] - from.starts[step], 0);
   const starts = new Int32Array(steps.length + 1);
@@ -164,14 +175,14 @@ export function select(
   let to = 0;
   for (const [i, step] of steps.entries()) {
     for (let at = from.starts[step]; at < from.starts[step + 1]; at++) {
-      if (marks[at] !== wanted) continue;
+      if (!passes(at)) continue;
       if (variances) variances[to] = from.variances?.[at] ?? 0;
       probes[to] = from.probes[at];
       values[to++] = from.values[at];
     }
     starts[i + 1] = to;
   }
-  const count = starts[steps.length];
+  const count = to;
   const times = Float64Array.from(steps, (step) => from.times[step]);
   return {
     times,

@@ -1,5 +1,5 @@
 // Where point measurements are: their distinct places, the fixed stations, and a grid to lay over them.
-import { clamp, extent, tabulate } from '../../core/arrays.js';
+import { clamp, extent, indicesWhere, median, tabulate } from '../../core/arrays.js';
 import { signedDegrees, type Region } from './grid.js';
 import { checkCells } from './limits.js';
 import { distinct, Groups, orderOf } from './order.js';
@@ -9,6 +9,8 @@ import type { Grid, Places, Points } from './types.js';
 const STATION_VISITS = 5;
 /** The most cells of a grid that is laid over points without a spacing. */
 const MOST_CELLS = 20_000;
+/** In degrees: a grid over points is stretched to any place this near, however small it is. */
+const LEAST_REACH = 2;
 
 const rounded = (degrees: number): number => Math.round(1e6 * degrees);
 const acrossOf = (lon: number, geographic?: boolean): number => (geographic ? signedDegrees(lon) : lon);
@@ -59,6 +61,20 @@ function regionOf(lists: readonly Places[]): Region {
   return [start, south, start + 360 - gaps[widest], north];
 }
 
+/** On a track, a point is usually nearer the one before than this share of the whole region. */
+const TRACK_STRIDE = 0.05;
+
+/** Whether the points, in order of time, are those of one ship or float. */
+export function isTrack(points: Places): boolean {
+  const { times, lat, lon } = points;
+  const [west, south, east, north] = regionOf([points]);
+  const order = orderOf(Float64Array.from(times));
+  const strides = Array.from(order.subarray(1), (row, i) =>
+    Math.hypot(lat[row] - lat[order[i]], signedDegrees(lon[row] - lon[order[i]])),
+  );
+  return median(strides) < TRACK_STRIDE * Math.max(east - west, north - south);
+}
+
 /** A spacing that leaves a few cells between neighbouring points. */
 function spacingOf(points: Places, wide: number, tall: number): number {
   const steps = new Groups(tabulate(points.times.length, (i) => points.times[i]));
@@ -69,13 +85,30 @@ function spacingOf(points: Places, wide: number, tall: number): number {
   return Number(Math.max(Math.sqrt((wide * tall) / cells), side / 1000 + side / cells).toPrecision(2));
 }
 
-/** A grid over a region, or else over the points and the `wanted` places. */
+/** The places that are no farther from a region than its own size. The points say nothing of the others. */
+function within([west, south, east, north]: Region, { times, lat, lon }: Places): Places {
+  const reach = Math.max(LEAST_REACH, east - west, north - south);
+  const near = indicesWhere(
+    0,
+    lat.length,
+    (i) =>
+      Math.abs(lat[i] - (south + north) / 2) <= (north - south) / 2 + reach &&
+      Math.abs(signedDegrees(lon[i] - (west + east) / 2)) <= (east - west) / 2 + reach,
+  );
+  const [ownTimes, ownLat, ownLon] = [times, lat, lon].map((values) =>
+    Float64Array.from(near, (i) => values[i]),
+  );
+  return { times: ownTimes, lat: ownLat, lon: ownLon };
+}
+
+/** A grid over a region, or else over the points and those of the `wanted` places that are near them. */
 export function gridOver(
   points: Places,
   wanted: Places | undefined,
   { spacing, region }: { spacing?: number; region?: Region },
 ): Grid {
-  const [west, south, end, north] = region ?? regionOf(wanted ? [points, wanted] : [points]);
+  const [west, south, end, north] =
+    region ?? regionOf(wanted ? [points, within(regionOf([points]), wanted)] : [points]);
   const east = end < west ? end + 360 : end;
   const step = spacing ?? spacingOf(points, east - west, north - south);
   const firstOf = (from: number): number => Math.floor(from / step + 1e-9);

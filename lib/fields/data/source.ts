@@ -48,6 +48,16 @@ export function timesOf(field: Field): Float64Array {
   return new Float64Array(stepsOf(field)).map((_, step) => origin + unit * (field.times?.[step] ?? step));
 }
 
+export function covariateOf(
+  holder: Pick<Places, 'covariates'> | undefined,
+  name: string,
+  what: string,
+): ArrayLike<number> {
+  const { covariates = {} } = holder ?? {};
+  if (!Object.hasOwn(covariates, name)) throw new UsageError(`${what} lack the covariate ${describe(name)}.`);
+  return covariates[name];
+}
+
 function checkField(field: Field, first: Field): void {
   const name = has(field, 'name') ? (field.name ?? 'field') : 'field';
   expect(has(field, 'data') && isNumbers(field.data), name, 'an object with a grid and data', field);
@@ -65,6 +75,11 @@ function checkField(field: Field, first: Field): void {
   }
   if (errors) expect(errors.length === length, `${name}.errors`, `${length} values`, errors.length);
   if (mask) expect(mask.length === cells, `${name}.mask`, `${cells} values`, mask.length);
+  if (field.timeBounds) checkNumbers(`${name}.timeBounds`, field.timeBounds, 2 * steps, true);
+  for (const [key, values] of Object.entries(field.covariates ?? {})) {
+    const fits = ArrayBuffer.isView(values) && [cells, length].includes(values.length);
+    expect(fits, `${name}.covariates.${key}`, `a typed array of ${cells} or ${length} values`, values);
+  }
   const own = timesOf({ ...first, ...field });
   const common = timesOf(first);
   const sameTimes = own.length === common.length && own.every((time, i) => Math.abs(time - common[i]) < 1e-7);
@@ -80,6 +95,8 @@ export function checkPlaces(what: string, places: Places): void {
   for (const key of ['lat', 'lon'] as const) {
     checkNumbers(`${what}.${key}`, places[key], places.times.length);
   }
+  for (const [key, values] of Object.entries(places.covariates ?? {}))
+    checkNumbers(`${what}.covariates.${key}`, values, places.times.length, true);
 }
 
 function checkLinear(row: LinearObservation, index: number): void {

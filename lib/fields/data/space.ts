@@ -1,4 +1,5 @@
-// What u is made of: the modelled cells of each variable, then one node for each fixed station.
+// What u is made of: the modelled cells of each variable, then a node for each fixed station, then one for
+// the slope of each covariate of the points.
 import { checkMemory } from '../../core/memory.js';
 import type { Shape } from '../covariance/stencil.js';
 import { cellCount } from './grid.js';
@@ -12,6 +13,15 @@ export interface Variable {
   /** The mean of its observations. The nodes hold departures from it. */
   centre: number;
   cells: Int32Array;
+  /** The least and the greatest value that is possible, if either is finite. */
+  bounds?: readonly [number, number];
+}
+
+/** A point reads its slope's node times (value - centre) / spread. */
+export interface Covariate {
+  name: string;
+  centre: number;
+  spread: number;
 }
 
 /** One variable's share of Σ_u and Σ_y. */
@@ -44,6 +54,7 @@ export class Space {
     readonly variables: readonly Variable[],
     /** Longitude and latitude of each. */
     readonly stations: Float64Array,
+    readonly covariates: readonly Covariate[] = [],
   ) {
     checkMemory('the grid', 4 * variables.length * cellCount(grid), 'Take a smaller region');
     this.places = variables.map(({ cells }, v) => {
@@ -52,9 +63,13 @@ export class Space {
       for (let place = 0; place < cells.length; place++) places[cells[place]] = place;
       return places;
     });
-    this.nodes = this.cellNodes + stations.length / 2;
+    this.nodes = this.cellNodes + stations.length / 2 + covariates.length;
     this.owners = new Uint8Array(this.nodes);
     variables.forEach((_, v) => this.owners.fill(v, this.firsts[v], this.firsts[v + 1]));
+  }
+
+  isStation(node: number): boolean {
+    return node >= this.cellNodes && node < this.nodes - this.covariates.length;
   }
 
   get cellNodes(): number {

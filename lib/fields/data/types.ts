@@ -8,15 +8,25 @@ export interface Grid {
   geographic?: boolean;
 }
 
-/** One variable on a grid, over time. */
-export interface Field {
+/** What is known of a variable's values. */
+export interface Quantity {
   name?: string;
   units?: string;
+  /** As CF names it. It tells amounts, fractions and directions. */
+  standardName?: string;
+  /** The least and the greatest value that is possible. Either may be infinite. */
+  validRange?: readonly [number, number];
+}
+
+/** One variable on a grid, over time. */
+export interface Field extends Quantity {
   grid: Grid;
   /** Steps x rows x columns, with NaN in the gaps. */
   data: Float32Array | Float64Array;
   /** Rising. Default: 0, 1, 2 and so on. */
   times?: ArrayLike<number>;
+  /** Steps x 2: where each step begins and ends, in the units of `times`. */
+  timeBounds?: ArrayLike<number>;
   /** As CF writes them, such as `days since 1970-01-01`. */
   timeUnits?: string;
   calendar?: string;
@@ -24,6 +34,8 @@ export interface Field {
   errors?: Float32Array | Float64Array;
   /** Rows x columns: not zero for the cells to model. Default: those that were ever observed. */
   mask?: ArrayLike<number>;
+  /** Other fields that are known in the gaps too: rows x columns, or laid out as `data`. */
+  covariates?: Record<string, Float32Array | Float64Array>;
 }
 
 /** Times are days since 1970-01-01, or in the field's own units if it has no `timeUnits`. */
@@ -33,12 +45,12 @@ export interface Places {
   inFieldCalendar?: boolean;
   lat: ArrayLike<number>;
   lon: ArrayLike<number>;
+  /** Such as elevation: a value for each row. */
+  covariates?: Record<string, ArrayLike<number>>;
 }
 
 /** Measurements between the cells. Each reads the first variable by bilinear interpolation. */
-export interface Points extends Places {
-  name?: string;
-  units?: string;
+export interface Points extends Places, Quantity {
   values: ArrayLike<number>;
   errors?: ArrayLike<number>;
 }

@@ -56,3 +56,16 @@ export async function keepColumns(
     penalty: Float64Array.from({ length: width }, (_, k) => from.penalty[kept[k]] ?? 0),
   };
 }
+
+/** The moments of z, for the same columns. */
+export function keepMoments(moments: Float64Array, width: number, kept: readonly number[]): Float64Array {
+  const steps = moments.length / width ** 2;
+  const narrow = padded(kept.length);
+  const out = new Float64Array(steps * narrow ** 2);
+  for (let step = 0; step < steps; step++) {
+    for (let a = 0; a < kept.length; a++)
+      for (let b = 0; b < kept.length; b++)
+        out[(step * narrow + a) * narrow + b] = moments[(step * width + kept[a]) * width + kept[b]];
+  }
+  return out;
+}

@@ -3,11 +3,12 @@
 import { addTo, dot, mean, tabulate } from '../../core/arrays.js';
 import { loadMatrices } from '../../core/libraries.js';
 import { fitTimescales } from '../covariance/timescales.js';
-import { everyNode } from '../data/observations.js';
+import { atEveryStep, between, type Observations } from '../data/observations.js';
 import type { Residual } from '../data/space.js';
 import type { Engine, Latents, Loadings, Observed } from '../inference/engine.js';
 import { rowSquares, secondMoments, sumBlocks } from '../algebra/blocks.js';
 import { congruent, diagonalOf, pad, unpad, type Matrix } from '../../core/matrices.js';
+import { Misses } from '../selection/misses.js';
 import { bestBasis, changeOf, keepColumns } from './basis.js';
 import { Spectrum, type ColumnPrior, type Curvature } from './prior.js';
 
@@ -20,8 +21,11 @@ export interface Parameters extends Loadings {
 export interface EmSettings {
   /** What the M-step learns of Σ_u: a scale that the noise shares, or the variance of each variable or cell. */
   learn: 'nothing' | 'scale' | 'variables' | 'cells';
-  /** How many places are observed. 0 leaves the prior out. */
   observedSites: number;
+  /** False leaves W's prior out. */
+  prior: boolean;
+  /** Values that were hidden, at the same steps. EM also stops when their error no longer falls. */
+  hidden?: Observations;
   prune: boolean;
   timescales: boolean;
   iterations: number;
@@ -32,6 +36,8 @@ export interface EmSettings {
 
 export interface Expectation {
   objective: number;
+  /** The cost of the errors in the hidden values. */
+  cost: number;
   latents: Latents;
   /** E[z z'] at each step. */
   seconds: Float64Array;
@@ -57,9 +63,8 @@ const LEAST_LOCAL = 1e-6;
 const spectrumOf = (
   { engine }: Observed,
   residual: Residual,
-  { observedSites }: EmSettings,
-): Spectrum | undefined =>
-  observedSites > 0 ? new Spectrum(engine.space, residual, observedSites) : undefined;
+  { observedSites, prior }: EmSettings,
+): Spectrum | undefined => (prior ? new Spectrum(engine.space, residual, observedSites) : undefined);
 
 /** With `given` moments, z is taken as known. */
 export async function expect(
@@ -68,7 +73,10 @@ export async function expect(
   settings: EmSettings,
   given?: Float64Array,
 ): Promise<Expectation> {
-  const { algebra, space } = observed.engine;
+  const { engine } = observed;
+  const { algebra, space } = engine;
+  const { hidden } = settings;
+  const misses = hidden && new Misses(engine, observed.observations, hidden);
   const { width, scale, priors, loadings, residual } = parameters;
   const cross = new Float64Array(space.nodes * width);
   const squares = new Float64Array(space.nodes);
@@ -87,10 +95,18 @@ export async function expect(
     { ...parameters, penalty },
     {
       moments: given,
-      targetsOf: zeros && (({ count }) => everyNode(space.nodes, count)),
+      targetsOf: zeros && (({ count }) => atEveryStep(space.nodes, count)),
       async visit({ run, moments, targets }) {
         const own = seconds.subarray(run.first * width * width).subarray(0, moments.length);
         await algebra.accumulate(run, secondMoments(moments, width, own), cross);
+        if (hidden) {
+          const wanted = between(hidden, run.first, run.first + run.count);
+          misses?.add(
+            (await observed.system.predict(run, loadings, moments, wanted)).means,
+            run.first,
+            run.count,
+          );
+        }
         if (!zeros || !targets) return;
         const { means, variances } = await observed.system.predict(run, zeros, moments, targets);
         const { probes, spreads } = targets;
@@ -106,7 +122,16 @@ export async function expect(
     0,
   );
   const objective = (await observed.logLikelihood(latents, scale)) - (energy / scale + occam) / 2;
-  return { objective, latents, seconds, cross, squares, energy, curved: curved?.pulled };
+  return {
+    objective,
+    cost: misses?.cost ?? 0,
+    latents,
+    seconds,
+    cross,
+    squares,
+    energy,
+    curved: curved?.pulled,
+  };
 }
 
 /** The M-step of independent residuals. */
@@ -207,7 +232,7 @@ export async function maximize(
   let gram = unpad(await gramOf(observed, from.residual, residual, loadings, width), width, size).div(scale);
   const bending =
     curvature && unpad((await curvature.system.measure(loadings, width)).gram, width, size).div(scale);
-  let support = unpad(seen, width, size).div(observedSites || 1);
+  let support = unpad(seen, width, size).div(observedSites);
   let basis: Matrix | undefined;
   let { priors } = from;
   if (rotate && rank > 0 && !curvature && timescales.every((timescale) => timescale === 0)) {

@@ -28,6 +28,8 @@ interface Mode {
 
 /** Curvature alone would leave the level of each separate sea without a prior. */
 export const WEAKEST = 0.01;
+/** For each unit of support. A flat column would take a smoothing without end, and the M-step's matrix would be singular. */
+const SMOOTHEST = 1e6;
 
 /** Wavenumbers along one axis, from long waves to the shortest, with the share that each stands for. */
 const WAVES = Array.from({ length: 14 }, (_, i) => {
@@ -95,7 +97,11 @@ export class Spectrum {
       prior.strength * energy + prior.smoothing * curvature + this.occam(prior);
     const smooth = this.#modes[0].p > 0;
     const weakest = smooth ? Math.min(start.strength, WEAKEST) : 1e-12;
-    let best = { ...start, smoothing: smooth ? start.smoothing || 0.1 * start.strength : 0 };
+    const smoothest = SMOOTHEST * Math.max(1, start.support);
+    let best = {
+      ...start,
+      smoothing: smooth ? Math.min(start.smoothing || 0.1 * start.strength, smoothest) : 0,
+    };
     let least = cost(best);
     for (const factor of STRIDES) {
       for (const { a, b } of smooth ? AXES : [AXES[1]]) {
@@ -106,12 +112,17 @@ export class Spectrum {
             smoothing: best.smoothing * factor ** (sign * b),
           };
           const tried = cost(next);
-          if (tried < least && next.strength >= weakest && next.strength < 1e12)
+          if (
+            tried < least &&
+            next.strength >= weakest &&
+            next.strength < 1e12 &&
+            next.smoothing <= smoothest
+          )
             [best, least] = [next, tried];
         }
       }
     }
-    return least <= cost(start) ? best : start;
+    return least <= cost(start) || start.smoothing > smoothest ? best : start;
   }
 
   #sum({ strength, smoothing }: ColumnPrior, term: (ratio: number) => number): number {

@@ -1,9 +1,10 @@
 // Where EM starts: from the textbook model, which is cheap and finds the large patterns first.
 import { padded } from '../algebra/native.js';
 import { randomKey } from '../../addon/random.js';
+import { usualStep } from '../covariance/timescales.js';
 import type { Observations } from '../data/observations.js';
 import { Space, type Residual } from '../data/space.js';
-import { Engine, type Latents } from '../inference/engine.js';
+import { Engine } from '../inference/engine.js';
 import { meanSquares, someResiduals } from '../inference/residuals.js';
 import { localVariances, rescaled, usualCovariance } from '../selection/covariance.js';
 import { expect, maximize, type EmSettings, type Parameters } from './em.js';
@@ -15,6 +16,11 @@ const COOL = 0.05;
 export const TEXTBOOK_ITERATIONS = 10;
 /** With fewer views of each cell, the textbook W is mostly noise, and only its scores are used. */
 const FEW_VIEWS = 12;
+/** In steps for each station. */
+const LONG_RECORD = 5;
+/** In a step: fewer moving points start from a common level, which is remembered for so many steps. */
+const FEW_POINTS = 4;
+const LEVEL_MEMORY = 10;
 
 /** A model whose W is zero. */
 export function blank(
@@ -100,30 +106,55 @@ export function firstResidual(engine: Engine, observations: Observations): Resid
 export function localOf(
   engine: Engine,
   parameters: Parameters,
-  { moments }: Latents,
+  moments: Float64Array,
   observations: Observations,
 ): Float64Array {
   return localVariances(engine, someResiduals(engine, parameters, observations, moments).left);
 }
 
-/** `effort` is the share of the full number of iterations that will follow. Fewer undo less of W's noise. */
+/** Moving points that are few in each step show no pattern, but they do show a common level that drifts. */
+function levelStart(engine: Engine, empty: Parameters, observations: Observations): Parameters {
+  const { loadings, width, residual, timescales } = empty;
+  const [square] = meanSquares(engine, observations);
+  const deviation = Math.sqrt(square);
+  return {
+    ...empty,
+    loadings: loadings.map((_, at) =>
+      at % width === 1 && at < engine.space.cellNodes * width ? deviation : 0,
+    ),
+    timescales: timescales.with(0, LEVEL_MEMORY * usualStep(observations.times)),
+    residual: rescaled(residual, (COOL * square) / residual.covariances[0].variance),
+  };
+}
+
 export async function startOf(
   training: Training,
   empty: Parameters,
   settings: EmSettings,
-  { seed, effort }: { seed: number; effort: number },
+  seed: number,
 ): Promise<Parameters> {
   const { engine, observations } = training;
-  const { kind, grid, variables, stations, nodes } = engine.space;
+  const { kind, grid, variables, stations, covariates, nodes } = engine.space;
   const start = { ...empty, loadings: meanLoadings(nodes, empty.width, observations) };
+  const sparse = observations.probes.length < FEW_POINTS * observations.times.length;
+  if (
+    kind === 'spatial' &&
+    sparse &&
+    settings.timescales &&
+    empty.rank > 0 &&
+    !observations.gridded &&
+    stations.length === 0
+  )
+    return levelStart(engine, empty, observations);
   const moments = await randomMoments(engine, empty, observations.times.length, seed);
   const fixed = { learn: 'nothing', timescales: false, prune: false } as const;
   const em = { ...settings, ...fixed, iterations: TEXTBOOK_ITERATIONS };
-  // The textbook model knows nothing of the cells between points.
-  if (kind === 'spatial' && (empty.rank === 0 || !observations.gridded))
+  // The textbook model knows nothing of the cells between points, but it does know long records of few stations.
+  const longRecord = stations.length > 0 && observations.times.length >= LONG_RECORD * (stations.length / 2);
+  if (kind === 'spatial' && (empty.rank === 0 || !(observations.gridded || longRecord)))
     return regress(training, start, moments, em);
 
-  const plain = new Space('isotropic', grid, variables, stations);
+  const plain = new Space('isotropic', grid, variables, stations, covariates);
   using flat = await Engine.create(engine.algebra, plain, engine.probes, engine.signal);
   flat.budget = engine.budget;
   using textbook = new Training(flat, observations);
@@ -132,8 +163,8 @@ export async function startOf(
   const cool = { ...first, residual: rescaled(first.residual, first.scale * COOL), scale: 1 };
   const { parameters, latents } = await runEm(textbook, { ...cool, priors: empty.priors }, em);
   if (kind !== 'spatial') return parameters;
-  if (effort ** 2 * observations.probes.length < FEW_VIEWS * nodes)
+  if (!observations.gridded || observations.probes.length < FEW_VIEWS * nodes)
     return await regress(training, empty, latents.moments, em);
-  const residual = { ...empty.residual, local: localOf(engine, parameters, latents, observations) };
+  const residual = { ...empty.residual, local: localOf(engine, parameters, latents.moments, observations) };
   return await regress(training, { ...empty, residual, loadings: parameters.loadings }, latents.moments, em);
 }

@@ -9,6 +9,16 @@ import { Curvature } from './prior.js';
 const MOST_MOMENTUM = 0.8;
 /** EM has converged after this many iterations in a row that gain less than the tolerance. */
 const CALM_ITERATIONS = 2;
+/** It has also converged when so many iterations have not lowered the squared error in the hidden gaps by this share. */
+const PATIENCE = { iterations: 3, gain: 0.005 };
+
+function hasLevelledOff(costs: readonly number[]): boolean {
+  const earlier = costs.slice(0, -PATIENCE.iterations);
+  return (
+    earlier.length > 0 &&
+    Math.min(...costs.slice(-PATIENCE.iterations)) > Math.min(...earlier) - PATIENCE.gain
+  );
+}
 
 /** Observations whose factors are redone whenever the residual changes. */
 export class Training implements Disposable {
@@ -58,19 +68,17 @@ export async function runEm(training: Training, start: Parameters, settings: EmS
   let expectation = await attempt(parameters);
   let motion: Float64Array = new Float64Array(start.loadings.length);
   const objectives = [expectation.objective];
+  const costs = [expectation.cost];
   const enough = settings.tolerance * training.observations.probes.length;
   let streak = 0;
   let calm = 0;
   for (let iteration = 1; ; iteration++) {
     settings.onIteration?.();
-    const converged = calm >= CALM_ITERATIONS;
+    const converged = calm >= CALM_ITERATIONS || (settings.hidden !== undefined && hasLevelledOff(costs));
+    const { latents } = expectation;
+    if (settings.iterations === 0) return { parameters, latents, objectives, converged: true };
     if (converged || iteration >= settings.iterations)
-      return {
-        parameters: (await advance()).parameters,
-        latents: expectation.latents,
-        objectives,
-        converged,
-      };
+      return { parameters: (await advance()).parameters, latents, objectives, converged };
     const share = Math.min(streak / (streak + 3), MOST_MOMENTUM);
     let step = await advance({ momentum: { share, motion }, rotate: true, prune: settings.prune });
     let next = await attempt(step.parameters);
@@ -84,5 +92,6 @@ export async function runEm(training: Training, start: Parameters, settings: EmS
     ({ parameters, motion } = step);
     expectation = next;
     objectives.push(next.objective);
+    costs.push(next.cost);
   }
 }

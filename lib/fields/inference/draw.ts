@@ -3,16 +3,18 @@ import { padded } from '../algebra/native.js';
 import { randomKey } from '../../addon/random.js';
 import { runs } from '../../core/tasks.js';
 import { carriesOf } from '../covariance/timescales.js';
-import { everyNode, read } from '../data/observations.js';
+import { atEveryStep, read } from '../data/observations.js';
 import type { Observed } from './engine.js';
-import { bare, type FieldModel } from './predict.js';
-import { nothingAt, openSession } from './session.js';
+import { COLUMNS } from './kriging.js';
+import { drawEnsemble } from './ensemble.js';
+import { bare, type FieldModel } from './refinement.js';
+import { cleanSource, nothingAt, openSession } from './session.js';
 import { OptionError } from '../../core/errors.js';
 import { checkMemory } from '../../core/memory.js';
 import type { RunOptions } from '../../core/options.js';
 import { cellCount } from '../data/grid.js';
 import { checkValues } from '../data/limits.js';
-import { checkNumbers, sourceOf } from '../data/source.js';
+import { checkNumbers } from '../data/source.js';
 import type { PpcaData } from '../data/types.js';
 import { presenter, spread, type State } from '../state/state.js';
 
@@ -23,6 +25,8 @@ export interface DrawOptions extends RunOptions {
   given?: PpcaData;
   /** The steps of a draw from the prior. Default: one. */
   times?: ArrayLike<number>;
+  /** Draws from the posterior that `exact` gives. By default a fitted model's draws have its calibrated errors and bounds. */
+  exact?: boolean;
 }
 
 export interface Draw {
@@ -31,9 +35,6 @@ export interface Draw {
   /** For each step, a value for every cell. */
   u: Float64Array[];
 }
-
-/** The most columns that one solve takes. */
-export const COLUMNS = 256;
 
 /** Draw number `index`: z as steps x width, and u, less the centres, as steps x nodes. */
 export async function draw(
@@ -82,7 +83,7 @@ export async function draw(
   const { moments } = await observed.sweep(model, {
     values,
     async visit({ run, moments: own }) {
-      const { means } = await system.predict(run, loadings, own, everyNode(nodes, run.count));
+      const { means } = await system.predict(run, loadings, own, atEveryStep(nodes, run.count));
       for (let i = 0; i < means.length; i++) u[run.first * nodes + i] += means[i];
     },
   });
@@ -99,11 +100,10 @@ export async function drawMany(
   if (times.length === 0) throw new OptionError('times', 'expected at least one');
   const { space } = state;
   const model = bare(state.model);
-  using session = await openSession(
-    given ? state : { ...state, timeStep: 0 },
-    given ? sourceOf(given) : nothingAt(times),
-    options,
-  );
+  const source = given ? cleanSource(given, state.screens, options) : nothingAt(space, times);
+  // Nothing is known of a field's covariates at other times, so they are taken at their centres.
+  const frame = given ? state : { ...state, timeStep: 0, trend: { ...state.trend, slopes: [] } };
+  using session = await openSession(frame, source, options);
   const steps = [...session.timeline.times.keys()];
   const values = steps.length * space.variables.length * cellCount(space.grid);
   checkValues(values);
@@ -111,15 +111,22 @@ export async function drawMany(
   const bytes = (count + 3) * (8 * values + 200 * steps.length);
   checkMemory('the draws', bytes, 'Draw fewer at a time');
   session.engine.plan(session.observations, { width: model.width, bytes });
-  using observed = await session.engine.observe(model.residual, session.observations);
   const present = presenter(state);
+  const shown = (z: Float64Array): number[][] =>
+    steps.map((step) => present(z.subarray(step * model.width)).mean);
+  if (given && !options.exact && state.model.refinement?.climate) {
+    const ensemble = await drawEnsemble(session, source, state.model, count, seed);
+    return ensemble.map(({ z, u }) => ({ z: shown(z), u }));
+  }
+  using observed = await session.engine.observe(model.residual, session.observations);
   const draws: Draw[] = [];
   while (draws.length < count) {
-    const { z: own, u } = await draw(observed, model, seed, draws.length);
-    draws.push({
-      z: steps.map((step) => present(own.subarray(step * model.width)).mean),
-      u: steps.map((step) => spread(space, (node, centre) => centre + u[step * space.nodes + node])),
-    });
+    const { z, u } = await draw(observed, model, seed, draws.length);
+    const fieldAt = (step: number): Float64Array => {
+      const trend = session.trend.at(session.timeline.times[step]);
+      return spread(space, (node, centre) => centre + trend[node] + u[step * space.nodes + node]);
+    };
+    draws.push({ z: shown(z), u: steps.map(fieldAt) });
   }
   return draws;
 }

@@ -6,11 +6,12 @@ import { loadMatrices } from '../../core/libraries.js';
 import type { RunOptions } from '../../core/options.js';
 import { runs } from '../../core/tasks.js';
 import { cellCount } from '../data/grid.js';
-import { everyNode } from '../data/observations.js';
+import { atEveryStep } from '../data/observations.js';
 import { checkNumbers } from '../data/source.js';
 import { inverse, matrixOf, pad } from '../../core/matrices.js';
 import { cellsOf, combine, presenter, spread, type Gaussian, type State } from '../state/state.js';
-import { COLUMNS } from './draw.js';
+import { NO_TREND } from '../mean/trend.js';
+import { COLUMNS } from './kriging.js';
 import type { Observed } from './engine.js';
 import { nothingAt, openSession } from './session.js';
 
@@ -22,7 +23,7 @@ async function withPrior<T>(
   options: RunOptions,
   work: (observed: Observed) => Promise<T>,
 ): Promise<T> {
-  using session = await openSession(state, nothingAt([0]), options);
+  using session = await openSession({ ...state, trend: NO_TREND }, nothingAt(state.space, [0]), options);
   session.engine.plan(session.observations, { width: state.model.width });
   using observed = await session.engine.observe(state.model.residual, session.observations);
   return await work(observed);
@@ -83,7 +84,7 @@ export async function fieldGiven(
   checkNumbers('z', z, model.rank);
   const own = basis.mmul(matrixOf(model.rank + 1, 1, (k) => (k === 0 ? 1 : z[k - 1]))).getColumn(0);
   const { spreads } = await withPrior(state, options, (observed) =>
-    observed.unobserved(everyNode(space.cellNodes, 1).probes),
+    observed.unobserved(atEveryStep(space.cellNodes, 1).probes),
   );
   return {
     mean: spread(space, (node, centre) => centre + combine(model, node, own)),

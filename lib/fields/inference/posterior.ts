@@ -1,20 +1,26 @@
 // p(u | y) and p(z | y), on the grid or at any places.
 import { warn, type RunOptions } from '../../core/options.js';
-import { modelled } from '../data/assemble.js';
+
 import { cellCount } from '../data/grid.js';
 import { checkValues } from '../data/limits.js';
-import { between, everyNode } from '../data/observations.js';
+import type { Readings } from '../algebra/native.js';
+import { clamp } from '../../core/arrays.js';
+import { atEveryStep } from '../data/observations.js';
+import type { Variable } from '../data/space.js';
 import { orderOf } from '../data/order.js';
-import { checkPlaces, sourceOf } from '../data/source.js';
+import { checkPlaces, type Source } from '../data/source.js';
 import type { Places, PpcaData } from '../data/types.js';
 import type { Gaussian, State } from '../state/state.js';
-import { bare, infer, predict, type FieldModel } from './predict.js';
-import { openSession } from './session.js';
+import { predict } from './predict.js';
+import { bare, type FieldModel } from './refinement.js';
+import { cleanSource, openSession, type Session } from './session.js';
+import { infer } from './stepwise.js';
 
 export interface InferOptions extends RunOptions {
   /**
-   * Plain Gaussian conditioning on the model's parameters, with the variance of u itself. By default a
-   * fitted model allows for the uncertainty of W, and gives the calibrated error of a new measurement.
+   * Plain Gaussian conditioning on the mean, W, Σ_u and z's timescales, with the variance of u itself. By
+   * default a fitted model also lets the residual persist, keeps within bounds, allows for the uncertainty
+   * of W, and gives the calibrated error of a new measurement.
    */
   exact?: boolean;
 }
@@ -59,10 +65,47 @@ export interface Prediction extends LatentPosterior {
 
 const modelOf = ({ model }: State, { exact }: InferOptions): FieldModel => (exact ? bare(model) : model);
 
+/** The variance of a logarithm is cut to this, at which the error is already thousands of times the estimate. */
+const WIDEST_LOG = 9;
+
 /** With the logarithm, the estimate is the median, and this is the root mean square error about it. */
 function errorOf(log: boolean, estimate: number, variance: number): number {
-  const own = Math.max(variance, 0);
+  const own = clamp(variance, 0, log ? WIDEST_LOG : Infinity);
   return log ? estimate * Math.sqrt(Math.expm1(2 * own) - 2 * Math.expm1(own / 2)) : Math.sqrt(own);
+}
+
+/** A node's value in the variable's own units. Adding the centre back must not round it past a bound. */
+export function valueOf(
+  log: boolean,
+  { centre, bounds }: Variable,
+  departure: number,
+  exact = false,
+): number {
+  const value = log ? Math.exp(centre + departure) : centre + departure;
+  if (!bounds || exact) return value;
+  const [low, high] = bounds;
+  const slack = 1e-12 * Math.abs(centre);
+  return value - low <= slack ? low : high - value <= slack ? high : value;
+}
+
+/** The cells that the fields do not observe, at each step. */
+export function gapsOf({ engine: { space }, timeline }: Session, { fields }: Source): Readings {
+  const steps = timeline.times.length;
+  if (fields.length === 0) return atEveryStep(space.cellNodes, steps);
+  const size = cellCount(space.grid);
+  const starts = new Int32Array(steps + 1);
+  // Pages that are never written take no memory.
+  const probes = new Int32Array(steps * space.cellNodes);
+  let count = 0;
+  for (let step = 0; step < steps; step++) {
+    for (const [v, { cells }] of space.variables.entries()) {
+      const { data } = fields[v];
+      for (let place = 0; place < cells.length; place++)
+        if (!Number.isFinite(data[step * size + cells[place]])) probes[count++] = space.firsts[v] + place;
+    }
+    starts[step + 1] = count;
+  }
+  return { starts, probes: probes.subarray(0, count) };
 }
 
 /** A result as it crosses between threads, with the model's own z. */
@@ -73,7 +116,7 @@ export async function inferLatent(
   data: PpcaData,
   options: InferOptions,
 ): Promise<Unpresented<LatentPosterior>> {
-  using session = await openSession(state, sourceOf(data), options);
+  using session = await openSession(state, cleanSource(data, state.screens, options), options);
   session.engine.plan(session.observations, { width: state.model.width });
   using observed = await session.engine.observe(state.model.residual, session.observations, false);
   return { times: session.timeline.times, ...(await infer(observed, modelOf(state, options))) };
@@ -84,7 +127,7 @@ export async function inferGrid(
   data: PpcaData,
   options: PosteriorOptions,
 ): Promise<Unpresented<Posterior>> {
-  const source = sourceOf(data);
+  const source = cleanSource(data, state.screens, options);
   using session = await openSession(state, source, options);
   const { engine, observations, timeline } = session;
   const { space, log } = state;
@@ -104,45 +147,35 @@ export async function inferGrid(
   const keep = !options.denoise && !options.exact;
   const noise = engine.noiseOf(model.refinement?.residual ?? model.residual);
 
-  const write = (step: number, means: Float64Array, variances: Float64Array): void => {
-    variables.forEach(({ mean, standardError, flags }, v) => {
+  const targets = keep ? gapsOf(session, source) : atEveryStep(space.cellNodes, steps);
+  const onSteps = (done: number): void => options.onProgress?.({ stage: 'fill', done, total: steps });
+  const { means, variances, moments, logLikelihood } = await predict(session, model, targets, onSteps);
+
+  let target = 0;
+  for (let step = 0; step < steps; step++) {
+    for (const [v, { mean, standardError, flags }] of variables.entries()) {
       const field = source.fields.at(v);
       const places = space.places[v];
-      const first = space.firsts[v];
-      const { centre } = space.variables[v];
       for (let cell = 0, at = step * size; cell < size; cell++, at++) {
-        const node = places[cell] < 0 ? -1 : first + places[cell];
+        const node = places[cell] < 0 ? -1 : space.firsts[v] + places[cell];
         const value = field ? field.data[at] : NaN;
         const seen = Number.isFinite(value);
         flags[at] = seen ? Flag.observed : node < 0 ? Flag.missing : Flag.filled;
         if (seen && (keep || node < 0)) {
-          const usable = node >= 0 && !Number.isNaN(modelled(value, log));
-          mean[at] = value;
-          const own = usable ? errorOf(log, value, noise[node]) : NaN;
+          // A value that has no logarithm has no relative error either.
+          const own = node < 0 ? NaN : errorOf(log, log ? Math.max(value, 0) : value, noise[node]);
           const brought = field?.errors?.[at] || 0;
+          mean[at] = value;
           standardError[at] = Math.sqrt(own * own + brought * brought);
         } else if (node < 0) mean[at] = standardError[at] = NaN;
         else {
-          const estimate = log ? Math.exp(centre + means[node]) : centre + means[node];
-          mean[at] = estimate;
-          standardError[at] = errorOf(log, estimate, variances[node]);
+          const estimate = (mean[at] = valueOf(log, space.variables[v], means[target], options.exact));
+          standardError[at] = errorOf(log, estimate, variances[target++]);
         }
       }
-    });
-  };
-  const { cellNodes } = space;
-  const inferred = await predict(
-    engine,
-    model,
-    observations,
-    ({ count }) => everyNode(cellNodes, count),
-    ({ run: { first, count }, means, variances }) => {
-      for (let i = 0; i < count; i++)
-        write(first + i, means.subarray(i * cellNodes), variances.subarray(i * cellNodes));
-      options.onProgress?.({ stage: 'fill', done: first + count, total: steps });
-    },
-  );
-  return { ...variables[0], variables, times: timeline.times, ...inferred };
+    }
+  }
+  return { ...variables[0], variables, times: timeline.times, moments, logLikelihood };
 }
 
 export async function inferPlaces(
@@ -152,7 +185,7 @@ export async function inferPlaces(
   options: InferOptions,
 ): Promise<Unpresented<Prediction>> {
   checkPlaces('places', places);
-  using session = await openSession(state, sourceOf(data), options, places);
+  using session = await openSession(state, cleanSource(data, state.screens, options), options, places);
   const { engine, observations, timeline, probes } = session;
   engine.plan(observations, { width: state.model.width, bytes: 64 * probes.length });
   const { steps, covered } = timeline.locate(places);
@@ -174,19 +207,14 @@ export async function inferPlaces(
 
   const estimate = new Float64Array(probes.length).fill(NaN);
   const standardError = estimate.slice();
-  const [{ centre }] = state.space.variables;
-  const inferred = await predict(
-    engine,
+  const { means, variances, moments, logLikelihood } = await predict(
+    session,
     modelOf(state, options),
-    observations,
-    ({ first, count }) => between(targets, first, first + count),
-    ({ run, means, variances }) => {
-      for (let at = 0; at < means.length; at++) {
-        const i = order[starts[run.first] + at];
-        estimate[i] = state.log ? Math.exp(centre + means[at]) : centre + means[at];
-        standardError[i] = errorOf(state.log, estimate[i], variances[at]);
-      }
-    },
+    targets,
   );
-  return { estimate, standardError, times: timeline.times, ...inferred };
+  order.forEach((i, at) => {
+    estimate[i] = valueOf(state.log, state.space.variables[0], means[at], options.exact);
+    standardError[i] = errorOf(state.log, estimate[i], variances[at]);
+  });
+  return { estimate, standardError, times: timeline.times, moments, logLikelihood };
 }

@@ -42,7 +42,7 @@ export function someResiduals(
   moments: Float64Array,
 ): Record<'some' | 'left', Observations> {
   const steps = [...from.times.keys()].filter((step) => step % (1 + (from.probes.length >> 19)) === 0);
-  const some = select(from, steps, new Uint8Array(from.probes.length), 0);
+  const some = select(from, steps);
   return { some, left: residualsOf(engine, model, some, blocksOf(moments, model.width, steps)) };
 }
 

@@ -4,11 +4,15 @@ import { OptionError, UsageError } from '../../core/errors.js';
 import { warn, type RunOptions } from '../../core/options.js';
 import { observationsOf } from '../data/assemble.js';
 import { sameGrid } from '../data/grid.js';
+import { Lattice } from '../data/lattice.js';
+import { screen } from '../data/screen.js';
+import { inFieldUnits } from '../data/units.js';
+import { Trend } from '../mean/trend.js';
 import { Operator, POINT_NODES, type Observations } from '../data/observations.js';
-import type { Source } from '../data/source.js';
+import { sourceOf, type Source } from '../data/source.js';
 import type { Space } from '../data/space.js';
 import { Timeline } from '../data/timeline.js';
-import type { Places } from '../data/types.js';
+import type { Places, PpcaData } from '../data/types.js';
 import type { State } from '../state/state.js';
 import { checkSetUp } from './budget.js';
 import { Engine } from './engine.js';
@@ -17,6 +21,10 @@ export interface Session extends Disposable {
   engine: Engine;
   observations: Observations;
   timeline: Timeline;
+  lattice: Lattice;
+  /** It has been taken off the observations. */
+  trend: Trend;
+  log: boolean;
   /** The probe of each wanted place, or -1. */
   probes: Float64Array;
 }
@@ -41,8 +49,15 @@ function checkMatch({ variables, grid }: Space, fields: Source['fields']): void 
   });
 }
 
+/** Checks the data, brings points to the field's units, and with `screens` leaves out absurd values. */
+export function cleanSource(data: PpcaData, screens: boolean, options: RunOptions): Source {
+  const source = sourceOf(data);
+  if (screens) screen(source, warn.bind(null, options));
+  return inFieldUnits(source);
+}
+
 export async function openSession(
-  { space, log, timeStep }: Pick<State, 'space' | 'log' | 'timeStep'>,
+  { space, log, timeStep, trend: parameters }: Pick<State, 'space' | 'log' | 'timeStep' | 'trend'>,
   source: Source,
   options: RunOptions,
   places?: Places,
@@ -56,17 +71,20 @@ export async function openSession(
   checkSetUp(space, source, wanted);
   const timeline = new Timeline(source, timeStep, places);
   const sited = wanted + (points?.times.length ?? 0);
-  const members = linear.reduce((sum, { cells }) => sum + cells.length, POINT_NODES * sited);
+  const members = linear.reduce(
+    (sum, { cells }) => sum + cells.length,
+    (POINT_NODES + space.covariates.length) * sited,
+  );
   const operator = new Operator(space, sited + linear.length, members);
   const observations = observationsOf(source, operator, timeline, { log, warn: warn.bind(null, options) });
-  const probes = places ? operator.points(places) : new Float64Array();
+  const probes = places ? operator.points({ ...places, values: undefined }) : new Float64Array();
+  const trend = new Trend(parameters, space, source, timeline);
+  trend.addTo(observations.values, -1, operator.probes, observations, timeline.times);
+  const lattice = new Lattice(space, operator.probes, fields.length > 0);
   const algebra = await SparseAlgebra.open(options.threads);
   const engine = await Engine.create(algebra, space, operator.probes, signal);
   return {
-    engine,
-    observations,
-    timeline,
-    probes,
+    ...{ engine, observations, timeline, lattice, trend, log, probes },
     [Symbol.dispose]() {
       engine[Symbol.dispose]();
       algebra.dispose();
@@ -75,9 +93,13 @@ export async function openSession(
 }
 
 /** Data that observe nothing at the given times. */
-export const nothingAt = (times: ArrayLike<number>): Source => ({
-  fields: [],
-  linear: [],
-  plain: false,
-  points: { times, lat: times, lon: times, values: new Float64Array(times.length).fill(NaN) },
-});
+export function nothingAt({ covariates }: Space, times: ArrayLike<number>): Source {
+  const values = new Float64Array(times.length).fill(NaN);
+  const columns = Object.fromEntries(covariates.map(({ name }) => [name, values]));
+  return {
+    fields: [],
+    linear: [],
+    plain: false,
+    points: { times, lat: times, lon: times, values, covariates: columns },
+  };
+}

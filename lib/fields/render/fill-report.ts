@@ -15,13 +15,13 @@ import {
   type Content,
   type Markup,
 } from '../../report/page.js';
-import { plot, type PlotOptions } from '../../report/plot.js';
-import { DAY_MS } from '../data/calendar.js';
-import { cellCount, cornersOf, axesOf } from '../data/grid.js';
+import { plot } from '../../report/plot.js';
+import { cellCount, axesOf, nearestCell } from '../data/grid.js';
 import type { Field, Grid, Points } from '../data/types.js';
 import { Flag, type Filled, type Posterior } from '../inference/posterior.js';
 import type { Validation } from '../selection/validate.js';
 import { aspectOf, drawMap, legend, scaleOf } from './map.js';
+import { seriesFigure, timeAxis, when } from './series.js';
 
 export interface FillReport {
   grid: Grid;
@@ -44,18 +44,12 @@ export interface FillReport {
 export const SHOWN_COMPONENTS = 6;
 const SHOWN_STEPS = 4;
 
-const when = (dated: boolean, time: number): string =>
-  dated && Math.abs(time) < 2e6 ? new Date(time * DAY_MS).toISOString().slice(0, 10) : brief(time, 8);
-const timeAxis = ({ dated }: FillReport): PlotOptions => ({
-  formatX: (time) => when(dated, time),
-  xLabel: dated ? undefined : 'time',
-});
-
 /** The share of a variable's cells that each step observed. */
 async function coverageOf({ flags }: Filled, size: number): Promise<number[]> {
   const shares: number[] = [];
   for (let offset = 0; offset < flags.length; offset += size) {
-    let [seen, all] = [0, 0];
+    let seen = 0;
+    let all = 0;
     const count = (first: number, end: number): void => {
       for (let at = offset + first; at < offset + end; at++) {
         if (flags[at] === Flag.observed) seen++;
@@ -76,10 +70,8 @@ async function inputAt({ fields, points, grid }: FillReport, v: number, step: nu
   const axes = axesOf(grid);
   const mark = (i: number): void => {
     if (points.steps[i] !== step || !points.covered[i] || Number.isNaN(points.values[i])) return;
-    const nearest = cornersOf(axes, points.lon[i], points.lat[i])
-      .sort((a, b) => b[1] - a[1])
-      .at(0);
-    if (nearest) values[nearest[0]] = points.values[i];
+    const cell = nearestCell(axes, points.lon[i], points.lat[i]);
+    if (cell !== undefined) values[cell] = points.values[i];
   };
   await forEach(points.steps.length, mark, 16);
   return values;
@@ -91,8 +83,9 @@ async function variableSection(report: FillReport, v: number): Promise<Markup> {
   const filled = posterior.variables[v];
   const size = cellCount(grid);
   const coverage = await coverageOf(filled, size);
-  // From clear to cloudy.
-  const order = [...coverage.keys()].sort((a, b) => coverage[b] - coverage[a]);
+  // From clear to cloudy, among the steps that have gaps.
+  const gappy = [...coverage.keys()].filter((step) => coverage[step] < 1);
+  const order = (gappy.length > 0 ? gappy : [...coverage.keys()]).sort((a, b) => coverage[b] - coverage[a]);
   const steps = [
     ...new Set(
       Array.from(
@@ -133,7 +126,7 @@ async function variableSection(report: FillReport, v: number): Promise<Markup> {
     name,
     note('Gaps are white, and cells that are not filled are grey.'),
     rows,
-    report.fields.length > 0 && columns(3, figure('Cells observed', seen)),
+    columns(2, await seriesFigure(report, v), report.fields.length > 0 && figure('Cells observed', seen)),
   );
 }
 
@@ -179,7 +172,7 @@ async function componentSection(report: FillReport): Promise<Markup> {
 
 function validationSection({ validation, objectives, log }: FillReport): Markup {
   const ascent = figure(
-    'The last run of EM',
+    'EM',
     plot([{ x: objectives.map((_, i) => i + 1), y: objectives.map((value) => value - objectives[0]) }], {
       xLabel: 'iteration',
       yLabel: 'gain in objective',
@@ -217,7 +210,7 @@ function validationSection({ validation, objectives, log }: FillReport): Markup 
   return section(
     'Validation',
     note(
-      `${count} values were hidden and filled again${log ? ', as logarithms' : ''}. The model's own 95% intervals held ${percent(rawCoverage)} of them, and were then calibrated to hold 95%.`,
+      `${count} values were hidden and filled again${log ? ', as logarithms' : ''}. The model's own 95% intervals held ${percent(rawCoverage)} of them, and were then calibrated on them.`,
     ),
     columns(
       ranks.length > 1 ? 4 : 3,
@@ -238,6 +231,9 @@ function validationSection({ validation, objectives, log }: FillReport): Markup 
 
 export async function drawFillReport(report: FillReport): Promise<Uint8Array> {
   const { grid, variables, posterior, explained, validation } = report;
+  const units = report.log ? '(logarithm)' : (variables[0].units ?? '');
+  const errorOrDash = (error?: number | null): string =>
+    typeof error === 'number' ? `${brief(error)} ${units}` : '–';
   const sections: Content[] = [];
   for (const v of variables.keys()) sections.push(await variableSection(report, v));
   return page(
@@ -247,12 +243,9 @@ export async function drawFillReport(report: FillReport): Promise<Uint8Array> {
       ['Steps', posterior.times.length],
       ['Rank', posterior.scores[0].length],
       ['Variance explained', percent(explained.reduce((a, b) => a + b, 0))],
-      [
-        'Error in hidden gaps',
-        validation
-          ? `${brief(validation.rmse)} ${report.log ? '(logarithm)' : (variables[0].units ?? '')}`
-          : '–',
-      ],
+      ['Error in hidden gaps', errorOrDash(validation?.rmse)],
+      ['Interpolation in time', errorOrDash(validation?.baselines?.time)],
+      ['Interpolation in space', errorOrDash(validation?.baselines?.space)],
       ['Log likelihood', brief(posterior.logLikelihood, 7)],
     ]),
     sections,

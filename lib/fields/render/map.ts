@@ -73,17 +73,17 @@ export async function drawMap(
   scale: Scale,
   description: string,
 ): Promise<Markup> {
-  const [columns, rows] = [grid.x.length, grid.y.length];
-  const [width, height] = [Math.min(columns, LONGEST_SIDE), Math.min(rows, LONGEST_SIDE)];
-
-  const [eastward, northward] = [!axesOf(grid)[0].falls, grid.y[0] < grid.y[rows - 1]];
+  const columns = grid.x.length;
+  const rows = grid.y.length;
+  const width = Math.min(columns, LONGEST_SIDE);
+  const height = Math.min(rows, LONGEST_SIDE);
+  const eastward = !axesOf(grid)[0].falls;
+  const northward = grid.y[0] < grid.y[rows - 1];
   const stops: Colour[] = PALETTES[scale.palette];
   const pixels = new Uint8Array(3 * width * height);
   const paint = (i: number): void => {
-    const [x, y] = [
-      Math.floor(((i % width) * columns) / width),
-      Math.floor((Math.floor(i / width) * rows) / height),
-    ];
+    const x = Math.floor(((i % width) * columns) / width);
+    const y = Math.floor((Math.floor(i / width) * rows) / height);
     const cell = (northward ? rows - 1 - y : y) * columns + (eastward ? x : columns - 1 - x);
     const along =
       clamp((values[cell] - scale.least) / (scale.most - scale.least || 1), 0, 0.9999) * (stops.length - 1);

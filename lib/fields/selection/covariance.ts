@@ -10,8 +10,8 @@ import type { Trial } from './gaps.js';
 
 /** In the order of the derivatives that `krige` gives, with their bounds. The last is not part of Q. */
 const PARAMETERS = [
-  ['range', 0.5, 3000],
-  ['stiffness', 0.01, 300],
+  ['range', 0.5, Infinity],
+  ['stiffness', 0.01, 1e4],
   ['anisotropy', 0.1, 10],
   ['skew', 0.3, 3],
   ['station', 1e-4, 100],
@@ -32,12 +32,17 @@ const USUAL_COVARIANCE: CovarianceParameters = {
   noise: 0.02,
 };
 
+/** In cells: a range under which kriging is interpolation, with no pull towards the mean. */
+export const ENDLESS_RANGE = 3000;
+
+/** A range far beyond the grid would change no estimate, and give an empty step a variance without end. */
+const longestRange = ({ grid }: Space): number => 2 * Math.max(grid.x.length, grid.y.length);
+
 /** Where a search starts. At a station, the noise is the station's own, so that W and the mean have it too. */
-export function usualCovariance({ kind, stations }: Space): CovarianceParameters {
-  if (kind !== 'spatial') return { ...USUAL_COVARIANCE, noise: 0 };
-  return stations.length > 0
-    ? { ...USUAL_COVARIANCE, stiffness: 3, station: 0.03, noise: 3e-4 }
-    : USUAL_COVARIANCE;
+export function usualCovariance(space: Space): CovarianceParameters {
+  if (space.kind !== 'spatial') return { ...USUAL_COVARIANCE, noise: 0 };
+  const usual = { ...USUAL_COVARIANCE, range: Math.min(USUAL_COVARIANCE.range, longestRange(space)) };
+  return space.stations.length > 0 ? { ...usual, stiffness: 3, station: 0.03, noise: 3e-4 } : usual;
 }
 
 interface Score {
@@ -104,6 +109,7 @@ async function score(
   residual: Residual,
   trial: Trial,
   errors: Float64Array,
+  anchors: readonly CovarianceParameters[],
 ): Promise<Score[]> {
   const changes = changesOf(engine, residual);
   const sums = residual.covariances.map((): Sums => ({
@@ -120,7 +126,7 @@ async function score(
   return sums.map(({ products, misfit, count: seen }, v) => {
     const covariance = residual.covariances[v];
     const squares = products[0] || 1;
-    const moved = PARAMETERS.map(([key]) => Math.log(covariance[key] / usualCovariance(engine.space)[key]));
+    const moved = PARAMETERS.map(([key]) => Math.log(covariance[key] / anchors[v][key]));
     return {
       covariance,
       cost: moved.reduce((sum, offset) => sum + RESTRAINT * offset * offset, Math.log(squares)),
@@ -136,6 +142,7 @@ async function score(
 function propose(
   { covariance, gradient, curvature }: Score,
   damping: number,
+  space: Space,
 ): { covariance: CovarianceParameters; hope: number } {
   const size = PARAMETERS.length;
   const step = cholesky(
@@ -147,7 +154,11 @@ function propose(
   const next = { ...covariance };
   step.forEach((move, j) => {
     const [key, least, most] = PARAMETERS[j];
-    next[key] = clamp(covariance[key] * Math.exp(shrink * move), least, most);
+    next[key] = clamp(
+      covariance[key] * Math.exp(shrink * move),
+      least,
+      key === 'range' ? longestRange(space) : most,
+    );
   });
   return { covariance: next, hope: -step.reduce((sum, move, j) => sum + move * gradient[j], 0) };
 }
@@ -161,20 +172,23 @@ export async function fitCovariances(
 ): Promise<{ residual: Residual; errors: Float64Array }> {
   const errors = new Float64Array(trial.hidden.values.length);
   const tried = errors.slice();
-  let best = await score(engine, start, trial, errors);
+  let best = await score(engine, start, trial, errors, start.covariances);
   const dampings = best.map(() => 1e-3);
   const settled = ({ covariance, gain }: Score): CovarianceParameters => ({
     ...covariance,
     variance: covariance.variance * gain,
   });
   for (let round = 1; round < rounds; round++) {
-    const proposals = best.map((one, v) => propose({ ...one, covariance: settled(one) }, dampings[v]));
+    const proposals = best.map((one, v) =>
+      propose({ ...one, covariance: settled(one) }, dampings[v], engine.space),
+    );
     if (proposals.every(({ hope }) => hope < 1e-3)) break;
     const scores = await score(
       engine,
       { ...start, covariances: proposals.map(({ covariance }) => covariance) },
       trial,
       tried,
+      start.covariances,
     );
     best = best.map((old, v) => {
       dampings[v] *= scores[v].cost < old.cost ? 0.3 : 20;
@@ -187,13 +201,14 @@ export async function fitCovariances(
 
 /**
  * The covariance under which W and z are inferred. Where the residual is very smooth, z would be read from
- * the finest scales, which W knows least well, and then carried far into the gaps.
+ * the finest scales, which W knows least well, and then carried far into the gaps. A grid that is `stride` times
+ * finer than the one that W was learned on has a range of as many more cells.
  */
-export function tempered(covariance: CovarianceParameters): CovarianceParameters {
+export function tempered(covariance: CovarianceParameters, stride = 1): CovarianceParameters {
   const { range, stiffness, noise } = USUAL_COVARIANCE;
   return {
     ...covariance,
-    range: Math.min(covariance.range, range),
+    range: Math.min(covariance.range, stride * range),
     stiffness: Math.min(covariance.stiffness, stiffness),
     noise: Math.max(covariance.noise, noise),
   };

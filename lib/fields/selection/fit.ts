@@ -1,255 +1,222 @@
 // The whole fit: hide some gaps, learn from the rest, choose and calibrate on the gaps, then learn from all.
-import { padded } from '../algebra/native.js';
 import { clamp } from '../../core/arrays.js';
-import type { Progress } from '../../core/options.js';
-import { fitTimescales } from '../covariance/timescales.js';
-import { select, type Observations } from '../data/observations.js';
-import type { Residual, Space } from '../data/space.js';
-import { keepColumns } from '../em/basis.js';
-import { refitPriors, type EmSettings, type Parameters } from '../em/em.js';
-import { blank, firstResidual, localOf, startOf, TEXTBOOK_ITERATIONS } from '../em/start.js';
-import { runEm, Training, type EmResult } from '../em/train.js';
+import { Draws } from '../../core/draws.js';
+import type { Observations } from '../data/observations.js';
+import { addDetail } from '../em/lift.js';
+import type { EmResult } from '../em/train.js';
+import { localOf } from '../em/start.js';
 import type { Engine } from '../inference/engine.js';
-import { seenOf, type FieldModel, type Refinement } from '../inference/predict.js';
-import { blocksOf, residualsOf } from '../inference/residuals.js';
+import { climateOf, seenOf, type FieldModel, type Refinement } from '../inference/refinement.js';
+import type { Session } from '../inference/session.js';
+import { fitCycles, maskNoiseOf, type Scored } from '../mean/cycles.js';
+import type { Trend, TrendParameters } from '../mean/trend.js';
+import { baselinesOf } from './baselines.js';
 import { UNCALIBRATED } from './calibration.js';
-import { cutGaps, trialOf, type Trial } from './gaps.js';
-import { fitCovariances, rescaled, tempered } from './covariance.js';
-import { chooseRank, validate, type Validation } from './validate.js';
+import { Coarse } from './coarse.js';
+import {
+  emSettingsOf,
+  Learner,
+  refineResidual,
+  spatialTrial,
+  unscaled,
+  type Components,
+} from './components.js';
+import { tempered } from './covariance.js';
+import { cutGaps, partOf, stepsIn, trialOf, type Trial, type Window } from './gaps.js';
+import { validate, type Validation } from './validate.js';
 
 export interface FitSettings {
   rank?: number;
   prior: boolean;
   timeCorrelation: boolean;
   validate: boolean;
+  /** Of the cycles to try, in the units of the times. */
+  periods: readonly number[];
+  /** Those of a field. The covariates of points are nodes of the space. */
+  covariates: readonly string[];
   iterations?: number;
   tolerance?: number;
   seed: number;
-  onProgress?: (progress: Progress) => void;
+  onIteration?: () => void;
 }
 
-export interface Fit {
+export interface Fit extends Pick<Components, 'moments' | 'objectives' | 'converged'> {
   model: FieldModel;
-  /** Of z at each step, as `Latents` holds them. */
-  moments: Float64Array;
-  /** Of the last run of EM. */
-  objectives: number[];
-  converged: boolean;
+  trend: TrendParameters;
   validation: Validation | null;
 }
 
-interface Choice {
-  parameters: Parameters;
-  refined?: Residual;
-  calibrations: Refinement['calibrations'];
-  validation: Validation;
-}
-
-const USUAL_RANK = 31;
 const FEWEST_HIDDEN = 20;
-/** In multiplications: a sweep that is smaller gets the full number of iterations. */
-const SMALL_SWEEP = 1e10;
-const MOST_HIDDEN_WORK = 5e9;
+/** Gaps are hidden in a run of steps that holds about this many values, but has at least so many steps. */
+const WINDOW = { values: 2e6, steps: 12 };
+/** Sweeps that add a fine grid's detail: as many as hold this many values, between these numbers. */
+const DETAIL = { values: 3e6, least: 1, most: 2 };
+/** A large grid is not swept again for hidden values that are a smaller share than this. */
+const NEGLIGIBLE = 0.02;
+/** With more `maskNoiseOf`, the cycles are fitted only once a first W can stand in for the gaps. */
+const PATCHY = 0.025;
 
-class Fitter {
-  readonly #space: Space;
-  readonly #steps: number;
-  readonly #rank: number;
-  readonly #spatial: boolean;
-  readonly #em: EmSettings;
-  /** From 1 down: the share of the full number of iterations that the size allows. */
-  readonly #effort: number;
-  #done = 0;
-
-  constructor(
-    private readonly engine: Engine,
-    private readonly all: Observations,
-    private readonly settings: FitSettings,
-    /** How many nodes are ever observed. */
-    seen: number,
-  ) {
-    const space = (this.#space = engine.space);
-    const steps = (this.#steps = all.times.length);
-    this.#spatial = space.kind === 'spatial';
-    const places = space.stations.length > 0 ? space.stations.length / 2 : Math.min(seen, all.probes.length);
-    this.#rank = settings.rank ?? Math.max(0, Math.min(USUAL_RANK, steps - 1, places - 1));
-    engine.plan(all, { width: padded(this.#rank + 1), learns: true });
-    const work = steps * engine.work(padded(this.#rank + 1), engine.caches(steps));
-    this.#effort = Math.min(1, (SMALL_SWEEP / work) ** 0.45);
-    const common = all.variances === undefined && (this.#spatial || space.variables.length === 1);
-    this.#em = {
-      learn: space.kind === 'diagonal' ? 'cells' : common ? 'scale' : this.#spatial ? 'nothing' : 'variables',
-      observedSites: settings.prior ? places : 0,
-      prune: settings.rank === undefined,
-      // Linked steps take two sweeps, so a large fit learns its timescales at the end.
-      timescales: settings.timeCorrelation && this.#spatial && this.#effort > 0.3,
-      iterations: 0,
-      onIteration: () => {
-        const total = Math.round(TEXTBOOK_ITERATIONS + 14 * this.#effort);
-        settings.onProgress?.({ stage: 'fit', done: ++this.#done, total: Math.max(this.#done, total) });
-      },
-      tolerance: settings.tolerance ?? (this.#spatial ? 1e-4 : settings.prior ? 1e-5 : 1e-12),
-    };
-  }
-
-  async run(): Promise<Fit> {
-    const { engine, all, settings } = this;
-    const stations = this.#space.stations.length > 0;
-    let residual = firstResidual(engine, all);
-    const mostSteps = Math.max(8, Math.floor(MOST_HIDDEN_WORK / engine.work(8, false)));
-    const split = settings.validate
-      ? await cutGaps(engine, all, mostSteps, settings.seed)
-      : { marks: new Uint8Array(all.probes.length), steps: [...all.times.keys()].slice(-mostSteps) };
-    const trial = trialOf(all, split);
-    if (trial.hidden.values.length < FEWEST_HIDDEN) {
-      // One round changes the variance alone.
-      if (this.#spatial) ({ residual } = await fitCovariances(engine, residual, trial, 1));
-      using training = new Training(engine, all);
-      return await this.#finish(training, await this.#start(training, residual), 14);
-    }
-
-    // Kriging alone gives a first idea of the noise. For a place without a station, it is nearly all there is.
-    const kriged = this.#spatial
-      ? await fitCovariances(engine, residual, trial, stations ? 6 : 3)
-      : undefined;
-    if (kriged) {
-      const covariances = kriged.residual.covariances.map((covariance) =>
-        stations ? covariance : tempered({ ...covariance, range: Infinity, anisotropy: 1 }),
-      );
-      residual = { ...residual, covariances };
-    }
-    const chosen = await this.#choose(
-      select(all, [...all.times.keys()], split.marks, 0),
-      trial,
-      residual,
-      kriged,
-    );
-    using training = new Training(engine, all);
-    const start = await refitPriors(
-      await training.under(chosen.parameters.residual),
-      chosen.parameters,
-      this.#em,
-    );
-    const fit = await this.#finish(training, start, 4);
-    const { refinement } = fit.model;
-    if (refinement) {
-      refinement.calibrations = chosen.calibrations;
-      if (chosen.refined) refinement.residual = chosen.refined;
-    }
-    return { ...fit, validation: chosen.validation };
-  }
-
-  #runEm(
-    training: Training,
-    start: Parameters,
-    full: number,
-    changes?: Partial<EmSettings>,
-  ): Promise<EmResult> {
-    const iterations = Math.max(1, Math.round(full * this.#effort * (this.#spatial ? 1 : 12)));
-    return runEm(training, start, { ...this.#em, iterations, ...changes });
-  }
-
-  #start(training: Training, residual: Residual): Promise<Parameters> {
-    const { prior, seed } = this.settings;
-    return startOf(training, blank(this.#space.nodes, this.#rank, residual, this.#steps, prior), this.#em, {
-      seed,
-      effort: this.#effort,
-    });
-  }
-
-  async #choose(
-    shown: Observations,
-    trial: Trial,
-    first: Residual,
-    kriged?: { residual: Residual; errors: Float64Array },
-  ): Promise<Choice> {
-    const { engine } = this;
-    const stations = this.#space.stations.length > 0;
-    using training = new Training(engine, shown);
-    const { parameters: learned, latents } = await this.#runEm(
-      training,
-      await this.#start(training, first),
-      10,
-      this.#spatial ? { learn: 'scale' } : {},
-    );
-    const { observed } = await training.under(learned.residual);
-    const every = [...learned.priors.keys()];
-    const { kept, moments, ranks } =
-      this.settings.rank === undefined
-        ? await chooseRank(observed, learned, latents, trial)
-        : { kept: every, moments: blocksOf(latents.moments, learned.width, trial.steps), ranks: [] };
-    training[Symbol.dispose]();
-
-    let residual = rescaled(learned.residual, learned.scale);
-    let refined: Residual | undefined;
-    if (kriged && !stations) {
-      const seen = residualsOf(engine, learned, trial.shown, moments);
-      const hidden = residualsOf(engine, learned, trial.hidden, moments);
-      const local = localOf(engine, learned, latents, shown);
-      const covariances = kriged.residual.covariances.map((covariance, v) => ({
-        ...covariance,
-        variance: residual.covariances[v].variance,
-      }));
-      refined = (await fitCovariances(engine, { covariances, local }, { ...trial, shown: seen, hidden }, 4))
-        .residual;
-      residual = { ...residual, covariances: refined.covariances.map(tempered) };
-    }
-    const refinement = this.#refinement(learned, refined ?? residual, shown);
-    const model = { ...learned, scale: 1 };
-    const { calibrations, validation } = await validate(
-      engine,
-      model,
-      refinement,
-      trial,
-      moments,
-      stations ? kriged?.errors : undefined,
-    );
-    const parameters = await keepColumns(engine, { ...model, residual }, kept);
-    return { parameters, refined, calibrations, validation: { ...validation, ranks } };
-  }
-
-  #refinement({ priors, penalty }: Parameters, residual: Residual, observations: Observations): Refinement {
-    const strengths = priors.map(({ support }, k) =>
-      penalty[k] > 0 ? clamp(1 / penalty[k] - support, 0.1, 1e12) : 1,
-    );
-    const kinds = this.#space.variables.length + Number(this.#space.stations.length > 0);
-    return {
-      residual,
-      strengths,
-      seen: seenOf(this.engine, observations),
-      calibrations: Array.from({ length: kinds }, () => UNCALIBRATED),
-    };
-  }
-
-  async #finish(training: Training, start: Parameters, full: number): Promise<Fit> {
-    const { all, settings } = this;
-    const { iterations } = settings;
-    const { parameters, latents, objectives, converged } = await this.#runEm(
-      training,
-      start,
-      full,
-      iterations ? { iterations } : {},
-    );
-    const { observed } = await training.under(parameters.residual);
-    for (let round = 0; settings.timeCorrelation && round < 3; round++) {
-      if (round > 0) await observed.smooth(parameters, latents);
-      parameters.timescales = fitTimescales(all.times, parameters.timescales, parameters.width, latents);
-    }
-    const { rank, width, loadings, timescales, penalty } = parameters;
-    const residual = rescaled(parameters.residual, parameters.scale);
-    const refinement =
-      settings.prior || settings.validate ? this.#refinement(parameters, residual, all) : undefined;
-    return {
-      model: { rank, width, loadings, timescales, penalty, scale: 1, residual, refinement },
-      moments: latents.moments,
-      objectives,
-      converged,
-      validation: null,
-    };
-  }
+/** In the middle of the observations. */
+function windowOf({ space }: Engine, { starts, probes, times }: Observations): Window {
+  const length = Math.min(times.length, Math.max(WINDOW.steps, Math.floor(WINDOW.values / space.nodes)));
+  const middle = starts.findIndex((start) => 2 * start >= probes.length);
+  const first = clamp(middle - (length >> 1), 0, times.length - length);
+  return { first, end: first + length };
 }
 
-export async function fit(engine: Engine, observations: Observations, settings: FitSettings): Promise<Fit> {
-  const seen = seenOf(engine, observations).reduce((count, times) => count + Number(times > 0), 0);
-  return new Fitter(engine, observations, settings, seen).run();
+function subtract({ engine }: Session, trend: Trend, parts: readonly Observations[]): void {
+  for (const part of parts) trend.addTo(part.values, -1, engine.probes, part, part.times);
+}
+
+/** Fits the trend to the first of the parts, and takes it off all of them. */
+async function detrend(
+  session: Session,
+  parts: readonly Observations[],
+  { covariates, periods }: FitSettings,
+  rough?: Scored,
+): Promise<TrendParameters> {
+  const { engine, lattice, trend: none } = session;
+  const slopes = none.fitSlopes(parts[0], covariates);
+  subtract(session, none.with({ slopes }), parts);
+  const cycles = await fitCycles(engine, lattice, parts[0], periods, rough);
+  subtract(session, none.with({ slopes: [], cycles }), parts);
+  return { slopes, cycles };
+}
+
+function modelOf(
+  { engine, lattice }: Session,
+  { parameters, refined }: Components,
+  observations: Observations,
+): FieldModel & { refinement: Refinement } {
+  const { rank, width, loadings, timescales, penalty, residual, priors } = parameters;
+  const { variables, stations } = engine.space;
+  const refinement = {
+    residual: refined ?? residual,
+    strengths: priors.map(({ support }, k) =>
+      penalty[k] > 0 ? clamp(1 / penalty[k] - support, 0.1, 1e12) : 1,
+    ),
+    seen: seenOf(engine, observations),
+    climate: climateOf(engine, lattice, observations),
+    calibrations: Array.from({ length: variables.length + Number(stations.length > 0) }, () => UNCALIBRATED),
+  };
+  return { rank, width, loadings, timescales, penalty, scale: 1, residual, refinement };
+}
+
+/** Carries what was learned on a coarse grid to the fine one. */
+async function lift(
+  engine: Engine,
+  coarse: Coarse,
+  from: Components,
+  whole: Trial,
+  settings: FitSettings,
+  draws: Draws,
+): Promise<Components> {
+  const { shown } = whole;
+  const { moments } = from;
+  const smooth = coarse.refine(from.refined ?? from.parameters.residual);
+  const temper = ({ covariances }: typeof smooth): typeof covariances =>
+    covariances.map((own) => tempered(own, coarse.stride));
+  const start = await coarse.lift(from.parameters, { ...smooth, covariances: temper(smooth) });
+  engine.plan(shown, { width: start.width, learns: true });
+  start.residual.local = localOf(engine, start, moments, shown);
+  const sweeps = clamp(Math.floor(DETAIL.values / shown.probes.length), DETAIL.least, DETAIL.most);
+  const em = { ...emSettingsOf(engine, shown, settings), learn: 'scale' } as const;
+  const parameters =
+    shown.times.length > 1
+      ? unscaled(await addDetail(engine, shown, start, moments, em, sweeps, true))
+      : start;
+  if (!from.refined) return { ...from, parameters };
+  const refined = await refineResidual(
+    engine,
+    { parameters, moments },
+    shown,
+    spatialTrial(engine, whole, draws),
+    smooth,
+  );
+  return {
+    ...from,
+    refined,
+    parameters: { ...parameters, residual: { ...parameters.residual, covariances: temper(refined) } },
+  };
+}
+
+/** It takes the trend off the session's observations. */
+export async function fit(session: Session, settings: FitSettings): Promise<Fit> {
+  const { engine, lattice, observations: all } = session;
+  const draws = new Draws(settings.seed);
+  const window = windowOf(engine, all);
+  let marks = settings.validate
+    ? cutGaps(engine, lattice, all, window, draws)
+    : new Uint8Array(all.probes.length);
+  const count = marks.reduce((sum, mark) => sum + mark, 0);
+  if (count < FEWEST_HIDDEN) marks = marks.fill(0);
+  const whole = trialOf(all, marks, [...all.times.keys()]);
+  const baselines =
+    count >= FEWEST_HIDDEN ? await baselinesOf(engine, lattice, partOf(whole, stepsIn(window))) : undefined;
+  const parts = [whole.shown, whole.hidden];
+  const patchy = baselines !== undefined && maskNoiseOf(lattice, all, settings.periods) > PATCHY;
+  let trend = await detrend(session, parts, patchy ? { ...settings, periods: [] } : settings);
+
+  using coarse = await Coarse.of(engine, all);
+  const thin = (observations: Observations): Observations => coarse?.restrict(observations) ?? observations;
+  const thinTrial = (): Trial => ({ ...whole, shown: thin(whole.shown), hidden: thin(whole.hidden) });
+  const addCycles = async ({ parameters, latents: { moments } }: EmResult): Promise<Trial> => {
+    const loadings = (await coarse?.interpolate(parameters.loadings)) ?? parameters.loadings;
+    const { cycles } = await detrend(
+      session,
+      parts,
+      { ...settings, covariates: [] },
+      { ...parameters, loadings, moments },
+    );
+    trend = { ...trend, cycles };
+    return thinTrial();
+  };
+  const thinned = thinTrial();
+  const learner = new Learner(coarse?.engine ?? engine, thinned.shown, settings);
+  const learned =
+    thinned.hidden.probes.length > 0
+      ? await learner.withTrial(thinned, draws, patchy ? addCycles : undefined)
+      : await learner.withoutTrial(thinned);
+  let components = coarse ? await lift(engine, coarse, learned, whole, settings, draws) : learned;
+  const trained = modelOf(session, components, whole.shown);
+  const checked =
+    baselines &&
+    (await validate(
+      { ...session, trend: session.trend.with(trend) },
+      trained,
+      partOf(whole, stepsIn(window)),
+      components,
+      settings.timeCorrelation,
+    ));
+
+  const resumes = checked && all.times.length > 1 && !(coarse && count < NEGLIGIBLE * all.probes.length);
+  if (resumes && !patchy) trend = await detrend(session, [all], settings);
+  else subtract(session, session.trend.with(trend), [all]);
+  if (resumes) {
+    const resumed = await learner.resume(thin(all), learned, coarse !== undefined);
+    if (!coarse) components = resumed;
+    else {
+      const { moments } = resumed;
+      const start = { ...components.parameters, timescales: resumed.parameters.timescales };
+      const parameters = unscaled(
+        await addDetail(engine, all, start, moments, emSettingsOf(engine, all, settings), 1, false),
+      );
+      components = { ...components, moments, parameters };
+    }
+  }
+  const model = modelOf(session, components, all);
+  const { calibrations = model.refinement.calibrations, persistence, coherence } = checked?.refinement ?? {};
+  const refinement =
+    settings.prior || settings.validate
+      ? { ...model.refinement, calibrations, persistence, coherence }
+      : undefined;
+  const { moments, objectives, converged } = components;
+  return {
+    model: { ...model, refinement },
+    trend,
+    moments,
+    objectives,
+    converged,
+    validation: checked ? { ...checked.validation, baselines } : null,
+  };
 }

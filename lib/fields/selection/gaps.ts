@@ -1,102 +1,297 @@
-// Cuts gaps for validation. Single hidden cells are far too easy to fill, so the gaps are the clouds of
-// other steps, or made-up clouds where the data have none.
-import { randomKey } from '../../addon/random.js';
-import { clamp, indicesWhere, tabulate } from '../../core/arrays.js';
+// Cuts gaps for validation. Single hidden cells are far too easy to fill, so the gaps are the data's own,
+// moved in time: as wide, and as lasting. Where the data have none, they are made up.
+import { clamp, indicesWhere, mean, tabulate } from '../../core/arrays.js';
+import type { Draws } from '../../core/draws.js';
+import { usualStep } from '../covariance/timescales.js';
+import { cellCount } from '../data/grid.js';
+import type { Lattice } from '../data/lattice.js';
 import { select, type Observations } from '../data/observations.js';
 import { orderOf } from '../data/order.js';
 import type { Grid } from '../data/types.js';
 import type { Engine } from '../inference/engine.js';
 
-export interface Split {
-  /** 1 for each observation that is hidden. */
-  marks: Uint8Array;
-  /** The steps that have any, in random order. */
-  steps: number[];
+/** The steps from `first` up to `end`. */
+export interface Window {
+  first: number;
+  end: number;
 }
 
-/** Of all observations, and of one step's. */
-const HIDDEN = 0.12;
-const STEP_SHARE = { least: 0.08, most: 0.7, madeUp: 0.25 };
-const DONORS = 12;
+/** The share of a window's values to hide. If copies of the gaps hide less than the least, they are made up. */
+const HIDDEN = { wanted: 0.12, short: 0.2, least: 0.02 };
+/** A field of fewer steps has few independent gaps, and so hides the larger share. */
+const SHORT_RECORD = 30;
+/** Of one step's values: what a cloud may hide, what a made-up one does, and what the step may have lost already. */
+const STEP_SHARE = { most: 0.7, madeUp: 0.25, lost: 0.1 };
+/** Once anything is hidden, a copy may leave its sites short of no more than this share of their values. */
+const MOST_OF_SITE = 0.35;
+/** A copy must fall on this share of the values that an average place has. Each miss lowers it. */
+const FRESH = { share: 0.8, decay: 0.9 };
+const MOST_MISSES = 40;
+/** In a record of fewer steps, a cloud is copied in a strip of the grid, so that more steps give one. */
+const LONG_RECORD = 100;
+const NARROWEST_STRIP = 0.5;
 const WAVES = 10;
+/** As shares of the grid's width and height. */
+const SHIFTS = [
+  [0.5, 0.5],
+  [0.5, 0],
+  [0, 0.5],
+  [0.25, 0.25],
+];
 
-function sortedBy(items: Int32Array, keyOf: (index: number) => number): Int32Array {
-  const order = orderOf(tabulate(items.length, keyOf));
-  for (let i = 0; i < order.length; i++) order[i] = items[order[i]];
-  return order;
+/** `Never` is for a site that no step observes. */
+const Cell = { Gap: 0, Seen: 1, Hidden: 2, Never: 3 } as const;
+
+/** For each of some sites, the steps before and after a chosen one over which it is missing. */
+interface Gap {
+  sites: Int32Array;
+  before: Int32Array;
+  after: Int32Array;
 }
 
-/** A sum of waves, each with three of the `draws`. */
-function cloudAt({ x, y }: Grid, cell: number, draws: Float32Array): number {
+const cellOf = ({ space }: Engine, node: number): number =>
+  space.variables[space.owners[node]].cells[node - space.firsts[space.owners[node]]];
+
+/** Steps x sites, with the gaps that it has and those that are cut. */
+class Mask {
+  readonly cells: Uint8Array;
+  readonly sites: number;
+  /** The steps that a gap can be copied from, with the running sum of their chances. */
+  readonly #donors: { step: number; absent: number; upTo: number }[] = [];
+  readonly #seen: Int32Array;
+  readonly #hidden: Int32Array;
+  readonly #live: number;
+  /** For each site: how many values it had, and how many of them are hidden. */
+  readonly #views: Int32Array;
+  readonly #lost: Int32Array;
+
+  constructor(
+    { sites, siteOf, gridded }: Lattice,
+    { times, starts, probes }: Observations,
+    private readonly window: Window,
+  ) {
+    this.#views = new Int32Array(sites);
+    this.#lost = new Int32Array(sites);
+    for (let at = 0; at < probes.length; at++) if (siteOf[probes[at]] >= 0) this.#views[siteOf[probes[at]]]++;
+    const ever = Uint8Array.from(this.#views, (views) => (views > 0 ? Cell.Gap : Cell.Never));
+    const cells = (this.cells = new Uint8Array(times.length * sites));
+    this.sites = sites;
+    this.#live = ever.filter((cell) => cell === Cell.Gap).length;
+    this.#seen = new Int32Array(times.length);
+    this.#hidden = new Int32Array(times.length);
+    const usual = usualStep(times);
+    let upTo = 0;
+    for (let step = 0; step < times.length; step++) {
+      const offset = step * sites;
+      cells.set(ever, offset);
+      for (let at = starts[step]; at < starts[step + 1]; at++)
+        if (siteOf[probes[at]] >= 0) cells[offset + siteOf[probes[at]]] = Cell.Seen;
+      let gaps = 0;
+      let opening = 0;
+      for (let at = offset; at < offset + sites; at++) {
+        if (cells[at] !== Cell.Gap) continue;
+        gaps++;
+        if (step === 0 || cells[at - sites] !== Cell.Gap) opening++;
+      }
+      this.#seen[step] = this.#live - gaps;
+      // A long gap is met at many steps, so a step's chance is the share of its gaps that open there.
+      if (opening > 0) this.#donors.push({ step, absent: 0, upTo: (upTo += opening / gaps) });
+      // A table has no rows for the times at which nothing was measured.
+      const absent = gridded || step === 0 ? 0 : Math.round((times[step] - times[step - 1]) / usual) - 1;
+      if (absent > 0) this.#donors.push({ step, absent, upTo: ++upTo });
+    }
+  }
+
+  get #longest(): number {
+    return Math.max(1, Math.floor((this.window.end - this.window.first) / 4));
+  }
+
+  /** One of the data's gaps, or none if they have none. */
+  pick(draws: Draws): Gap | undefined {
+    const { cells, sites } = this;
+    const chance = draws.uniform() * (this.#donors.at(-1)?.upTo ?? 0);
+    const donor = this.#donors.find(({ upTo }) => upTo >= chance);
+    if (!donor) return undefined;
+    const { step, absent } = donor;
+    const own = indicesWhere(0, sites, (site) =>
+      absent > 0 ? cells[site] !== Cell.Never : cells[step * sites + site] === Cell.Gap,
+    );
+    const reach = (site: number, sign: number, most: number): number => {
+      let count = 0;
+      while (count < most && cells[(step + sign * (count + 1)) * sites + site] === Cell.Gap) count++;
+      return count;
+    };
+    const after = own.map((site) =>
+      absent > 0 ? Math.min(absent, this.#longest) - 1 : reach(site, 1, this.#longest - 1),
+    );
+    return {
+      sites: own,
+      after,
+      before: own.map((site, i) => (absent > 0 ? 0 : reach(site, -1, this.#longest - 1 - after[i]))),
+    };
+  }
+
+  /** One site, for anything from a step to a twentieth of the record. */
+  invent(draws: Draws): Gap {
+    const length = Math.floor(Math.max(1, this.#longest / 5) ** draws.uniform());
+    return {
+      sites: Int32Array.of(draws.below(this.sites)),
+      before: Int32Array.of(0),
+      after: Int32Array.of(length - 1),
+    };
+  }
+
+  isWhole({ sites }: Gap): boolean {
+    return (
+      sites.length > STEP_SHARE.most * this.#live &&
+      sites.length >= this.#live - Math.floor(0.02 * this.#live)
+    );
+  }
+
+  /** Hides a gap about `step`, unless less than the `fresh` share of it falls on values. Returns how many it hid. */
+  hide(gap: Gap, step: number, fresh: number): number {
+    const { cells, sites, window } = this;
+    const each = (visit: (at: number) => void): void => {
+      gap.sites.forEach((site, i) => {
+        const end = Math.min(window.end, step + gap.after[i] + 1);
+        for (let own = Math.max(window.first, step - gap.before[i]); own < end; own++)
+          if (cells[own * sites + site] === Cell.Seen) visit(own * sites + site);
+      });
+    };
+    let count = 0;
+    each(() => count++);
+    const size = gap.after.reduce((sum, after, i) => sum + after + gap.before[i] + 1, 0);
+    const here = gap.sites.filter((site) => cells[step * sites + site] === Cell.Seen).length;
+    const crowded = !this.isWhole(gap) && here > STEP_SHARE.most * this.#seen[step] && sites > 1;
+    const [views, lost] = [this.#views, this.#lost].map((counts) =>
+      gap.sites.reduce((sum, site) => sum + counts[site], 0),
+    );
+    const starved = lost > 0 && lost + count > MOST_OF_SITE * views;
+    if (count < fresh * size || crowded || starved || this.#hidden[step] > STEP_SHARE.lost * this.#live)
+      return 0;
+    each((at) => {
+      cells[at] = Cell.Hidden;
+      this.#lost[at % sites]++;
+      this.#hidden[Math.floor(at / sites)]++;
+    });
+    return count;
+  }
+}
+
+/** The part of a cloud that lies in a strip across the grid's longer side. */
+function stripOf(engine: Engine, gap: Gap, share: number, from: number): Gap {
+  const { x, y } = engine.space.grid;
+  const along = (cell: number): number =>
+    x.length >= y.length ? (cell % x.length) / x.length : cell / x.length / y.length;
+  const inside = (_: number, i: number): boolean => (along(cellOf(engine, gap.sites[i])) + from) % 1 < share;
+  return {
+    sites: gap.sites.filter(inside),
+    before: gap.before.filter(inside),
+    after: gap.after.filter(inside),
+  };
+}
+
+/** A sum of waves, each with three of the `numbers`. */
+function cloudAt({ x, y }: Grid, cell: number, numbers: Float64Array): number {
   const side = Math.sqrt(x.length * y.length);
   const across = (10 * (cell % x.length)) / side;
   const down = (10 * Math.floor(cell / x.length)) / side;
   let total = 0;
-  for (let i = 0; i < draws.length; i += 3)
-    total += Math.cos(draws[i] * across + draws[i + 1] * down + 10 * draws[i + 2]);
+  for (let i = 0; i < numbers.length; i += 3)
+    total += Math.cos(numbers[i] * across + numbers[i + 1] * down + 10 * numbers[i + 2]);
   return total;
 }
 
-/** Hides observations in at most `mostSteps` steps. */
-export async function cutGaps(
+/** Marks a cloud in each of some steps of a field. Of points, and of columns that have no places, it marks some at random. */
+export function madeUpGaps(
   engine: Engine,
-  observations: Observations,
-  mostSteps: number,
-  seed: number,
-): Promise<Split> {
-  const { space, algebra } = engine;
-  const { starts, probes, times, gridded } = observations;
-  const columns = space.grid.x.length;
-  const rows = space.grid.y.length;
-  const cellAt = (at: number): number => {
-    const node = engine.nodeOf(probes[at]);
-    return space.variables[space.owners[node]].cells[node - space.firsts[space.owners[node]]];
-  };
-  const scattered = space.kind !== 'spatial' || space.stations.length > 0;
-
-  const keys = await algebra.normals(randomKey(seed, 0), times.length);
-  const order = orderOf(new Float64Array(keys));
-  // With few steps, each gives a strip, so that the gaps are spread over all of them.
-  const strip = space.kind === 'spatial' && gridded ? clamp(times.length / 200, 0.3, 1) : 1;
+  { starts, probes, gridded }: Observations,
+  steps: readonly number[],
+  draws: Draws,
+): Uint8Array {
+  const { space } = engine;
+  const cloudy = space.kind === 'spatial' && gridded;
   const marks = new Uint8Array(probes.length);
-  const seenAt = new Int32Array(space.nodes).fill(-1);
-  const steps: number[] = [];
   let hidden = 0;
-  for (const [turn, step] of order.entries()) {
-    if (steps.length >= mostSteps || hidden >= HIDDEN * probes.length) break;
+  for (const step of steps) {
+    if (hidden >= HIDDEN.wanted * probes.length) break;
     const usable = indicesWhere(starts[step], starts[step + 1], (at) => !gridded || probes[at] < space.nodes);
-    // The cells come row by row, which is already the order along a tall grid.
-    const ranked =
-      strip < 1 && columns >= rows ? sortedBy(usable, (i) => cellAt(usable[i]) % columns) : usable;
-    const from = Math.floor(((turn * 0.618) % 1) * ranked.length);
-    const candidates = new Int32Array(Math.ceil(strip * ranked.length));
-    for (let i = 0; i < candidates.length; i++) candidates[i] = ranked[(from + i) % ranked.length];
-
-    let chosen: Int32Array = new Int32Array();
-    for (let i = 1; gridded && chosen.length === 0 && i <= Math.min(DONORS, times.length - 1); i++) {
-      const donor = order[(turn + i) % times.length];
-      const seen = probes.subarray(starts[donor], starts[donor + 1]);
-      for (let j = 0; j < seen.length; j++) if (seen[j] < space.nodes) seenAt[seen[j]] = donor;
-      const under = indicesWhere(0, candidates.length, (j) => seenAt[probes[candidates[j]]] !== donor);
-      const share = under.length / candidates.length;
-      if (share >= STEP_SHARE.least && share <= STEP_SHARE.most) chosen = under.map((j) => candidates[j]);
-    }
-    if (chosen.length === 0) {
-      const draws = await algebra.normals(
-        randomKey(seed, 1 + step),
-        scattered ? candidates.length : 3 * WAVES,
-      );
-      const depthOf = (i: number): number =>
-        scattered ? draws[i] : cloudAt(space.grid, cellAt(candidates[i]), draws);
-      const count = Math.round((scattered ? HIDDEN : STEP_SHARE.madeUp) * candidates.length + 0.3);
-      chosen = sortedBy(candidates, depthOf).subarray(0, count);
-    }
-    for (const at of chosen) marks[at] = 1;
-    hidden += chosen.length;
-    if (chosen.length > 0) steps.push(step);
+    const numbers = tabulate(cloudy ? 3 * WAVES : 0, () => 3.5 * (draws.uniform() - 0.5));
+    const depths = tabulate(usable.length, (i) =>
+      cloudy ? cloudAt(space.grid, cellOf(engine, probes[usable[i]]), numbers) : draws.uniform(),
+    );
+    const count = Math.floor((cloudy ? STEP_SHARE.madeUp : HIDDEN.wanted) * usable.length + draws.uniform());
+    for (const i of orderOf(depths).subarray(0, count)) marks[usable[i]] = 1;
+    hidden += count;
   }
-  return { marks, steps };
+  return marks;
 }
+
+/** A single step has no other to move its gaps to, so they are moved across the grid, to where they hide a fair share. */
+function movedInSpace(engine: Engine, { probes }: Observations): Uint8Array | undefined {
+  const { nodes, grid } = engine.space;
+  const size = cellCount(grid);
+  const width = grid.x.length;
+  const cells = probes.map((probe) => (probe < nodes ? cellOf(engine, probe) : -1));
+  const seen = new Uint8Array(size);
+  for (const cell of cells) seen[cell] = 1;
+  const tries = SHIFTS.map(([across, down]) => {
+    const shifted = (cell: number): number =>
+      (width * (Math.floor(cell / width) + Math.floor(down * grid.y.length)) +
+        ((cell + Math.floor(across * width)) % width)) %
+      size;
+    const marks = Uint8Array.from(cells, (cell) => Number(cell >= 0 && !seen[shifted(cell)]));
+    return { marks, share: mean(marks) };
+  });
+  return tries.find(({ share }) => share > HIDDEN.wanted / 2 && share < 2 * STEP_SHARE.madeUp)?.marks;
+}
+
+/** 1 for each observation to hide. All are in the window. */
+export function cutGaps(
+  engine: Engine,
+  lattice: Lattice,
+  observations: Observations,
+  window: Window,
+  draws: Draws,
+): Uint8Array {
+  const { starts, probes } = observations;
+  const length = window.end - window.first;
+  const madeUp = (): Uint8Array => madeUpGaps(engine, observations, draws.some(stepsIn(window)), draws);
+  const moved = length === 1 && lattice.gridded ? movedInSpace(engine, observations) : undefined;
+  if (moved) return moved;
+  if (lattice.sites === 0 || length < 2 || engine.space.kind !== 'spatial') return madeUp();
+  const mask = new Mask(lattice, observations, window);
+  const count = starts[window.end] - starts[window.first];
+  const density = Math.min(1, count / length / lattice.sites);
+  const strip = lattice.gridded ? clamp(length / LONG_RECORD, NARROWEST_STRIP, 1) : 1;
+  const wanted = length < SHORT_RECORD && lattice.gridded ? HIDDEN.short : HIDDEN.wanted;
+  let hidden = 0;
+  for (let misses = 0; hidden < wanted * count && misses < MOST_MISSES;) {
+    let gap = mask.pick(draws) ?? (lattice.gridded ? undefined : mask.invent(draws));
+    if (!gap) break;
+    const cloud = !mask.isWhole(gap) && gap.sites.length > STEP_SHARE.lost * lattice.sites;
+    if (cloud && strip < 1) gap = stripOf(engine, gap, strip, draws.uniform());
+    const more = mask.hide(
+      gap,
+      window.first + draws.below(length),
+      density * FRESH.share * FRESH.decay ** misses,
+    );
+    hidden += more;
+    misses = more > 0 ? 0 : misses + 1;
+  }
+  if (hidden < HIDDEN.least * count) return madeUp();
+  const marks = new Uint8Array(probes.length);
+  for (let step = window.first; step < window.end; step++) {
+    for (let at = starts[step]; at < starts[step + 1]; at++) {
+      const site = lattice.siteOf[probes[at]];
+      marks[at] = Number(site >= 0 && mask.cells[step * lattice.sites + site] === Cell.Hidden);
+    }
+  }
+  return marks;
+}
+
+export const stepsIn = ({ first, end }: Window): number[] =>
+  Array.from({ length: end - first }, (_, i) => first + i);
 
 /** What is left of some steps, and what was hidden in them. */
 export interface Trial {
@@ -105,11 +300,12 @@ export interface Trial {
   hidden: Observations;
 }
 
-export function trialOf(observations: Observations, { marks, steps: cut }: Split): Trial {
-  const steps = cut.toSorted((a, b) => a - b);
-  return {
-    steps,
-    shown: select(observations, steps, marks, 0),
-    hidden: select(observations, steps, marks, 1),
-  };
+export function trialOf(observations: Observations, marks: Uint8Array, steps: number[]): Trial {
+  const [shown, hidden] = [0, 1].map((mark) => select(observations, steps, (at) => marks[at] === mark));
+  return { steps, shown, hidden };
+}
+
+/** Some of the steps of a trial that has them all. */
+export function partOf({ shown, hidden }: Trial, steps: number[]): Trial {
+  return { steps, shown: select(shown, steps), hidden: select(hidden, steps) };
 }

@@ -1,12 +1,20 @@
-// What is chosen on the hidden gaps: the rank, the residual's covariance and the calibration.
+// Fills the hidden gaps as a posterior would, to choose how the field persists and to calibrate its errors.
+import { dot } from '../../core/arrays.js';
+import type { Observations } from '../data/observations.js';
 
-import { between } from '../data/observations.js';
-import type { Parameters } from '../em/em.js';
-import type { Engine, Latents, Loadings, Observed } from '../inference/engine.js';
-import { Features, type Refinement } from '../inference/predict.js';
-import { blocksOf } from '../inference/residuals.js';
-import { calibrate, logVariance, type Trials } from './calibration.js';
+import type { Engine } from '../inference/engine.js';
+import { Outcome } from '../inference/outcome.js';
+import { fitPersistence, type Persistence } from '../inference/persistence.js';
+import { applyPersistence } from '../inference/predict.js';
+import type { FieldModel, Refinement } from '../inference/refinement.js';
+import type { Session } from '../inference/session.js';
+import { estimate, type Estimates } from '../inference/stepwise.js';
+import type { Baselines } from './baselines.js';
+import { calibrate, logVariance, type Calibration } from './calibration.js';
+import type { Components } from './components.js';
 import type { Trial } from './gaps.js';
+import { Misses } from './misses.js';
+import type { Ranks } from './rank.js';
 
 export interface Validation {
   /** How many values of the first variable were hidden, and the root mean square of their errors. */
@@ -14,142 +22,181 @@ export interface Validation {
   rmse: number;
   /** The share that the model's 95% intervals held before they were calibrated. */
   rawCoverage: number;
-  /** The error at each rank that was tried. */
-  ranks: [rank: number, rmse: number][];
+  ranks: Ranks;
   /** Some of the hidden values. */
   sample: [value: number, estimate: number, standardError: number][];
+  baselines?: Baselines;
+  /** For stations: the error at a place that has none. */
+  newPlaceRmse?: number;
 }
 
 const SAMPLE = 1500;
 /** More errors than this would tell a calibration nothing new. */
-const MOST_TRIALS = 2 ** 16;
-/** Components are dropped unless they lower the squared error by more than this share. */
-const WORTHWHILE = 0.002;
+const MOST_TRIALS = 2 ** 15;
+/** Persistence costs time, so it must lower the squared error by this share. */
+const WORTHWHILE = 0.01;
 
-/** Tries the strongest components alone, in several numbers. Returns the columns to keep, and z without the rest. */
-export async function chooseRank(
-  trained: Observed,
-  parameters: Parameters,
-  latents: Latents,
-  { steps, shown, hidden }: Trial,
-): Promise<{ kept: number[]; moments: Float64Array; ranks: Validation['ranks'] }> {
-  const { engine } = trained;
-  const { rank, width, penalty, priors, loadings, residual } = parameters;
-  const weight = (k: number): number => penalty[k] * priors[k].support;
-  const order = Array.from({ length: rank }, (_, k) => k + 1).sort((a, b) => weight(b) - weight(a));
-  const all: { kept: number[]; moments: Float64Array; squares: number[] }[] = [];
-  for (const size of new Set([0, 0.125, 0.25, 0.5, 0.75, 1].map((share) => Math.round(share * rank)))) {
-    const kept = [0, ...order.slice(0, size)].sort((a, b) => a - b);
-    const own = { ...latents, moments: new Float64Array(latents.moments.length) };
-    await trained.smooth(
-      { ...parameters, penalty: penalty.map((value, k) => (kept.includes(k) ? value : 1e12)) },
-      own,
-    );
-    all.push({
-      kept,
-      moments: blocksOf(own.moments, width, steps),
-      squares: residual.covariances.map(() => 0),
-    });
-  }
-  using observed = await engine.observe(residual, shown, false);
-  await observed.sweep(parameters, {
-    moments: all[0].moments,
-    async visit({ run }) {
-      const first = run.first;
-      const end = run.first + run.count;
-      const targets = between(hidden, first, end);
-      for (const { moments, squares } of all) {
-        const own = moments.subarray(first * width * width, end * width * width);
-        const { means } = await observed.system.predict(run, loadings, own, targets);
-        const truth = hidden.values.subarray(hidden.starts[first]);
-        for (let i = 0; i < means.length; i++)
-          squares[engine.ownerOf(targets.probes[i])] += (means[i] - truth[i]) ** 2;
-      }
-    },
-  });
-  const costs = all.map(({ squares }) => squares.reduce((sum, square) => sum + Math.log(square || 1), 0));
-  const { kept, moments } = all[costs.findIndex((cost) => cost <= Math.min(...costs) + WORTHWHILE)] ?? all[0];
-  const count = hidden.probes.filter((probe) => engine.ownerOf(probe) === 0).length;
-  return {
-    kept,
-    moments,
-    ranks: all.map((one) => [one.kept.length - 1, Math.sqrt(one.squares[0] / (count || 1))]),
-  };
-}
+type Context = Pick<Session, 'engine' | 'trend' | 'log' | 'lattice'>;
 
 /** Sums over all the hidden values of one kind, and a sample of them. */
-interface Tally extends Trials {
-  /** Each value, then its estimate. */
-  values: number[];
-  count: number;
-  squares: number;
-  held: number;
+class Tally {
+  count = 0;
+  squares = 0;
+  held = 0;
+  readonly errors: number[] = [];
+  readonly features: Float64Array[] = [];
+  /** Each value and its estimate. */
+  readonly pairs: [number, number][] = [];
+
+  get rmse(): number {
+    return Math.sqrt(this.squares / (this.count || 1));
+  }
 }
 
-/**
- * Fills the trial's gaps as `predict` would, and calibrates the variances on the errors.
- * `elsewhere` holds the errors that kriging makes at stations that it has never seen.
- */
-export async function validate(
-  engine: Engine,
-  model: Loadings,
-  refinement: Omit<Refinement, 'calibrations'>,
-  { shown, hidden }: Trial,
-  moments: Float64Array,
-  elsewhere?: Float64Array,
-): Promise<{ calibrations: Refinement['calibrations']; validation: Omit<Validation, 'ranks'> }> {
-  const { variables } = engine.space;
-  const trials = [...variables, ...(elsewhere ? [0] : [])].map((): Tally => ({
-    ...{ errors: [], features: [], values: [] },
-    ...{ count: 0, squares: 0, held: 0 },
-  }));
-  const views = [
-    new Features(engine, refinement),
-    ...(elsewhere ? [new Features(engine, refinement, true)] : []),
-  ];
-  const stride = Math.ceil(hidden.values.length / variables.length / MOST_TRIALS);
-  using observed = await engine.observe(refinement.residual, shown, false);
-  await observed.sweep(model, {
-    moments,
-    targetsOf: ({ first, count }) => between(hidden, first, first + count),
-    async visit(visit) {
-      const { run, targets } = visit;
-      if (!targets) return;
-      const { means, variances } = await observed.system.predict(run, model.loadings, visit.moments, targets);
-      const offset = hidden.starts[run.first];
-      for (const view of views) {
-        view.each(observed, { ...visit, targets }, variances, (at, probe, own, step) => {
-          const value = hidden.values[offset + at];
-          const kind = view.kinds[probe];
-          const brought = hidden.variances?.[offset + at] ?? 0;
-          const error = elsewhere && kind === 1 ? elsewhere[offset + at] : means[at] - value;
-          // The error that a measurement brings is not the model's.
-          const alone = error / Math.sqrt(1 + brought / Math.exp(own));
-          const tally = trials[kind];
-          tally.squares += error ** 2;
-          tally.held += Number(alone ** 2 <= 1.96 ** 2 * Math.exp(own));
-          if (tally.count++ % stride > 0) return;
-          tally.errors.push(alone);
-          tally.features.push(own, step, view.places[probe]);
-          tally.values.push(value, value + error);
-        });
+/** One way to fill the gaps, and what it made of them. */
+class Attempt {
+  readonly outcome: Outcome;
+  readonly tallies: Tally[];
+
+  /** `errors`, if given, stand in for those of the estimates, at stations that are taken as new. */
+  constructor(
+    context: Context,
+    readonly refinement: Refinement,
+    estimates: Estimates,
+    private readonly hidden: Observations,
+    errors?: Float64Array,
+  ) {
+    const { engine, trend } = context;
+    const outcome = (this.outcome = new Outcome(
+      context,
+      refinement,
+      estimates,
+      hidden,
+      errors !== undefined,
+    ));
+    const tallies = (this.tallies = refinement.calibrations.map(() => new Tally()));
+    const values = hidden.values.slice();
+    trend.addTo(values, 1, engine.probes, hidden, hidden.times);
+    this.hidden = { ...hidden, values };
+    const stride = Math.ceil(values.length / engine.space.variables.length / MOST_TRIALS);
+    for (let step = 0; step < hidden.times.length; step++) {
+      for (let at = hidden.starts[step]; at < hidden.starts[step + 1]; at++) {
+        const tally = tallies[outcome.kindOf(hidden.probes[at])];
+        const error = errors ? errors[at] : estimates.means[at] - values[at];
+        // The error that a measurement brings is not the model's.
+        const alone = error / Math.sqrt(1 + (hidden.variances?.[at] ?? 0) / estimates.variances[at]);
+        tally.squares += error ** 2;
+        tally.held += Number(alone ** 2 <= 1.96 ** 2 * estimates.variances[at]);
+        if (tally.count++ % stride > 0) continue;
+        tally.errors.push(alone);
+        tally.features.push(outcome.features(at, hidden.probes[at], step).slice());
+        tally.pairs.push([values[at], values[at] + error]);
       }
-    },
+    }
+  }
+
+  costGiven(engine: Engine, shown: Observations): number {
+    return new Misses(engine, shown, this.hidden).add(this.outcome.estimates.means).cost;
+  }
+
+  /** As `Refinement` defines it, for the first variable. */
+  coherence(calibration: Calibration): number {
+    const { hidden, outcome } = this;
+    const ratios: number[] = [];
+    for (let step = 0; step < hidden.times.length; step++) {
+      let errors = 0;
+      let claimed = 0;
+      for (let at = hidden.starts[step]; at < hidden.starts[step + 1]; at++) {
+        if (outcome.kindOf(hidden.probes[at]) > 0) continue;
+        errors += outcome.estimates.means[at] - hidden.values[at];
+        claimed += Math.exp(logVariance(calibration, outcome.features(at, hidden.probes[at], step)) / 2);
+      }
+      if (claimed > 0) ratios.push(errors / claimed);
+    }
+    return Math.min(1, dot(ratios, ratios) / (ratios.length || 1));
+  }
+}
+
+/** The best of: only z remembers; the residual persists too; W z and the residual persist as one. */
+async function bestAttempt(
+  context: Context,
+  model: FieldModel & { refinement: Refinement },
+  { shown, hidden }: Trial,
+  persists: boolean,
+): Promise<Attempt> {
+  const { engine, trend } = context;
+  const lattice = persists ? context.lattice : undefined;
+  const attempt = (estimates: Estimates, persistence?: Persistence): Attempt =>
+    new Attempt(context, { ...model.refinement, persistence }, estimates, hidden);
+  const separate = await estimate(engine, model, shown, hidden, { lattice });
+  const { means, variances, shares } = separate;
+  let best = attempt({
+    ...separate,
+    means: means.slice(),
+    variances: variances.slice(),
+    shares: shares.slice(),
   });
-  const calibrations: Refinement['calibrations'] = [];
-  for (const tally of trials) calibrations.push(calibrate(tally));
-  const kind = elsewhere ? 1 : 0;
-  const { errors, features, values, count, squares, held } = trials[kind];
-  const length = Math.min(SAMPLE, errors.length);
+  let needed = best.costGiven(engine, shown) - WORTHWHILE;
+  const hidesWholeSteps = shown.times.some(
+    (_, step) =>
+      shown.starts[step] === shown.starts[step + 1] && hidden.starts[step] < hidden.starts[step + 1],
+  );
+  for (const joint of lattice ? [false, true] : []) {
+    // Where the residual's memory is of no use, z's own does well enough, unless whole steps are missing.
+    if (joint && !best.refinement.persistence && !hidesWholeSteps) break;
+    const estimates = joint ? await estimate(engine, model, shown, hidden, { lattice, joint }) : separate;
+    const persistence =
+      estimates.stepwise &&
+      fitPersistence(engine, estimates.stepwise, trend.parameters.cycles?.periods ?? []);
+    if (!persistence) continue;
+    await applyPersistence(engine, estimates, hidden, persistence);
+    const next = attempt(estimates, persistence);
+    const cost = next.costGiven(engine, shown);
+    if (cost < needed) [best, needed] = [next, cost];
+  }
+  return best;
+}
+
+/** The trial's values are less the trend. Returns the refinement with its persistence and calibrations. */
+export async function validate(
+  context: Context,
+  model: FieldModel & { refinement: Refinement },
+  trial: Trial,
+  { elsewhere, ranks }: Components,
+  timeCorrelation: boolean,
+): Promise<{ refinement: Refinement; validation: Validation }> {
+  const { engine, lattice } = context;
+  const persists =
+    timeCorrelation && engine.space.kind === 'spatial' && lattice.sites > 0 && trial.steps.length > 2;
+  const best = await bestAttempt(context, model, trial, persists);
+  const { tallies } = best;
+  if (elsewhere) {
+    const { shown, hidden } = elsewhere.trial;
+    const estimates = await estimate(engine, model, shown, hidden, { anew: true });
+    [, tallies[1]] = new Attempt(context, model.refinement, estimates, hidden, elsewhere.errors).tallies;
+  }
+  const calibrations = tallies.map(({ errors, features }) => calibrate(errors, features));
+
+  const [{ count, held, pairs, features, rmse }] = tallies;
+  const [{ centre }] = engine.space.variables;
+  const length = Math.min(SAMPLE, pairs.length);
   const sample = Array.from({ length }, (_, j): Validation['sample'][0] => {
-    const i = Math.floor((j * errors.length) / length);
-    const spread = Math.exp(
-      logVariance(calibrations[kind], features[3 * i], features[3 * i + 1], features[3 * i + 2]) / 2,
-    );
-    return [variables[0].centre + values[2 * i], variables[0].centre + values[2 * i + 1], spread];
+    const i = Math.floor((j * pairs.length) / length);
+    return [
+      centre + pairs[i][0],
+      centre + pairs[i][1],
+      Math.exp(logVariance(calibrations[0], features[i]) / 2),
+    ];
   });
   return {
-    calibrations,
-    validation: { count, rmse: Math.sqrt(squares / (count || 1)), rawCoverage: held / (count || 1), sample },
+    refinement: { ...best.refinement, calibrations, coherence: best.coherence(calibrations[0]) },
+    validation: {
+      count,
+      rmse,
+      rawCoverage: held / (count || 1),
+      ranks,
+      sample,
+      ...(elsewhere && { newPlaceRmse: tallies[1].rmse }),
+    },
   };
 }

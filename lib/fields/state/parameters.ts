@@ -11,6 +11,7 @@ import { checkGrid, checkNumbers, rowGrid } from '../data/source.js';
 import { Space } from '../data/space.js';
 import type { Grid, Rows } from '../data/types.js';
 import { cholesky, diagonalOf, matrixOf } from '../../core/matrices.js';
+import { NO_TREND } from '../mean/trend.js';
 import type { State } from './state.js';
 
 /** y = h(u) + ε_y, u = W z + μ + ε_u, z ~ N(μ_z, Σ_z). */
@@ -114,5 +115,7 @@ export function stateOf(parameters: PpcaParameters): State {
     basis: loadMatrices().inverse(colouring),
     log: false,
     timeStep: 0,
+    trend: NO_TREND,
+    screens: false,
   };
 }

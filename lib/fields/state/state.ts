@@ -1,8 +1,10 @@
 // A model's numbers, and their translation to the cells, units and components that its users see.
 import { loadMatrices } from '../../core/libraries.js';
+import type { Angle } from '../data/angles.js';
 import { cellCount } from '../data/grid.js';
 import { Space } from '../data/space.js';
-import type { FieldModel } from '../inference/predict.js';
+import type { FieldModel } from '../inference/refinement.js';
+import type { TrendParameters } from '../mean/trend.js';
 import { congruent, matrixOf, type Matrix } from '../../core/matrices.js';
 
 export interface State {
@@ -13,6 +15,11 @@ export interface State {
   log: boolean;
   /** The span of time that points are gathered into, or 0. */
   timeStep: number;
+  trend: TrendParameters;
+  /** Whether absurd values are left out of the data that it is given. */
+  screens: boolean;
+  /** If any variable is a direction, this state is of its cosine. */
+  directions?: { angles: Angle[]; sine: State };
 }
 
 export interface Gaussian {
@@ -21,18 +28,29 @@ export interface Gaussian {
 }
 
 /** A state as plain data, since classes do not cross between threads. */
-export type PlainState = Omit<State, 'space' | 'basis'> & {
-  space: Pick<Space, 'kind' | 'grid' | 'variables' | 'stations'>;
+export interface PlainState extends Omit<State, 'space' | 'basis' | 'directions'> {
+  space: Pick<Space, 'kind' | 'grid' | 'variables' | 'stations' | 'covariates'>;
   basis: number[][];
-};
-
-export function flatten({ space: { kind, grid, variables, stations }, basis, ...rest }: State): PlainState {
-  return { ...rest, space: { kind, grid, variables, stations }, basis: basis.to2DArray() };
+  directions?: { angles: Angle[]; sine: PlainState };
 }
 
-export function revive({ space: { kind, grid, variables, stations }, basis, ...rest }: PlainState): State {
-  const matrix = matrixOf(basis.length, basis.length, (a, b) => basis[a][b]);
-  return { ...rest, space: new Space(kind, grid, variables, stations), basis: matrix };
+export function flatten({ space, basis, directions, ...rest }: State): PlainState {
+  const { kind, grid, variables, stations, covariates } = space;
+  return {
+    ...rest,
+    space: { kind, grid, variables, stations, covariates },
+    basis: basis.to2DArray(),
+    directions: directions && { ...directions, sine: flatten(directions.sine) },
+  };
+}
+
+export function revive({ space, basis, directions, ...rest }: PlainState): State {
+  return {
+    ...rest,
+    space: new Space(space.kind, space.grid, space.variables, space.stations, space.covariates),
+    basis: matrixOf(basis.length, basis.length, (a, b) => basis[a][b]),
+    directions: directions && { ...directions, sine: revive(directions.sine) },
+  };
 }
 
 /** Where each node of a cell is in a list of all cells of all variables. */

@@ -6,9 +6,9 @@ import { gridOver } from '../data/sites.js';
 import { sourceOf } from '../data/source.js';
 import { Timeline } from '../data/timeline.js';
 import type { Dataset } from '../data/types.js';
-import { drawMany } from '../inference/draw.js';
+import { drawsOf, gridOf, latentOf, placesOf } from '../inference/directions.js';
 import { fieldGiven, jointOf, latentGiven } from '../inference/joint.js';
-import { inferGrid, inferLatent, inferPlaces } from '../inference/posterior.js';
+
 import { buffersIn } from '../io/file-thread.js';
 import { learn } from '../selection/learn.js';
 import { revive, type PlainState, type State } from '../state/state.js';
@@ -22,16 +22,18 @@ const onState =
 /** The last parameter of each takes the options. */
 const jobs = {
   learn,
-  inferLatent: onState(inferLatent),
-  inferGrid: onState(inferGrid),
-  inferPlaces: onState(inferPlaces),
-  drawMany: onState(drawMany),
+  inferLatent: onState(latentOf),
+  inferGrid: onState(gridOf),
+  inferPlaces: onState(placesOf),
+  drawMany: onState(drawsOf),
   jointOf: onState(jointOf),
   fieldGiven: onState(fieldGiven),
   latentGiven: onState(latentGiven),
   gridOver,
-  locatePoints: (data: Dataset, timeStep: number, _: RunOptions) =>
-    new Timeline(sourceOf(data), timeStep).locate(data.points),
+  locatePoints(data: Dataset, timeStep: number, _: RunOptions) {
+    const timeline = new Timeline(sourceOf(data), timeStep);
+    return { ...timeline.locate(data.points), stepTimes: timeline.times };
+  },
 };
 export type Jobs = typeof jobs;
 

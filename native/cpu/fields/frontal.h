@@ -12,7 +12,7 @@ namespace sf::cpu::SF_ISA {
 
 struct Scratch {
   std::vector<double> slots;  // a matrix's entries, in the order of Dissection::slot
-  Aligned<double> stacks[2], rows, inverse;
+  Aligned<double> stacks[2], rows, inverse, narrow;
 };
 
 class Factor {

@@ -1,8 +1,11 @@
 // Gaussian conditioning of each step on its observations. A thread takes a whole step.
+// Steps that read the same probes are twins: they share a factor, and all columns of X but the first.
 #include "cpu/fields/system.h"
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
+#include <unordered_map>
 #include <utility>
 
 #include "cpu/fields/pattern.h"
@@ -32,6 +35,7 @@ class HostSystem : public System {
         logNoise_(observing.steps.size(), NAN) {
     const auto bytes = static_cast<double>(own_.hostBytes);
     threads_ = static_cast<int>(std::clamp<double>(kWorkingBytes / (2 * bytes), 1, threads));
+    findTwins();
     kept_.resize(
         static_cast<size_t>(std::clamp<double>(observing.cacheBytes / bytes, 0, observing.steps.size())));
     hostBytes = observing.steps.items.size() * sizeof(int32_t) + prior_.size() * sizeof(double);
@@ -49,7 +53,7 @@ class HostSystem : public System {
       }
     });
     const Block products{gram, width};
-    crossProduct(in, out, nodes_, products);
+    crossProduct(in, out, nodes_, products, width);
     for (int a = 0; a < width; ++a) {
       for (int b = 0; b < a; ++b) products[a][b] = products[b][a];
     }
@@ -58,28 +62,44 @@ class HostSystem : public System {
   void condition(const Run& run, const Conditioning& job) override {
     const int width = run.width;
     const ConstBlock loadings{job.loadings, width};
-    eachStep(run, [&](int i, Block x, const Factor& factor, Scratch& scratch) {
+    const auto evidenceOf = [&](int i) {
+      return Block{job.evidence + static_cast<size_t>(i) * width * width, width};
+    };
+    eachStep(run, [&](int i, int twin, const Factor& factor, Scratch& scratch) {
       const int step = run.first + i;
+      const Block x = fieldOf(run, i), evidence = evidenceOf(i);
       const auto residual = [&](int at, int probe) {
         return job.values[at] - own_.read(probe, job.loadings, width);
       };
-      std::fill(x[0], x[nodes_], 0.0);
-      eachObservation(step, [&](int at, int probe, double trust) {
-        own_.eachNode(probe, [&](int node, double weight) {
-          const double first = x[node][0] + trust * weight * residual(at, probe);
-          own_.eachNode(probe, [&](int other, double share) {
-            addScaled(-trust * weight * share, loadings[other], x[node], width);
+      const auto solve = [&](Block sides) {
+        const int columns = static_cast<int>(sides.stride);
+        std::fill(sides[0], sides[nodes_], 0.0);
+        eachObservation(step, [&](int at, int probe, double trust) {
+          own_.eachNode(probe, [&](int node, double weight) {
+            const double first = sides[node][0] + trust * weight * residual(at, probe);
+            own_.eachNode(probe, [&](int other, double share) {
+              addScaled(-trust * weight * share, loadings[other], sides[node], columns);
+            });
+            sides[node][0] = first;
           });
-          x[node][0] = first;
         });
-      });
-      factor.forward(x.data, width, scratch);
-      factor.backward(x.data, width, scratch);
+        factor.forward(sides.data, columns, scratch);
+        factor.backward(sides.data, columns, scratch);
+      };
 
-      // These forms take no differences of large numbers, however small the noise is.
-      const Block evidence{job.evidence + static_cast<size_t>(i) * width * width, width};
-      crossProduct(x, {job.pulled, width}, nodes_, evidence);
-      for (int a = 0; a < width; ++a) {
+      // These forms of the evidence take no differences of large numbers, however small the noise is.
+      const int rows = twin == i ? width : 1;
+      if (twin == i) {
+        solve(x);
+      } else {
+        const Block narrow{reserve(scratch.narrow, static_cast<size_t>(nodes_) * kPad), kPad};
+        solve(narrow);
+        std::copy(fieldOf(run, twin)[0], fieldOf(run, twin)[nodes_], x[0]);
+        for (int node = 0; node < nodes_; ++node) x[node][0] = narrow[node][0];
+        std::copy(evidenceOf(twin)[0], evidenceOf(twin)[width], evidence[0]);
+      }
+      crossProduct(x, {job.pulled, width}, nodes_, evidence, rows);
+      for (int a = 0; a < rows; ++a) {
         for (int b = a; b < width; ++b) evidence[b][a] = evidence[a][b] = -evidence[a][b];
       }
       evidence[0][0] = 0;
@@ -109,8 +129,9 @@ class HostSystem : public System {
   void krige(const Run& run, const double* values, std::span<const double> changes) override {
     const size_t entries = observing.precision.size();
     const int count = static_cast<int>(changes.size() / entries);
-    eachStep(run, [&](int i, Block x, const Factor& factor, Scratch& scratch) {
+    eachStep(run, [&](int i, int /*twin*/, const Factor& factor, Scratch& scratch) {
       const int step = run.first + i;
+      const Block x = fieldOf(run, i);
       const auto solveFor = [&](int column, auto amountOf) {
         eachObservation(step, [&](int at, int probe, double trust) {
           const double amount = trust * amountOf(at, probe, trust);
@@ -137,7 +158,8 @@ class HostSystem : public System {
   }
 
   void divide(const Run& run, bool half) override {
-    eachStep(run, [&](int /*i*/, Block x, const Factor& factor, Scratch& scratch) {
+    eachStep(run, [&](int i, int /*twin*/, const Factor& factor, Scratch& scratch) {
+      const Block x = fieldOf(run, i);
       if (!half) factor.forward(x.data, run.width, scratch);
       factor.backward(x.data, run.width, scratch);
     });
@@ -204,31 +226,60 @@ class HostSystem : public System {
     });
   }
 
+  // Numbers the distinct lists of probes. Steps whose observations bring their own variances all differ.
+  void findTwins() {
+    std::unordered_map<std::string_view, int> known;
+    for (int step = 0; step < observing.steps.size(); ++step) {
+      const auto probes = observing.steps[step];
+      const std::string_view bytes(reinterpret_cast<const char*>(probes.data()), probes.size_bytes());
+      const int next = static_cast<int>(known.size());
+      masks_.push_back(observing.variances.empty() ? known.try_emplace(bytes, next).first->second : step);
+    }
+  }
+
+  std::shared_ptr<Factor> factorOf(int step, Scratch& scratch) {
+    const size_t mask = masks_[step];
+    if (mask < kept_.size() && kept_[mask]) return kept_[mask];
+    std::shared_ptr<Factor> factor = own_.factors.borrow(own_.plan);
+    scratch.slots = prior_;
+    eachObservation(step, [&](int /*at*/, int probe, double trust) {
+      own_.eachPair(probe, [&](int slot, double product, bool) { scratch.slots[slot] += trust * product; });
+    });
+    factor->compute(scratch);
+    if (mask < kept_.size()) kept_[mask] = factor;
+    return factor;
+  }
+
+  // Calls work(i, twin, factor, scratch) for each step of the run. `twin` is the first with its probes, and
+  // has been finished unless it is i.
   template <class Work>
   void eachStep(const Run& run, Work work) {
-    parallelFor(threads_, run.count, [&](int i) {
-      const size_t step = run.first + i;
-      const auto scratch = own_.scratches.borrow();
-      std::shared_ptr<Factor> factor = step < kept_.size() ? kept_[step] : nullptr;
-      if (!factor) {
-        factor = own_.factors.borrow(own_.plan);
-        scratch->slots = prior_;
-        eachObservation(step, [&](int /*at*/, int probe, double trust) {
-          own_.eachPair(probe,
-                        [&](int slot, double product, bool) { scratch->slots[slot] += trust * product; });
-        });
-        factor->compute(*scratch);
-        if (step < kept_.size()) kept_[step] = factor;
-      }
-      work(i, fieldOf(run, i), *factor, *scratch);
-    });
+    std::unordered_map<int, int> firstOf;
+    std::vector<int> firsts, others;
+    std::vector<char> followed(run.count);
+    for (int i = 0; i < run.count; ++i) {
+      const int twin = firstOf.try_emplace(masks_[run.first + i], i).first->second;
+      (twin == i ? firsts : others).push_back(i);
+      followed[twin] = static_cast<char>(twin != i);
+    }
+    std::vector<std::shared_ptr<Factor>> shared(run.count);
+    for (const auto* steps : {&firsts, &others}) {
+      parallelFor(threads_, static_cast<int>(steps->size()), [&](int task) {
+        const int i = (*steps)[task], twin = firstOf.at(masks_[run.first + i]);
+        const auto scratch = own_.scratches.borrow();
+        const auto factor = twin == i ? factorOf(run.first + i, *scratch) : shared[twin];
+        if (followed[i] != 0) shared[i] = factor;
+        work(i, twin, *factor, *scratch);
+      });
+    }
   }
 
   const HostPattern& own_;
   const int nodes_;
   int threads_;
   std::vector<double> prior_, logNoise_;
-  std::vector<std::shared_ptr<Factor>> kept_;
+  std::vector<int> masks_;                     // of each step
+  std::vector<std::shared_ptr<Factor>> kept_;  // for the first masks
 };
 
 }  // namespace

@@ -93,15 +93,15 @@ void multiply(int m, int n, int k, Left a, ConstBlock b, Block c, Into into, boo
   }
 }
 
-void crossProduct(ConstBlock a, ConstBlock b, int rows, Block c) {
+void crossProduct(ConstBlock a, ConstBlock b, int rows, Block c, int height) {
   constexpr int kRows = 32;
   const int width = static_cast<int>(a.stride);
   for (int i = 0; i < rows; i += kRows) {
     const int count = lesser(kRows, rows - i), next = lesser(kRows, rows - i - count);
     prefetch(a.from(i + count, 0), next);
     prefetch(b.from(i + count, 0), next);
-    multiply(width, width, count, transposed(a.from(i, 0)), b.from(i, 0), c, i == 0 ? Into::kSet : Into::kAdd,
-             true);
+    multiply(height, width, count, transposed(a.from(i, 0)), b.from(i, 0), c,
+             i == 0 ? Into::kSet : Into::kAdd, true);
   }
 }
 

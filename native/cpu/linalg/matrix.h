@@ -38,8 +38,8 @@ enum class Into { kSet, kAdd, kSubtract };
 // c (m x n) takes a (m x k) times b (k x n). With `upper`, what lies below its diagonal may be skipped.
 void multiply(int m, int n, int k, Left a, ConstBlock b, Block c, Into into, bool upper = false);
 
-// Writes at least the upper triangle of a'b, for two tall blocks of one width.
-void crossProduct(ConstBlock a, ConstBlock b, int rows, Block c);
+// Writes at least the upper triangle of the first `height` rows of a'b, for two tall blocks of one width.
+void crossProduct(ConstBlock a, ConstBlock b, int rows, Block c, int height);
 
 // Replaces the first `size` rows of a symmetric matrix by those of U, where U'U is the matrix. The
 // diagonal is stored as its reciprocal. Returns the log determinant of the leading square.

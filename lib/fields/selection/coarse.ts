@@ -1,0 +1,134 @@
+// A large grid is learned on every few rows and columns, so that a finer grid costs and behaves like a coarser one.
+import { clamp, indicesWhere } from '../../core/arrays.js';
+import { Operator, select, type Observations } from '../data/observations.js';
+import { Space, type Residual } from '../data/space.js';
+import type { Parameters } from '../em/em.js';
+import { Engine } from '../inference/engine.js';
+import { krigeMaps } from '../inference/kriging.js';
+import { ENDLESS_RANGE, usualCovariance } from './covariance.js';
+
+/** EM gets about this many values, but a number of cells between these. */
+const VALUES = 4e5;
+const CELLS = { least: 450, most: 11_000 };
+/** A coarse grid must keep this share of the cells that its stride promises. Rivers and coasts may not. */
+const FAIR_SHARE = 0.5;
+
+function thinned({ kind, grid, variables, stations }: Space, stride: number): Space {
+  const kept = (_: number, index: number): boolean => index % stride === 0;
+  const x = Array.from(grid.x).filter(kept);
+  const y = Array.from(grid.y).filter(kept);
+  const width = grid.x.length;
+  const coarse = variables.map((variable) => ({
+    ...variable,
+    cells: variable.cells
+      .filter((cell) => (cell % width) % stride === 0 && Math.floor(cell / width) % stride === 0)
+      .map((cell) => (Math.floor(cell / width) / stride) * x.length + (cell % width) / stride),
+  }));
+  return new Space(kind, { ...grid, x, y }, coarse, stations);
+}
+
+export class Coarse implements Disposable {
+  /** The fine node of each coarse one, and the coarse node of each fine one or -1. */
+  readonly #fineNodes: Int32Array;
+  readonly #coarseNodes: Int32Array;
+
+  private constructor(
+    private readonly fine: Engine,
+    readonly engine: Engine,
+    readonly stride: number,
+  ) {
+    const { space } = engine;
+    const across = space.grid.x.length;
+    this.#fineNodes = indicesWhere(0, space.nodes, () => true).map((node) => {
+      const v = space.owners[node];
+      const cell = space.variables[v].cells[node - space.firsts[v]];
+      return (
+        fine.space.firsts[v] +
+        fine.space.places[v][
+          stride * (Math.floor(cell / across) * fine.space.grid.x.length + (cell % across))
+        ]
+      );
+    });
+    this.#coarseNodes = new Int32Array(fine.probes.starts.length - 1).fill(-1);
+    this.#fineNodes.forEach((own, node) => (this.#coarseNodes[own] = node));
+  }
+
+  /** Undefined if the grid is small enough as it is, or does not bear thinning. */
+  static async of(fine: Engine, observations: Observations): Promise<Coarse | undefined> {
+    const { space } = fine;
+    const most = clamp(VALUES / observations.times.length, CELLS.least * space.variables.length, CELLS.most);
+    if (!observations.gridded || space.kind !== 'spatial' || space.nodes <= most) return undefined;
+    let stride = Math.ceil(Math.sqrt(space.nodes / most));
+    let own = thinned(space, stride);
+    while (own.nodes > most && stride < space.nodes) own = thinned(space, ++stride);
+    if (
+      own.variables.some(
+        ({ cells }, v) => cells.length < (FAIR_SHARE * space.variables[v].cells.length) / stride ** 2,
+      )
+    )
+      return undefined;
+    const coarse = new Coarse(
+      fine,
+      await Engine.create(fine.algebra, own, new Operator(own, 0, 0).probes, fine.signal),
+      stride,
+    );
+    const kept = observations.probes.reduce(
+      (count, probe) => count + Number(coarse.#coarseNodes[probe] >= 0),
+      0,
+    );
+    if (kept >= (FAIR_SHARE * observations.probes.length) / stride ** 2) return coarse;
+    coarse[Symbol.dispose]();
+    return undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.engine[Symbol.dispose]();
+  }
+
+  /** The observations of the cells that it keeps. */
+  restrict(from: Observations): Observations {
+    const own = select(from, [...from.times.keys()], (at) => this.#coarseNodes[from.probes[at]] >= 0);
+    return { ...own, probes: own.probes.map((probe) => this.#coarseNodes[probe]) };
+  }
+
+  /** Interpolates maps of the coarse nodes, which are the columns of a padded matrix. */
+  interpolate(maps: Float64Array): Promise<Float64Array> {
+    const { space } = this.fine;
+    const width = maps.length / this.#fineNodes.length;
+    const sparse = new Float64Array(space.nodes * width);
+    this.#fineNodes.forEach((own, node) => {
+      sparse.set(maps.subarray(node * width, (node + 1) * width), own * width);
+    });
+    const covariances = space.variables.map(() => ({
+      ...usualCovariance(space),
+      range: ENDLESS_RANGE,
+      stiffness: this.stride ** 2,
+      noise: 1e-6,
+    }));
+    return krigeMaps(
+      this.fine,
+      { covariances, local: new Float64Array(space.nodes).fill(1) },
+      this.#fineNodes,
+      sparse,
+    );
+  }
+
+  /** The same lengths, in the fine grid's cells. */
+  refine({ covariances }: Residual): Residual {
+    const { stride } = this;
+    return {
+      covariances: covariances.map((own) => ({
+        ...own,
+        range: own.range * stride,
+        stiffness: own.stiffness * stride ** 2,
+      })),
+      local: new Float64Array(this.fine.space.nodes).fill(1),
+    };
+  }
+
+  /** A start for the fine grid, under a residual of its own. */
+  async lift(from: Parameters, residual: Residual): Promise<Parameters> {
+    const priors = from.priors.map((prior) => ({ ...prior, smoothing: prior.smoothing * this.stride ** 2 }));
+    return { ...from, residual, priors, loadings: await this.interpolate(from.loadings) };
+  }
+}

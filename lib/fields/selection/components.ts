@@ -1,0 +1,264 @@
+// Learns W, the rank and the residual's covariance on one grid.
+import type { Draws } from '../../core/draws.js';
+import { padded } from '../algebra/native.js';
+import { fitTimescales } from '../covariance/timescales.js';
+import type { Observations } from '../data/observations.js';
+import type { Residual } from '../data/space.js';
+import { keepColumns, keepMoments } from '../em/basis.js';
+import { refitPriors, type EmSettings, type Parameters } from '../em/em.js';
+import { blank, firstResidual, localOf, startOf } from '../em/start.js';
+import { runEm, Training, type EmResult } from '../em/train.js';
+import type { Engine } from '../inference/engine.js';
+import { seenOf } from '../inference/refinement.js';
+import { blocksOf, residualsOf } from '../inference/residuals.js';
+import { fitCovariances, rescaled, tempered } from './covariance.js';
+import type { FitSettings } from './fit.js';
+import { madeUpGaps, partOf, trialOf, type Trial } from './gaps.js';
+import { chooseRank, type Ranks } from './rank.js';
+
+/** W and z, with the scale folded into the residual. */
+export interface Components extends Pick<EmResult, 'parameters' | 'objectives' | 'converged'> {
+  /** Of z at each step, as `Latents` holds them. */
+  moments: Float64Array;
+  /** For kriging what W z leaves, if that is not the parameters' own. */
+  refined?: Residual;
+  ranks: Ranks;
+  /** For stations: some that were hidden, and the errors of kriging them from the rest. */
+  elsewhere?: { trial: Trial; errors: Float64Array };
+}
+
+const USUAL_RANK = 31;
+/** Few sites get half as many components, but may have this many. */
+const SMALL_RANK = 7;
+/** The most iterations of a run of EM. Without a spatial residual they are much cheaper, and more are needed. */
+const MOST_ITERATIONS = { spatial: 60, independent: 200 };
+/** After the hidden values are put back, W has only a little way to go. */
+const LAST_ITERATIONS = { spatial: 3, independent: 48 };
+/** Rounds of Gauss-Newton steps on the covariance. For a place without a station, kriging is nearly all there is. */
+const ROUNDS = { field: 3, stations: 7, refined: 4 };
+/** The steps on which a covariance is chosen: as many as this work allows, between these numbers. */
+const TRIAL = { work: 3e9, least: 8, most: 400 };
+
+export function emSettingsOf(engine: Engine, observations: Observations, settings: FitSettings): EmSettings {
+  const { space } = engine;
+  const spatial = space.kind === 'spatial';
+  const seen = seenOf(engine, observations).reduce((count, times) => count + Number(times > 0), 0);
+  const common = observations.variances === undefined && (spatial || space.variables.length === 1);
+  return {
+    learn: space.kind === 'diagonal' ? 'cells' : common ? 'scale' : spatial ? 'nothing' : 'variables',
+    observedSites: space.stations.length / 2 || Math.min(seen, observations.probes.length),
+    prior: settings.prior,
+    prune: settings.rank === undefined,
+    timescales: settings.timeCorrelation && spatial,
+    iterations: settings.iterations ?? MOST_ITERATIONS[spatial ? 'spatial' : 'independent'],
+    tolerance: settings.tolerance ?? (spatial ? 1e-4 : settings.prior ? 1e-5 : 1e-12),
+    onIteration: settings.onIteration,
+  };
+}
+
+/** Evenly spaced steps of a trial that has them all, among those that pass. */
+export function someSteps(engine: Engine, whole: Trial, passes: (step: number) => boolean): Trial {
+  const most = Math.max(TRIAL.least, Math.min(TRIAL.most, Math.floor(TRIAL.work / engine.work(8, false))));
+  const steps = whole.steps.filter(passes);
+  const count = Math.min(most, steps.length);
+  return partOf(
+    whole,
+    Array.from({ length: count }, (_, i) => steps[Math.floor((i * steps.length) / count)]),
+  );
+}
+
+const has = ({ starts }: Observations, step: number): boolean => starts[step + 1] > starts[step];
+
+/** Steps that show some values and hide others. Whole steps tell nothing about space, nor lasting gaps about new places. */
+export function spatialTrial(engine: Engine, whole: Trial, draws: Draws): Trial {
+  const { shown, hidden } = whole;
+  const own = someSteps(engine, whole, (step) => has(shown, step) && has(hidden, step));
+  if (own.steps.length > 0 && engine.space.stations.length === 0) return own;
+  const { steps, shown: some } = someSteps(engine, whole, (step) => has(shown, step));
+  const all = [...steps.keys()];
+  const order = some.gridded ? draws.some(all, TRIAL.least).sort((a, b) => a - b) : all;
+  return {
+    ...trialOf(some, madeUpGaps(engine, some, order, draws), order),
+    steps: order.map((i) => steps[i]),
+  };
+}
+
+/** Chooses the covariance under which to krige what W z leaves. */
+export async function refineResidual(
+  engine: Engine,
+  { parameters, moments }: Pick<Components, 'parameters' | 'moments'>,
+  all: Observations,
+  trial: Trial,
+  start: Residual,
+): Promise<Residual> {
+  const own = blocksOf(moments, parameters.width, trial.steps);
+  const [shown, hidden] = [trial.shown, trial.hidden].map((part) =>
+    residualsOf(engine, parameters, part, own),
+  );
+  const covariances = start.covariances.map((covariance, v) => ({
+    ...covariance,
+    variance: parameters.residual.covariances[v].variance,
+  }));
+  const local = localOf(engine, parameters, moments, all);
+  return (await fitCovariances(engine, { covariances, local }, { ...trial, shown, hidden }, ROUNDS.refined))
+    .residual;
+}
+
+export const unscaled = (parameters: Parameters): Parameters => ({
+  ...parameters,
+  residual: rescaled(parameters.residual, parameters.scale),
+  scale: 1,
+});
+
+export class Learner {
+  readonly #em: EmSettings;
+  readonly #rank: number;
+  readonly #kind: 'spatial' | 'independent';
+
+  constructor(
+    readonly engine: Engine,
+    all: Observations,
+    private readonly settings: FitSettings,
+  ) {
+    const em = (this.#em = emSettingsOf(engine, all, settings));
+    this.#kind = engine.space.kind === 'spatial' ? 'spatial' : 'independent';
+    const sites = em.observedSites;
+    const supported = Math.min(
+      all.times.length - 1,
+      sites - 1,
+      this.#kind === 'spatial' ? Math.max(SMALL_RANK, sites >> 1) : sites,
+    );
+    this.#rank = settings.rank ?? Math.max(0, Math.min(USUAL_RANK, supported));
+    engine.plan(all, { width: padded(this.#rank + 1), learns: true });
+  }
+
+  async #run(training: Training, residual: Residual, changes: Partial<EmSettings>): Promise<EmResult> {
+    const { prior, seed } = this.settings;
+    const steps = training.observations.times.length;
+    const empty = blank(this.engine.space.nodes, this.#rank, residual, steps, prior);
+    // One step cannot tell a mean from a residual, so all of it is residual.
+    if (steps === 1 || this.#em.iterations === 0)
+      return runEm(training, empty, { ...this.#em, iterations: 0 });
+    return runEm(training, await startOf(training, empty, this.#em, seed), { ...this.#em, ...changes });
+  }
+
+  /** With nothing hidden, EM runs until its objective stops rising. */
+  async withoutTrial(whole: Trial): Promise<Components> {
+    const { engine } = this;
+    let residual = firstResidual(engine, whole.shown);
+    // One round changes the variance alone.
+    if (this.#kind === 'spatial')
+      ({ residual } = await fitCovariances(
+        engine,
+        residual,
+        someSteps(engine, whole, () => true),
+        1,
+      ));
+    using training = new Training(engine, whole.shown);
+    return { ...(await this.#settle(training, await this.#run(training, residual, {}))), ranks: [] };
+  }
+
+  /** EM runs until the error in the hidden gaps stops falling. It does so again if `retrend` changes the values. */
+  async withTrial(
+    whole: Trial,
+    draws: Draws,
+    retrend?: (rough: EmResult) => Promise<Trial>,
+  ): Promise<Components> {
+    const { engine } = this;
+    const stations = engine.space.stations.length > 0;
+    let residual = firstResidual(engine, whole.shown);
+    // Kriging alone gives a first idea of the noise.
+    let trial = this.#kind === 'spatial' ? spatialTrial(engine, whole, draws) : undefined;
+    let kriged =
+      trial && (await fitCovariances(engine, residual, trial, ROUNDS[stations ? 'stations' : 'field']));
+    if (kriged) {
+      const { covariances } = kriged.residual;
+      const rough = covariances.map((own) =>
+        tempered({ ...own, range: residual.covariances[0].range, anisotropy: 1 }),
+      );
+      residual = { ...residual, covariances: stations ? covariances : rough };
+    }
+    using training = new Training(engine, whole.shown);
+    const em = { ...this.#em, hidden: whole.hidden, ...(trial && ({ learn: 'scale' } as const)) };
+    let result = await this.#run(training, residual, em);
+    if (retrend) {
+      // The factors do not depend on the values, so they are kept.
+      const next = await retrend(result);
+      whole.shown.values.set(next.shown.values);
+      whole.hidden.values.set(next.hidden.values);
+      result = await runEm(training, result.parameters, em);
+      trial &&= spatialTrial(engine, whole, draws);
+      if (trial && stations) kriged = await fitCovariances(engine, residual, trial, 1);
+    }
+    const { shown, hidden } = whole;
+    const { kept, moments, ranks } = await chooseRank(
+      training,
+      result,
+      someSteps(engine, whole, (step) => has(hidden, step)),
+      this.settings.rank,
+    );
+    training[Symbol.dispose]();
+
+    let parameters = unscaled(result.parameters);
+    let refined: Residual | undefined;
+    if (trial && kriged) {
+      refined = await refineResidual(engine, { parameters, moments }, shown, trial, kriged.residual);
+      if (!stations)
+        parameters = {
+          ...parameters,
+          residual: { ...parameters.residual, covariances: refined.covariances.map((own) => tempered(own)) },
+        };
+    }
+    const elsewhere = stations && trial && kriged ? { trial, errors: kriged.errors } : undefined;
+    const fewer = await keepColumns(engine, parameters, kept);
+    const { objectives, converged } = result;
+    return {
+      parameters: fewer,
+      moments: keepMoments(moments, parameters.width, kept),
+      refined,
+      ranks,
+      elsewhere,
+      objectives,
+      converged,
+    };
+  }
+
+  /** Goes on with the values that were hidden. With `keepRank`, no component is dropped. */
+  async resume(all: Observations, from: Components, keepRank = false): Promise<Components> {
+    using training = new Training(this.engine, all);
+    const start = await refitPriors(
+      await training.under(from.parameters.residual),
+      from.parameters,
+      this.#em,
+    );
+    const iterations = keepRank ? 1 : (this.settings.iterations ?? LAST_ITERATIONS[this.#kind]);
+    const result = await runEm(training, start, {
+      ...this.#em,
+      iterations,
+      prune: this.#em.prune && !keepRank,
+    });
+    return {
+      ...from,
+      ...(await this.#settle(training, result)),
+      objectives: from.objectives,
+      converged: from.converged,
+    };
+  }
+
+  async #settle(
+    training: Training,
+    { parameters, latents, objectives, converged }: EmResult,
+  ): Promise<Omit<Components, 'ranks'>> {
+    const { observed } = await training.under(parameters.residual);
+    for (let round = 0; this.settings.timeCorrelation && round < 3; round++) {
+      if (round > 0) await observed.smooth(parameters, latents);
+      parameters.timescales = fitTimescales(
+        training.observations.times,
+        parameters.timescales,
+        parameters.width,
+        latents,
+      );
+    }
+    return { parameters: unscaled(parameters), moments: latents.moments, objectives, converged };
+  }
+}
