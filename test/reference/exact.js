@@ -13,6 +13,20 @@ export const logZOf = (weights) =>
   weights.reduce((total, w) => total + (w * w) / 2 + Math.log(2 * cumulative(w)), 0);
 export const meanAbsOf = (weight) => weight + density(weight) / cumulative(weight);
 
+/** For one orthonormal wavelet whose reference has the mean `offset`: a normal on each side of zero. */
+export function aboutOffset(weight, offset) {
+  const [above, below] = [weight + offset, weight - offset].map((centre) => ({
+    mass: Math.exp((centre ** 2 - offset ** 2) / 2) * cumulative(centre),
+    size: meanAbsOf(centre),
+  }));
+  const total = above.mass + below.mass;
+  return {
+    logZ: Math.log(total),
+    meanAbs: (above.mass * above.size + below.mass * below.size) / total,
+    mean: (above.mass * above.size - below.mass * below.size) / total,
+  };
+}
+
 /** A draw of one orthonormal wavelet's response. */
 export function drawResponse(weight, random) {
   for (;;) {

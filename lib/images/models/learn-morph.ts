@@ -34,6 +34,8 @@ export interface Framed {
   reference?: Reference & { residuals: Float32Array };
 }
 
+/** The pursuit sees what the components miss, and this share of the rest, so that it has edges to find when they miss little. */
+const PATTERN_SHARE = 0.15;
 /** The mean features are rounded to this, so that they pack small. */
 const FEATURE_STEP = 2 ** -10;
 
@@ -79,7 +81,7 @@ export async function learnMorph(
   const loadings = planesFrom(appearance.loadings, pixels, planes, 0, 1);
   const residuals = await rebuild(backend, { ...appearance, loadings }, withMean(appearance, images.length));
   await inSlices(grey.length, (first, end) => {
-    for (let i = first; i < end; i++) residuals[i] = grey[i] - residuals[i];
+    for (let i = first; i < end; i++) residuals[i] = grey[i] - (1 - PATTERN_SHARE) * residuals[i];
   });
   const morph = thinned({ ...shaped, appearance }, seed);
   // Samples of this seed then draw other blends than the fit saw.

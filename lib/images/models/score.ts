@@ -10,7 +10,6 @@ import { openBackend } from '../kernels/open.js';
 import type { Windows } from '../kernels/types.js';
 import { fitWarps } from '../morph/correspond.js';
 import { unwarp } from '../morph/deform.js';
-import { E } from '../morph/maps.js';
 import { MAPS_AT_ONCE, mapsOf } from '../morph/morph.js';
 import { weightsFor } from '../recognition/detector.js';
 import { Extractor } from '../recognition/extractor.js';
@@ -29,8 +28,10 @@ export interface Evaluation {
 
 /** Pixels that are held at once. */
 const RUN_PIXELS = 2 ** 24;
-/** Cells that a template may slide each way: a little after a warp, and more in place of one. */
-const SLIDE = { warped: E('SLIDE', 0), rigid: 2 };
+/** Cells that a template with no warp may slide each way. */
+const SLIDE = 2;
+/** Twice that of training images, so that a foreign image is not bent into a match. Chosen on animal faces. */
+const NOISE = 3;
 
 const canScore = (model: StoredModel): model is ImageModel => 'logRatiosOf' in model;
 
@@ -60,10 +61,10 @@ async function evaluateStack(
         size,
         views: 2,
         signal,
-        noise: E('NOISE', 1.5),
+        noise: NOISE,
       }));
     const framed = warps ? await unwarp(backend, stack, size, warps) : stack;
-    const reach = warps ? SLIDE.warped : SLIDE.rigid;
+    const reach = warps ? 0 : SLIDE;
     const anchors = { top: -reach, left: -reach, height: 2 * reach + 1, width: 2 * reach + 1 };
     const scores = await backend.scan(
       await featuresOfStack(extractor, framed, model.settings),

@@ -4,16 +4,20 @@ import { Draws } from '../../core/draws.js';
 import type { Size } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
 import { rebuild, type Components } from './components.js';
-import { gridFor, type Warps } from './correspond.js';
-import { E } from './maps.js';
+import { coarsestGrid, gridFor, refined, type Warps } from './correspond.js';
 import type { Morph } from './morph.js';
-import { ControlGrid } from './spline.js';
 
-const PARTNERS = E('PARTNERS', 3);
-const CANDIDATES = E('CAND', 1);
-const RESTORED = E('GAMMA', 0.5);
-const SHAPE_RESTORED = E('SGAMMA', 0.5);
-const JITTER = E('JITTER', 0.02);
+// These were chosen on eight classes of animal faces, by how real and how new the samples looked to a pretrained network.
+
+const EXAMPLES_IN_A_BLEND = 3;
+/** The leader's partners are each the most like it of this many. */
+const CANDIDATES = 3;
+/** Added to each share before they are scaled to add up to 1, so that no blend is nearly a copy. */
+const LEAST_SHARE = 0.4;
+/** A blend is nearer the mean than an example is. These are the powers of that shrinkage which are undone. */
+const RESTORED = { appearance: 0.6, shape: 0.2 };
+/** How far each coarse control point also moves at random, as a share of the side. One image then has variations too. */
+const JITTER = 0.02;
 
 const NO_COMPONENTS: Components = { rank: 0, loadings: new Float32Array(), scores: new Float32Array() };
 
@@ -42,7 +46,7 @@ function mix(
   return out;
 }
 
-/** Draw x (1 + rank). A blend is nearer the mean than an example is, and `restored` is the power of that which is undone. */
+/** Draw x (1 + rank). */
 function latentsOf({ rank, scores }: Components, blends: readonly Blend[], restored: number): Float32Array {
   const latents = new Float32Array(blends.length * (rank + 1));
   rows(latents, rank + 1).forEach((row, i) => {
@@ -73,7 +77,7 @@ export class Blender {
     return latentsOf(
       this.morph.appearance ?? NO_COMPONENTS,
       range(count).map(() => this.#blend()),
-      RESTORED,
+      RESTORED.appearance,
     );
   }
 
@@ -84,27 +88,20 @@ export class Blender {
     count: number,
   ): Promise<MorphDraws> {
     const grid = gridFor(size);
-    const coarse = ControlGrid.over(size, E('SPANS', 3));
+    const coarse = coarsestGrid(size);
     const jitter = new Float32Array(count * coarse.length);
-    const shapes: Blend[] = [];
     const blends = rows(jitter, coarse.length).map((own) => {
       for (let i = 0; i < own.length; i++) own[i] = JITTER * (2 * this.#draws.uniform() - 1);
-      const blend = this.#blend();
-      shapes.push(
-        E('SAME', 1)
-          ? blend
-          : { examples: blend.examples.map(() => this.#draws.below(flips.length)), shares: blend.shares },
-      );
-      return blend;
+      return this.#blend();
     });
-    const warps = await rebuild(backend, shape, latentsOf(shape, shapes, SHAPE_RESTORED));
-    addTo(warps, coarse.finer().refine(coarse.refine(jitter)));
+    const warps = await rebuild(backend, shape, latentsOf(shape, blends, RESTORED.shape));
+    addTo(warps, refined(size, jitter));
     const exposed = new Float32Array(2 * count);
     rows(exposed, 2).forEach((row, i) => mix(exposures, 2, blends[i], row));
     return {
       warps: grid.unfold(warps),
       flips: Int32Array.from(blends, ({ examples }) => flips[examples[0]]),
-      latents: appearance && latentsOf(appearance, blends, RESTORED),
+      latents: appearance && latentsOf(appearance, blends, RESTORED.appearance),
       exposures: exposed,
     };
   }
@@ -113,11 +110,9 @@ export class Blender {
     const count = this.morph.flips.length;
     if (this.#leaders.length === 0) this.#leaders = this.#draws.some(range(count));
     const examples = [this.#leaders.pop() ?? 0];
-    while (examples.length < Math.min(PARTNERS, count)) examples.push(this.#partner(examples));
-    // Dirichlet shares, the leader's the largest.
-    const sizes = examples
-      .map(() => E('EVEN', 0) - Math.log(1 - this.#draws.uniform()))
-      .sort((a, b) => b - a);
+    while (examples.length < Math.min(EXAMPLES_IN_A_BLEND, count)) examples.push(this.#partner(examples));
+    // The leader has the largest share.
+    const sizes = examples.map(() => LEAST_SHARE - Math.log(1 - this.#draws.uniform())).sort((a, b) => b - a);
     const total = sizes.reduce((a, b) => a + b);
     return { examples, shares: sizes.map((size) => size / total) };
   }
@@ -130,7 +125,7 @@ export class Blender {
     for (let tried = 0; tried < CANDIDATES;) {
       const example = this.#draws.below(this.morph.flips.length);
       if (taken.includes(example)) continue;
-      const likeness = dot(own.subarray(0, E('LIKE', 99)), scores.subarray(example * rank));
+      const likeness = dot(own, scores.subarray(example * rank));
       if (likeness > best.likeness) best = { example, likeness };
       tried++;
     }

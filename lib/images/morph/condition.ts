@@ -14,7 +14,7 @@ import type { Components } from './components.js';
 import { fitWarps, gridFor, repeated, type Warps } from './correspond.js';
 import { bend, unwarp } from './deform.js';
 import { Differences } from './differences.js';
-import { cellsFor, E } from './maps.js';
+import { cellsFor } from './maps.js';
 import { Membrane } from './membrane.js';
 import { mapsOf, planesFrom } from './morph.js';
 
@@ -22,20 +22,22 @@ import { mapsOf, planesFrom } from './morph.js';
 
 /** The priors on the shares of the mean, of each component, and of the mirrored residual. */
 const PRIORS = {
-  mean: { mean: 0.7, deviation: 0.2 },
+  mean: { mean: 0.8, deviation: 0.1 },
   component: { mean: 0, deviation: 0.7 },
   mirror: { mean: 0.25, deviation: 0.15 },
 };
 /** The warps that are averaged: the noise that each assumes, where more is stiffer, and whether it takes the view that fits less well. */
 const FITS = [
-  { noise: 1.5, otherView: false },
-  { noise: E('N2', 20), otherView: false },
-  { noise: E('N3', 4), otherView: true },
+  { noise: 3, otherView: false },
+  { noise: 20, otherView: false },
+  { noise: 4, otherView: true },
 ];
+/** Features smaller than about this share of the image are fine detail. */
+const DETAIL = 0.03;
 /** Two pixels this share of the image apart show how much the residual varies. */
 const ROUGHNESS_LAG = 0.1;
 /** A draw's residual is this many times as rough as the visible one, to which the model was fitted. */
-const UNSEEN_ROUGHNESS = E('ROUGH', 1.1);
+const UNSEEN_ROUGHNESS = 1.1;
 /** The wavelets may make up this share of that residual's variance. */
 const MOST_WAVELET_SHARE = 0.5;
 /** The cells along the longer side of the coarsest octave of the rest, and the pixels in a cell of the finest. */
@@ -227,11 +229,19 @@ export async function condition(
     hidden: Uint8Array.from(covered, (share) => Number(share >= threshold)),
   };
   const poses = await posesOf(backend, prior, image.subarray(0, covered.length), covered, drawing.signal);
+  const radius = Math.ceil(DETAIL * Math.min(prior.size.width, prior.size.height));
   const all: Conditional = { expected: new Float32Array(image.length), drawn: [] };
   for (const [i, pose] of poses.entries()) {
     const count = Math.ceil((drawing.count - i) / poses.length);
     const { expected, drawn } = await conditionAt(backend, prior, masked, pose, { ...drawing, count });
-    addTo(all.expected, expected, 1 / poses.length);
+    const coarse = joined(
+      rows(expected, covered.length).map((plane) =>
+        blurred(blurred(plane, prior.size, radius), prior.size, radius),
+      ),
+    );
+    addTo(all.expected, coarse, 1 / poses.length);
+    // Fine detail would cancel in an average, so it all comes from the first warp.
+    if (i === 0) addTo(all.expected, addTo(expected, coarse, -1));
     all.drawn.push(...drawn);
   }
   return all;

@@ -6,28 +6,28 @@ import type { Size } from '../image.js';
 import { solve } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
 import { callMorph, SUMS } from '../kernels/morph.js';
-import { createMaps, E, mapLength, smoothed, type FeatureMaps } from './maps.js';
+import { createMaps, mapLength, smoothed, type FeatureMaps } from './maps.js';
 import { ControlGrid, type Stiffness } from './spline.js';
 
 // These were chosen on eight classes of animal faces, by how real the samples looked to a pretrained network.
 
 /** The first level's spans along the longer side. */
-const FIRST_SPANS = E('SPANS', 3);
+const FIRST_SPANS = 3;
 /** The share of the maps' cells that each level keeps, their blur in the full maps' cells, and whether the spans double. */
 const LEVELS = [
-  { share: 0.3, blur: E('B0', 2.8), refine: false, steps: E('S0', 8) },
-  { share: 0.5, blur: E('B1', 1.5), refine: true, steps: E('S1', 6) },
-  { share: E('H2', 0.8), blur: E('B2', 0.7), refine: true, steps: E('S2', 5) },
+  { share: 0.3, blur: 2.8, refine: false, steps: 8 },
+  { share: 0.5, blur: 1.5, refine: true, steps: 6 },
+  { share: 1, blur: 0.5, refine: true, steps: 5 },
 ];
-const STIFFNESS: Stiffness = { stretching: E('STRETCH', 0.35), bending: E('BEND', 0.003) };
+const STIFFNESS: Stiffness = { stretching: 0.35, bending: 0.001 };
 /** The share of each step that is added to the next. The Hessian is a bound, so plain steps fall short. */
-const MOMENTUM = E('MOM', 0.6);
+const MOMENTUM = 0.6;
 /** Holds a warp where it is along any direction that the maps say nothing of. */
 const DAMPING = 0.1;
 /** A mirror image must agree with the others better by this share, or lettering would flip by chance. */
-const FLIP_MARGIN = E('FLIP', 0.03);
+const FLIP_MARGIN = 0.03;
 /** The energy of what differs between warped images, over the template's: that of animal faces, and a floor. */
-export const USUAL_NOISE = 1.5;
+const USUAL_NOISE = 1.5;
 const LEAST_NOISE = 0.001;
 
 export interface Warps {
@@ -43,11 +43,17 @@ export const repeated = ({ warps, flips }: Warps, count: number): Warps => ({
   flips: new Int32Array(count).fill(flips[0]),
 });
 
+export const coarsestGrid = (size: Size): ControlGrid => ControlGrid.over(size, FIRST_SPANS);
+
+/** Warps on the coarsest grid, brought to `gridFor` the frame. */
+export function refined(size: Size, warps: Float32Array): Float32Array {
+  for (let grid = coarsestGrid(size); grid.length < gridFor(size).length; grid = grid.finer())
+    warps = grid.refine(warps);
+  return warps;
+}
+
 export function gridFor(size: Size): ControlGrid {
-  return LEVELS.reduce(
-    (grid, { refine }) => (refine ? grid.finer() : grid),
-    ControlGrid.over(size, FIRST_SPANS),
-  );
+  return LEVELS.reduce((grid, { refine }) => (refine ? grid.finer() : grid), coarsestGrid(size));
 }
 
 /** Sums over the control points, which are sums over the whole map. */
@@ -111,7 +117,7 @@ class Trials {
     /** Without it, the template is learned, and the noise is measured. */
     private readonly givenNoise?: number,
   ) {
-    this.grid = ControlGrid.over(size, FIRST_SPANS);
+    this.grid = coarsestGrid(size);
     this.warps = new Float32Array(count * views * this.grid.length);
     this.flips = new Int32Array(count);
     this.noise = givenNoise ?? USUAL_NOISE;
@@ -183,7 +189,7 @@ class Trials {
         this.warps,
         sums,
         penalty,
-        1 / (energy * this.noise ** E('NP', 0.5)),
+        1 / (energy * Math.sqrt(this.noise)),
       );
       addTo(next, this.warps, MOMENTUM);
       addTo(next, previous, -MOMENTUM);

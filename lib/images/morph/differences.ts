@@ -8,12 +8,11 @@ import { blurred } from '../frame/contrast.js';
 import type { Size } from '../image.js';
 import { rowProducts, solve, times } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
-import { E } from './maps.js';
 
 /** The two pixels of a difference are this share of the image apart. */
 const LAG = 0.05;
 /** Neighbouring differences share their errors, so that a whole image counts as only this many. */
-const INDEPENDENT = E('INDEP', 100);
+const INDEPENDENT = 100;
 
 /** The pixels are first blurred over this fraction of the lag, since finer detail is seldom in register. */
 const LAGS_PER_BLUR = 4;

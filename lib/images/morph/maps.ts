@@ -5,24 +5,23 @@ import type { Size } from '../image.js';
 import type { Backend, DeviceArray } from '../kernels/backend.js';
 import { callMorph, MAP_CHANNELS, MAP_ORIENTATIONS, MAP_REACH, type Separable } from '../kernels/morph.js';
 import type { Cells } from '../kernels/types.js';
-export const E = (k: string, d: number): number => Number(process.env[k] ?? d);
 
 /** Images are compared at this many pixels on their longer side, or twice their own if that is fewer. */
 const WORKING_SIDE = 100;
 const LEAST_CELLS = 4;
 /** Of each Gabor pair, in pixels. `faint` is a weak energy, in an image of the standard variance. */
 const GABORS = [
-  { wavelength: E('W1', 4), deviation: E('D1', 2), faint: E('F1', 0.5) },
-  { wavelength: E('W2', 8), deviation: E('D2', 3.5), faint: E('F2', 2) },
+  { wavelength: 4, deviation: 2, faint: 0.5 },
+  { wavelength: 8, deviation: 3.5, faint: 2 },
 ];
 /** Each signed band is a blur less a wider one, or less its own surround. `clear` is a plain response. */
 const BANDS = [
-  { deviation: 0.8, wider: 1.8, clear: E('C1', 0.6) },
-  { deviation: 1.5, wider: 3.5, clear: E('C2', 0.8) },
-  { deviation: 2.5, clear: E('C3', 2) },
+  { deviation: 0.8, wider: 1.8, clear: 0.3 },
+  { deviation: 1.5, wider: 3.5, clear: 0.4 },
+  { deviation: 2.5, clear: 1 },
 ];
 /** The deviation, in cells, of the surround over which contrast is measured. */
-const SURROUND = E('SUR', 4);
+const SURROUND = 4;
 
 export interface FeatureMaps extends Cells, Disposable {
   data: DeviceArray;

@@ -10,7 +10,7 @@ import type { Backend } from '../kernels/backend.js';
 import type { Maps } from '../kernels/types.js';
 import { principalComponents, type Components } from './components.js';
 import { correspond, fitWarps, gridFor, type Warps } from './correspond.js';
-import { cellsFor, describe, E, pixelsFor, type FeatureMaps } from './maps.js';
+import { cellsFor, describe, pixelsFor, type FeatureMaps } from './maps.js';
 
 export interface Morph {
   /** The mean feature maps in the frame, which new images are warped to. */
@@ -41,7 +41,7 @@ const PRECISION = 2 ** -7;
 
 /** Fewer than half as many as the images, so that a model does not hold the images themselves. */
 const rankFor = (images: number, length: number): number =>
-  Math.min(Math.ceil(images / 2) - 1, E('RANK', MOST_COMPONENTS), Math.floor(MOST_LOADINGS / length));
+  Math.min(Math.ceil(images / 2) - 1, MOST_COMPONENTS, Math.floor(MOST_LOADINGS / length));
 
 /** The feature maps of a stack of images of the frame's size. */
 export async function mapsOf(

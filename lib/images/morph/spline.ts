@@ -7,7 +7,7 @@ import type { Separable } from '../kernels/morph.js';
 /** A cubic spline has this many more control points than spans. */
 const EXTRA = 3;
 /** No length may shrink to less than this share of itself. Above zero, a warp cannot fold. */
-export const LEAST_STRETCH = 0.2;
+const LEAST_STRETCH = 0.2;
 
 /** How strongly a warp's first and second derivatives are penalised. */
 export interface Stiffness {

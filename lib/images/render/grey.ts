@@ -31,7 +31,11 @@ export const isGreyLevels = ({ least, most }: Stats): boolean => least >= 0 && m
 
 /** The mean and the deviation of the grey levels that show an image. */
 export function brightnessOf(stats: Stats): [mean: number, deviation: number] {
-  const gain = isGreyLevels(stats) ? 1 : stats.least >= 0 && stats.most <= 1 ? 255 : undefined;
+  // Resizing overshoots black and white by up to this share of the way between them.
+  const overshoot = 0.25;
+  const white =
+    stats.least >= -overshoot * stats.most && [1, 255].find((level) => stats.most <= (1 + overshoot) * level);
+  const gain = white && 255 / white;
   return gain ? [gain * stats.mean, gain * Math.sqrt(stats.variance)] : [MID_GREY, MID_GREY / SPREAD];
 }
 
