@@ -49,8 +49,17 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
     { backend: setup.backend, threads, onWarning() {} },
   ];
   const sized = ['--size', `${side}x${side}`];
-  const published = { size, wavelets, scales: SCALES, shift: 3, ...run };
-  const flags = [...sized, '--wavelets', `${wavelets}`, '--scales', SCALES.join(), '--shift', '3'];
+  const published = { size, wavelets, scales: SCALES, shift: 3, published: true, ...run };
+  const flags = [
+    ...sized,
+    '--wavelets',
+    `${wavelets}`,
+    '--scales',
+    SCALES.join(),
+    '--shift',
+    '3',
+    '--published',
+  ];
   const [model, classes, out] = [at('model.npz'), at('classes'), at('out.npz')];
   const [open, load] = [() => api.openImages(images), () => api.loadModel(model)];
   const gram = () => framePeer(input, setup, 'learn', '--gram', '--fresh', 100);

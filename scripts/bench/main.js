@@ -7,7 +7,7 @@ import { commands } from './commands.js';
 import { holdout, largest } from './earth.js';
 import { growth, overheads } from './growth.js';
 import { machineRates, printTable } from './measure.js';
-import { quality } from './quality.js';
+import { morphable, quality } from './quality.js';
 import { recognition } from './recognition.js';
 import { targets, TIGERS, TINY } from './targets.js';
 import { poses, restoring } from './templates.js';
@@ -46,7 +46,8 @@ const tables = {
   growth: () => growth(setup),
   overheads: () => overheads(setup),
   ...(data && {
-    quality: () => quality(data, backend, scratch),
+    morphable: () => morphable(data, setup),
+    ...(peers && { quality: () => quality(data, setup) }),
     ...(peers && { recognition: () => recognition(data, setup) }),
     poses: () => poses(data, backend),
     restore: () => restoring(data, backend),

@@ -78,7 +78,7 @@ export function runCall(request, env) {
 /** @type {Map<string, Record<string, number>>} */
 const answers = new Map();
 
-/** Each call is made once. @param {Setup} setup @param {'frame' | 'vision'} peer @param {(string | number)[]} args */
+/** Each call is made once. @param {Setup} setup @param {'frame' | 'vision' | 'network' | 'morph'} peer @param {(string | number)[]} args */
 export function runPeer({ peers }, peer, ...args) {
   if (!peers) return undefined;
   const line = [join(peers.folder, `${peer}_peer.py`), ...args.map(String)];

@@ -1,34 +1,21 @@
 // The headline work at the published settings, in memory: beside the PyTorch baseline, on one thread, and with AVX2.
 import { addon } from '../../dist/addon/addon.js';
-import { openBackend } from '../../dist/images/kernels/open.js';
-import { dot, mean, rows } from '../../dist/core/arrays.js';
+import { randomKey } from '../../dist/addon/random.js';
+import { dot } from '../../dist/core/arrays.js';
 import { percent } from '../../dist/core/text.js';
 import { Dictionary } from '../../dist/images/frame/dictionary.js';
-import { relativeError } from '../../dist/images/frame/moments.js';
 import { pursue } from '../../dist/images/frame/pursuit.js';
 import { stackImages } from '../../dist/images/frame/stack.js';
+import { openBackend } from '../../dist/images/kernels/open.js';
 import { learn, readImages } from '../../dist/index.js';
 import { framePeer, SCALES } from './features.js';
 import { writeInput } from './inputs.js';
 import { duration, ratio, timed } from './measure.js';
-import { randomKey } from '../../dist/addon/random.js';
+import { freshError } from './quality.js';
 
 export const TIGERS = { count: 12, side: 100, wavelets: 300, classes: ['tiger'] };
 /** Small enough for the host runtime, to rehearse the GPU check. */
 export const TINY = { count: 2, side: 25, wavelets: 3, classes: ['cow'] };
-
-/** The moment error of 1,024 new samples from another seed, from their pixels. @param {import('../../dist/index.js').SparseModel} model @param {'cpu' | 'cuda'} backend */
-async function freshError(model, backend) {
-  const samples = await model.sample({ count: 1024, seed: 77, pictures: false, backend });
-  const basis = rows(/** @type {Float32Array} */ ((await model.arrays()).basis.data), samples[0].data.length);
-  const moments = Float32Array.from(basis, (wavelet) => {
-    const [first, end] = [wavelet.findIndex(Boolean), wavelet.findLastIndex(Boolean) + 1];
-    return mean(
-      samples.map(({ data }) => Math.abs(dot(wavelet.subarray(first, end), data.subarray(first, end)))),
-    );
-  });
-  return percent(relativeError(moments, model.observed));
-}
 
 /** @param {import('./inputs.js').Shape} shape @param {import('./measure.js').Setup} setup */
 export async function* targets(shape, setup) {
@@ -37,7 +24,14 @@ export async function* targets(shape, setup) {
   const [images, dictionary] = [await readImages(input.images), new Dictionary({ scales: SCALES, dog: [] })];
   const stack = await stackImages(await readImages(more.images), { size, normalize: true });
   const training = stack.subarray(0, images.length * shape.side ** 2);
-  const settings = { size, wavelets: shape.wavelets, scales: SCALES, shift: 3, backend: setup.backend };
+  const settings = {
+    size,
+    wavelets: shape.wavelets,
+    scales: SCALES,
+    shift: 3,
+    published: true,
+    backend: setup.backend,
+  };
   const own = process.env.SPARSE_FRAME_ISA ?? addon().instructionSets[0];
   /** @type {{ set: string, threads?: number }[]} */
   const machines = [{ set: own }];
@@ -92,7 +86,7 @@ export async function* targets(shape, setup) {
     'Learning',
     [plain?.seconds, gram?.seconds],
     async (_, threads) => () => learn(images, { ...settings, threads }),
-    async () => `new samples miss the moments by ${await freshError(model, setup.backend)}`,
+    async () => `new samples miss the moments by ${percent(await freshError(model, setup.backend))}`,
   );
   if (shape !== TINY) {
     const longer = { ...settings, iterations: 100 };
@@ -100,7 +94,7 @@ export async function* targets(shape, setup) {
       'The same, with 100 iterations',
       [plain?.seconds, gram?.seconds],
       async (_, threads) => () => learn(images, { ...longer, threads }),
-      async () => `by ${await freshError(await learn(images, longer), setup.backend)}`,
+      async () => `by ${percent(await freshError(await learn(images, longer), setup.backend))}`,
       3,
     );
   }

@@ -32,6 +32,8 @@ const FITS = [
   { noise: 20, otherView: false },
   { noise: 4, otherView: true },
 ];
+/** A warp's weight in the average is its misfit to this power. */
+const WEIGHT_POWER = -3;
 /** Features smaller than about this share of the image are fine detail. */
 const DETAIL = 0.03;
 /** Two pixels this share of the image apart show how much the residual varies. */
@@ -153,13 +155,14 @@ async function residualOf(
   return { residual, mirrored: scale(mirrored, shares[0]) };
 }
 
-async function conditionAt(
-  backend: Backend,
-  prior: Prior,
-  masked: Masked,
-  pose: Pose,
-  { count, draws, signal }: Drawing,
-): Promise<Conditional> {
+/** The conditional at one warp. */
+interface Fitted {
+  expected: Float32Array;
+  misfit: number;
+  draw: (drawing: Drawing) => Promise<Float32Array[]>;
+}
+
+async function conditionAt(backend: Backend, prior: Prior, masked: Masked, pose: Pose): Promise<Fitted> {
   const { size, appearance } = prior;
   const { image, hidden } = masked;
   const pixels = hidden.length;
@@ -171,44 +174,49 @@ async function conditionAt(
 
   const loadings = await bend(backend, inFrame(planes), size, pose[0]);
   const priors = range(terms).map((k) => (k === 0 ? PRIORS.mean : PRIORS.component));
-  const { shares, deviations } = await (
+  const { shares, misfit, deviations } = await (
     await Differences.among(size, isVisible)
   ).regress(backend, image, rows(loadings, image.length), priors);
   const expected = await times(backend, shares, loadings, terms);
   const { residual, mirrored } = await residualOf(backend, size, masked, expected, pose);
   addTo(expected, mirrored);
-  if (count === 0) return { expected, drawn: [] };
 
-  const changes = await deviations(await normals(draws, count * terms));
-  const drawn = rows(
-    await times(backend, changes, planesFrom(loadings, pixels, planes, 0, 1), terms),
-    pixels,
-  );
-  // A model with no warp has only a thumbnail for a mean, so the image itself must give its wavelets their signs.
-  const means = prior.template
-    ? await times(
-        backend,
-        changes.map((change, i) => shares[i % terms] + change),
-        inFrame(1),
-        terms,
-      )
-    : joined(drawn.map(() => image.subarray(0, pixels)));
-  const wavelets = rows(await bend(backend, await prior.tilt(means), size, repeated(pose[0], count)), pixels);
+  const draw = async ({ count, draws, signal }: Drawing): Promise<Float32Array[]> => {
+    const changes = await deviations(await normals(draws, count * terms));
+    const drawn = rows(
+      await times(backend, changes, planesFrom(loadings, pixels, planes, 0, 1), terms),
+      pixels,
+    );
+    // A model with no warp has only a thumbnail for a mean, so the image itself must give its wavelets their signs.
+    const means = prior.template
+      ? await times(
+          backend,
+          changes.map((change, i) => shares[i % terms] + change),
+          inFrame(1),
+          terms,
+        )
+      : joined(drawn.map(() => image.subarray(0, pixels)));
+    const wavelets = rows(
+      await bend(backend, await prior.tilt(means), size, repeated(pose[0], count)),
+      pixels,
+    );
 
-  const everywhere = await Differences.among(size, () => true, ROUGHNESS_LAG);
-  const wanted =
-    UNSEEN_ROUGHNESS ** 2 *
-    (await Differences.among(size, isVisible, ROUGHNESS_LAG)).meanSquare(residual.subarray(0, pixels));
-  for (const [i, picture] of drawn.entries()) {
-    await breathe(signal);
-    const own = everywhere.meanSquare(wavelets[i]);
-    const kept = Math.min(own, MOST_WAVELET_SHARE * wanted);
-    const noise = await cloud(size, draws);
-    addTo(picture, expected);
-    addTo(picture, wavelets[i], Math.sqrt(kept / (own || 1)));
-    addTo(picture, noise, Math.sqrt((wanted - kept) / (everywhere.meanSquare(noise) || 1)));
-  }
-  return { expected, drawn };
+    const everywhere = await Differences.among(size, () => true, ROUGHNESS_LAG);
+    const wanted =
+      UNSEEN_ROUGHNESS ** 2 *
+      (await Differences.among(size, isVisible, ROUGHNESS_LAG)).meanSquare(residual.subarray(0, pixels));
+    for (const [i, picture] of drawn.entries()) {
+      await breathe(signal);
+      const own = everywhere.meanSquare(wavelets[i]);
+      const kept = Math.min(own, MOST_WAVELET_SHARE * wanted);
+      const noise = await cloud(size, draws);
+      addTo(picture, expected);
+      addTo(picture, wavelets[i], Math.sqrt(kept / (own || 1)));
+      addTo(picture, noise, Math.sqrt((wanted - kept) / (everywhere.meanSquare(noise) || 1)));
+    }
+    return drawn;
+  };
+  return { expected, misfit, draw };
 }
 
 /** `planes` are of the template's size and contrast. `covered` is how much of each pixel is hidden. */
@@ -231,18 +239,22 @@ export async function condition(
   const poses = await posesOf(backend, prior, image.subarray(0, covered.length), covered, drawing.signal);
   const radius = Math.ceil(DETAIL * Math.min(prior.size.width, prior.size.height));
   const all: Conditional = { expected: new Float32Array(image.length), drawn: [] };
-  for (const [i, pose] of poses.entries()) {
-    const count = Math.ceil((drawing.count - i) / poses.length);
-    const { expected, drawn } = await conditionAt(backend, prior, masked, pose, { ...drawing, count });
+  const fits = await mapFew(poses, (pose) => conditionAt(backend, prior, masked, pose), drawing.signal, 1);
+  const odds = fits.map(({ misfit }) => misfit ** WEIGHT_POWER);
+  const weights = odds.map((own) => own / odds.reduce((a, b) => a + b));
+  let reached = 0;
+  for (const [i, { expected, draw }] of fits.entries()) {
     const coarse = joined(
       rows(expected, covered.length).map((plane) =>
         blurred(blurred(plane, prior.size, radius), prior.size, radius),
       ),
     );
-    addTo(all.expected, coarse, 1 / poses.length);
+    addTo(all.expected, coarse, weights[i]);
     // Fine detail would cancel in an average, so it all comes from the first warp.
     if (i === 0) addTo(all.expected, addTo(expected, coarse, -1));
-    all.drawn.push(...drawn);
+    reached += weights[i];
+    const count = Math.round(reached * drawing.count) - all.drawn.length;
+    if (count > 0) all.drawn.push(...(await draw({ ...drawing, count })));
   }
   return all;
 }

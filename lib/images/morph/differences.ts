@@ -17,9 +17,21 @@ const INDEPENDENT = 100;
 /** The pixels are first blurred over this fraction of the lag, since finer detail is seldom in register. */
 const LAGS_PER_BLUR = 4;
 
+/** The shares and the residual's variance are estimated in turn. */
+const ROUNDS = 3;
+const LEAST_MISFIT = 1e-3;
+
 export interface SharePrior {
   mean: number;
   deviation: number;
+}
+
+export interface Regression {
+  shares: Float32Array;
+  /** The part of the image's differences that is left, by energy. */
+  misfit: number;
+  /** Turns rows of normal numbers into draws of how far the shares are from their mean. */
+  deviations: (normals: Float32Array) => Promise<Float32Array>;
 }
 
 export class Differences {
@@ -66,33 +78,40 @@ export class Differences {
     return dot(differences, differences) / (differences.length || 1);
   }
 
-  /** The posterior mean of each picture's share of the image, and a way to turn normal numbers into draws about it. */
+  /** The posterior of each picture's share of the image. */
   async regress(
     backend: Backend,
     image: Float32Array,
     pictures: readonly Float32Array[],
     priors: readonly SharePrior[],
-  ): Promise<{ shares: Float32Array; deviations: (normals: Float32Array) => Promise<Float32Array> }> {
+  ): Promise<Regression> {
     const size = pictures.length;
     const target = this.of(image);
-    const noise = dot(target, target) / this.count;
     const precision = new Float32Array(size * size);
-    const evidence = new Float32Array(size);
-    if (noise > 0) {
+    let shares: Float32Array = Float32Array.from(priors, ({ mean }) => mean);
+    const setPrior = (): Float32Array => {
+      precision.fill(0);
+      priors.forEach(({ deviation }, i) => (precision[i * (size + 1)] = deviation ** -2));
+      return Float32Array.from(priors, ({ mean, deviation }) => mean / deviation ** 2);
+    };
+    setPrior();
+
+    const whole = dot(target, target) / this.count;
+    let misfit = 1;
+    if (whole > 0) {
       const design = joined(await mapFew(pictures, (picture) => this.of(picture)));
-      const weight = INDEPENDENT / (2 * this.size.width * this.size.height * noise);
-      addTo(precision, await rowProducts(backend, design, design, target.length), weight);
-      addTo(evidence, await rowProducts(backend, design, target, target.length), weight);
+      const gram = await rowProducts(backend, design, design, target.length);
+      const products = await rowProducts(backend, design, target, target.length);
+      for (let round = 0; round < ROUNDS; round++) {
+        const weight = INDEPENDENT / (2 * this.size.width * this.size.height * whole * misfit);
+        const evidence = addTo(setPrior(), products, weight);
+        shares = await solve(backend, addTo(precision, gram, weight), evidence, size);
+        const residual = addTo(await times(backend, shares, design, size), target, -1);
+        misfit = Math.max(LEAST_MISFIT, dot(residual, residual) / this.count / whole);
+      }
     }
-    priors.forEach(({ mean, deviation }, i) => {
-      precision[i * (size + 1)] += deviation ** -2;
-      evidence[i] += mean / deviation ** 2;
-    });
     const identity = precision.map((_, i) => Number(i % (size + 1) === 0));
     const root = await solve(backend, precision, identity, size, { half: true });
-    return {
-      shares: await solve(backend, precision, evidence, size),
-      deviations: (normals) => times(backend, normals, root, size),
-    };
+    return { shares, misfit, deviations: (normals) => times(backend, normals, root, size) };
   }
 }
