@@ -31,8 +31,8 @@ test('learn from boxes with negatives, then detect and draw', async (t) => {
   t.like(learned, { images: 3 });
   t.is(learned.poses.length, 3);
 
-  const [scene, empty] = await json(
-    'detect models/a.npz photos/3.png empty/0.png --angles -5:5 --draw drawn',
+  const [scene, empty] = JSON.parse(
+    (await run('detect models/a.npz photos/3.png empty/0.png --angles -5:5 --draw drawn --json')).stdout,
   );
   t.true(scene.detections.length === 1 && isNear(scene.detections[0], pose));
   t.like(empty, { file: 'empty/0.png', detections: [] });
@@ -44,11 +44,11 @@ test('learn from boxes with negatives, then detect and draw', async (t) => {
   t.deepEqual(scene.detections, direct.detections);
 
   await json(`learn rings -o models/b.npz ${SMALL}`);
-  const both = await json(
-    'detect models photos/0.png empty/0.png --object-size 40 --no-flip --max 1 --draw twins',
+  const { stdout } = await run(
+    'detect models photos/0.png empty/0.png --object-size 40 --no-flip --max 1 --draw twins --json',
   );
   t.deepEqual(
-    both.map(({ model }) => model),
+    JSON.parse(stdout).map(({ model }) => model),
     ['models/a.npz', 'models/b.npz', 'models/a.npz', 'models/b.npz'],
   );
   t.deepEqual(await readdir(path('twins')), ['0-2.png', '0.png']);
@@ -75,6 +75,7 @@ test('cluster, codebook, train and classify', async (t) => {
     groups.map(({ cluster }) => cluster === groups[0].cluster),
     [true, true, true, true, false, false, false, false],
   );
+  t.deepEqual(await json(`cluster ${folders} -k 2`), groups);
   t.like(await json('classify mixture.npz classes/kind2/0.png'), [{ label: `${groups[4].cluster}` }]);
   t.like(await json(`codebook ${folders} -k 2 -o parts.npz --wavelets 5`), {
     kind: 'codebook',
@@ -84,8 +85,12 @@ test('cluster, codebook, train and classify', async (t) => {
 
   await mkdir(path('classes/__MACOSX'));
   t.like(await json('train classes -o labels.npz --templates 12'), { labels: ['kind1', 'kind2'], images: 8 });
-  const labelled = await json('classify labels.npz classes/kind2 --draw why');
-  t.true(labelled.every(({ label, evidence }) => label === 'kind2' && evidence.length > 0));
+  const labelled = await json('classify labels.npz classes/kind2 --draw why --top 2');
+  t.true(
+    labelled.every(
+      ({ label, evidence, top }) => label === 'kind2' && top[1].label === 'kind1' && evidence.length > 0,
+    ),
+  );
   t.is((await readdir(path('why'))).length, 4);
   for (const [name, kind] of [
     ['mixture', 'mixture'],

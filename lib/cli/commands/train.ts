@@ -6,7 +6,7 @@ import { command, number, SCENE_SIZE, size } from '../flags.js';
 export const trainCommand = command('train', 'learn a classifier', 'animals/ -o animals.npz')
   .argument('<folder>', 'it holds one folder of images for each class')
   .requiredOption('-o, --output <model.npz>', 'where the model goes')
-  .option('--templates <n>', 'parts in the codebook (default: 1000, or fewer for few images)', number)
+  .option('--templates <n>', 'parts in the codebook (default: 1536, or fewer for few images)', number)
   .option('--size <WxH>', SCENE_SIZE, size)
   .action(
     action<TrainOptions & { output: string }>(
@@ -25,7 +25,7 @@ export const trainCommand = command('train', 'learn a classifier', 'animals/ -o 
           `Learned ${json.labels.length} classes from ${json.images} images, with ${json.templates} templates.`,
           ...(json.validationAccuracy === null
             ? []
-            : [`On a held-out fifth, ${percent(json.validationAccuracy)} were right.`]),
+            : [`With each left out in turn, ${percent(json.validationAccuracy)} were right.`]),
           `Wrote ${output}`,
         ];
         return { json, text: lines.join('\n') };

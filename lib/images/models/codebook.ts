@@ -71,7 +71,7 @@ export async function codebook(
   checkImages(images);
   const { k, onProgress, ...rest } = options;
   const [size, square] = [sceneSize(images, options.size), { width: PART_SIDE, height: PART_SIDE }];
-  const learning = { ...rest, wavelets: options.wavelets ?? 40, size: square };
+  const learning = { ...rest, wavelets: options.wavelets ?? 40, size: square, published: true };
   const { sourceSize } = settle(images, learning);
   const side = (own: number, scene: number): number => Math.max(1, Math.round((PART_SIDE * own) / scene));
   const partSize = {

@@ -1,8 +1,5 @@
 import { range } from '../../core/arrays.js';
-import { Draws } from '../../core/draws.js';
-import { OptionError } from '../../core/errors.js';
-import { limits } from '../../core/limits.js';
-import { checkOptions, flag, runShape, whole, type RunOptions } from '../../core/options.js';
+import { checkOptions, flag, runShape, type RunOptions } from '../../core/options.js';
 import { abortable } from '../../core/tasks.js';
 import type { Archive } from '../../files/archive.js';
 import type { NdArray } from '../../files/npy.js';
@@ -11,29 +8,22 @@ import { openBackend } from '../kernels/open.js';
 import { Extractor } from '../recognition/extractor.js';
 import { cellsOf, workingSize } from '../recognition/features.js';
 import { homesOf } from '../recognition/groups/deformable.js';
-import { DIMENSIONS, WINDOW_SIZE } from '../recognition/groups/descriptors.js';
-import { assign, learnMixture, type Membership, type Mixture } from '../recognition/groups/mixture.js';
-import { featuresOf, mapFeatures } from '../recognition/scenes.js';
+import { FIRST_RECIPE, gridOf, RECIPE } from '../recognition/groups/descriptors.js';
+import { assign, type Mixture } from '../recognition/groups/mixture.js';
+import { mapFeatures } from '../recognition/scenes.js';
 import { boxAt } from '../recognition/warp.js';
+import { windowSize } from '../recognition/whitening.js';
 import type { Labelled } from './base.js';
+import { checkClustering, sort, type Assignment, type LabelOptions } from './labels.js';
 import { learnAs, settle, sparseShape, type SparseOptions } from './learn.js';
 import { cutOut } from './pattern.js';
 import type { SparseModel } from './sparse.js';
 import { readTemplates, TemplateSet } from './templates.js';
 
-export interface ClusterOptions extends SparseOptions {
-  /** The number of clusters. */
-  k: number;
+export interface ClusterOptions extends SparseOptions, LabelOptions {
   /** Align each cluster's images before its template is learned. They are mirrored in any case. */
   align?: boolean;
 }
-
-export interface Assignment extends Membership {
-  file: string;
-}
-
-/** Images that EM runs on. Any others are then assigned once. */
-const SAMPLE = 300;
 
 const sizeFor = ([first]: readonly SparseModel[]): Size => workingSize(first.settings.sourceSize);
 
@@ -63,13 +53,13 @@ export class MixtureModel extends TemplateSet {
   /** @internal */
   static async read(archive: Archive): Promise<MixtureModel> {
     const [templates, images] = await readTemplates(archive);
+    const projection = archive.floats('projection', [-1, -1]);
+    const recipe = projection.length === RECIPE.dimensions * windowSize(RECIPE) ? RECIPE : FIRST_RECIPE;
+    const homes = homesOf(recipe, gridOf(recipe, cellsOf(sizeFor(templates))));
     return new MixtureModel(templates, images, {
-      projection: archive.floats('projection', [DIMENSIONS, WINDOW_SIZE]),
-      templates: archive.floats('parts', [
-        templates.length,
-        homesOf(cellsOf(sizeFor(templates))).length,
-        DIMENSIONS,
-      ]),
+      recipe,
+      projection: archive.floats('projection', [recipe.dimensions, windowSize(recipe)]),
+      templates: archive.floats('parts', [templates.length, homes.length, recipe.dimensions]),
       offsets: archive.floats('offsets', [templates.length]),
     });
   }
@@ -92,69 +82,37 @@ export class MixtureModel extends TemplateSet {
   }
 
   protected override stored(): Record<string, NdArray> {
-    const [k, { projection, templates, offsets }] = [this.templates.length, this.mixture];
+    const k = this.templates.length;
+    const { recipe, projection, templates, offsets } = this.mixture;
     return {
-      projection: { data: projection, shape: [DIMENSIONS, WINDOW_SIZE] },
-      parts: { data: templates, shape: [k, templates.length / k / DIMENSIONS, DIMENSIONS] },
+      projection: { data: projection, shape: [recipe.dimensions, windowSize(recipe)] },
+      parts: { data: templates, shape: [k, templates.length / k / recipe.dimensions, recipe.dimensions] },
       offsets: { data: offsets, shape: [k] },
     };
   }
 }
 
-/** Sorts images into `k` clusters, and learns a template of each. */
+/** Sorts images into `k` clusters, as `clusterLabels` does, and learns a template of each. */
 export async function cluster(
   images: readonly ImageSource[],
   options: ClusterOptions,
 ): Promise<MixtureModel> {
-  checkOptions({ ...sparseShape, k: whole(1, limits.clusters), align: flag }, options, ['k']);
-  checkImages(images);
+  checkClustering({ ...sparseShape, align: flag }, images, options);
   const { k, ...learning } = options;
-  if (k > images.length)
-    throw new OptionError('k', `expected at most the number of images, ${images.length}, but got ${k}`);
-  const { sourceSize, size: templateSize } = settle(images, learning);
-  const sources = images.map(named);
+  const { sourceSize, size } = settle(images, learning);
 
   return abortable(options.signal, async () => {
-    const extractor = await Extractor.on(await openBackend(options), options.signal);
-    const [{ backend }, size, draws] = [extractor, workingSize(sourceSize), new Draws(options.seed)];
-    const order = draws.some(range(images.length));
-    const [sample, rest] = [order.slice(0, SAMPLE), order.slice(SAMPLE)].map((some) =>
-      some.map((i) => sources[i]),
-    );
-    const { mixture, members } = await learnMixture(
-      backend,
-      await featuresOf(extractor, sample, size),
-      k,
-      draws,
-      options,
-    );
-    members.push(
-      ...(await mapFeatures(extractor, rest, size, options, (maps) =>
-        assign(backend, maps, mixture, options.signal),
-      )),
-    );
-    const assignments = new Array<Assignment>(images.length);
-    order.forEach((i, j) => (assignments[i] = { file: sources[i].name, ...members[j] }));
-
+    const backend = await openBackend(options);
+    const { mixture, assignments } = await sort(backend, images, options);
+    const facing = images.map(named).map((image, i) => {
+      const whole = { width: image.width, height: image.height };
+      const { flipped } = assignments[i];
+      return flipped ? cutOut(backend, image, i, { ...boxAt(0, 0, whole), flipped }, whole) : image;
+    });
     const templates: SparseModel[] = [];
-    for (const c of range(k)) {
-      const own = sources.flatMap((image, i) => {
-        const { cluster: found, flipped } = assignments[i];
-        return found !== c
-          ? []
-          : flipped
-            ? [
-                cutOut(
-                  backend,
-                  image,
-                  i,
-                  { ...boxAt(0, 0, image), flipped },
-                  { width: image.width, height: image.height },
-                ),
-              ]
-            : [image];
-      });
-      templates.push(await learnAs(own, { ...learning, size: templateSize }, sourceSize));
+    for (const own of range(k)) {
+      const members = facing.filter((_, i) => assignments[i].cluster === own);
+      templates.push(await learnAs(members, { ...learning, size }, sourceSize));
     }
     return MixtureModel.of(templates, images.length, mixture, assignments);
   });

@@ -1,4 +1,4 @@
-import { rows } from '../../core/arrays.js';
+import { range } from '../../core/arrays.js';
 import { Draws } from '../../core/draws.js';
 import { describe, UsageError } from '../../core/errors.js';
 import { limits } from '../../core/limits.js';
@@ -8,22 +8,22 @@ import { abortable } from '../../core/tasks.js';
 import { checkImages, named, type ImageSource, type Size } from '../image.js';
 import { openBackend } from '../kernels/open.js';
 import { Extractor } from '../recognition/extractor.js';
-import { mirrored } from '../recognition/features.js';
-import { fitClassifier } from '../recognition/groups/classifier.js';
-import { learnParts } from '../recognition/groups/parts.js';
-import { pack } from '../recognition/matchers.js';
-import { pyramidsOf, REGIONS } from '../recognition/pyramid.js';
-import { featuresOf, mapFeatures } from '../recognition/scenes.js';
+import { learnAndScore } from '../recognition/classes/examples.js';
+import { REGIONS } from '../recognition/classes/layer.js';
+import { fitClassifier } from '../recognition/classes/ridge.js';
 import { ClassifierModel } from './classifier.js';
-import { sampleForParts, sceneShape, sceneSize } from './codebook.js';
+import { sceneShape, sceneSize } from './codebook.js';
 
 export interface TrainOptions extends RunOptions {
-  /** Parts in the codebook. Default 1000, or fewer for few images or very many. */
+  /** Parts in the codebook. Default 1536, or fewer for few images or very many. */
   templates?: number;
   /** The size that images are brought to. Default: about 100 long. */
   size?: Size;
 }
 
+/** The default number of templates, and the most for each image. */
+const TEMPLATES = 1536;
+const TEMPLATES_AN_IMAGE = 96;
 /** Floats that the default number of templates may ask for. */
 const EXAMPLE_FLOATS = 2 ** 28;
 
@@ -52,39 +52,38 @@ export async function train(
   checkImages(groups.flat());
   const images = groups.flat().map(named);
   const { seed = 0, signal } = options;
-  const count =
-    options.templates ??
-    Math.ceil(Math.min(1000, 8 * images.length, EXAMPLE_FLOATS / (2 * images.length * REGIONS)));
-  const [size, features] = [sceneSize(images, options.size), count * REGIONS];
-  checkRoom(`${images.length} images by ${count} templates`, 2 * images.length * features, 1.5);
+  const affordable = EXAMPLE_FLOATS / (2 * images.length * REGIONS);
+  const parts =
+    options.templates ?? Math.ceil(Math.min(TEMPLATES, TEMPLATES_AN_IMAGE * images.length, affordable));
+  const size = sceneSize(images, options.size);
+  checkRoom(`${images.length} images by ${parts} templates`, images.length * parts * REGIONS, 2.5);
 
   return abortable(signal, async () => {
     const extractor = await Extractor.on(await openBackend(options), signal);
-    const [{ backend }, draws] = [extractor, new Draws(seed)];
-    const sample = await featuresOf(extractor, sampleForParts(images, size, draws), size);
-    const parts = pack(await learnParts(backend, sample, count, draws, options));
-
-    const examples = new Float32Array(2 * images.length * features);
-    await mapFeatures(extractor, images, size, options, async (maps, first) => {
-      for (const [side, view] of [maps, mirrored(maps)].entries()) {
-        for (const [i, pyramid] of rows(await pyramidsOf(backend, view, parts), features).entries())
-          examples.set(pyramid, (2 * (first + i) + side) * features);
-      }
-      return [];
-    });
+    const draws = new Draws(seed);
+    const order = draws.some(range(images.length));
     const labels = groups.flatMap((group, label) => group.map(() => label));
-    const { weights, biases, centre, ...summary } = await fitClassifier(
-      backend,
-      examples,
-      labels,
+    const scored = await learnAndScore(
+      extractor,
+      order.map((i) => images[i]),
+      { size, parts },
+      draws,
+      options,
+    );
+    const { mirrored, validationAccuracy, linear, novelty } = await fitClassifier(
+      extractor.backend,
+      scored,
+      order.map((i) => labels[i]),
       names.length,
       draws,
       options,
     );
-    return ClassifierModel.of({ labels: names, size, seed }, { images: images.length, ...summary }, parts, {
-      weights,
-      biases,
-      centre,
-    });
+    return ClassifierModel.of(
+      { labels: names, size, seed },
+      { images: images.length, mirrored, validationAccuracy },
+      scored.codebook,
+      linear,
+      novelty,
+    );
   });
 }

@@ -3,7 +3,7 @@
 import { rows } from '../../core/arrays.js';
 import { inSlices } from '../../core/tasks.js';
 import type { Maps } from '../kernels/types.js';
-import { countOf, volumeOf } from './features.js';
+import { countOf, turnedChannel, volumeOf } from './features.js';
 
 /** Halves one axis of an array, whose items are `size` long. Each new item is centred among those that it averages. */
 function halveAxis(from: Float32Array, to: Float32Array, length: number, size: number): void {
@@ -51,3 +51,6 @@ export function evenOrientations(maps: Maps): Maps {
   for (let i = 0; i < data.length; i++) data[i] = maps.data[2 * i];
   return { ...maps, channels: maps.channels / 2, data };
 }
+
+/** The channel of those maps that each becomes in a mirror image. */
+export const mirrorEvenChannel = (channel: number): number => turnedChannel(2 * channel, true) / 2;

@@ -1,6 +1,6 @@
 // From the search's peaks to detections: each is judged by the dense template, refined if it shows promise,
 // and accepted unless better ones have used its evidence.
-import { dot, mean } from '../../core/arrays.js';
+import { dot, isConstant, mean } from '../../core/arrays.js';
 import { runs } from '../../core/tasks.js';
 import type { Raster } from '../image.js';
 import { Accepted, type Match } from './evidence.js';
@@ -207,6 +207,7 @@ export async function findAll(
   mostOverlap: number,
 ): Promise<Finding[]> {
   const searches = await search(extractor, image, groups.flat());
+  const isBlank = isConstant(image.data);
   const findings: Finding[] = [];
   let next = 0;
   for (const group of groups) {
@@ -216,7 +217,7 @@ export async function findAll(
       const { peaks, spread } = searches[next++];
       const query = { ...given, threshold: given.raised?.(spread) ?? given.threshold };
       threshold = Math.min(threshold, query.threshold);
-      for (const box of await hitsOf(extractor, image, query, peaks))
+      for (const box of await hitsOf(extractor, image, query, isBlank ? [] : peaks))
         hits.push({ ...box, query, template, detector: query.detector });
     }
     findings.push({ ...(await choose(extractor, image, hits, mostOverlap)), threshold });

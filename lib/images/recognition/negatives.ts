@@ -9,7 +9,7 @@ import { detectorOf, effortFor, QUICK, standardized, weightsFor, whitened } from
 import type { Extractor } from './extractor.js';
 import { countOf, joinMaps, mapsOf, meanOf, volumeOf } from './features.js';
 import { findBest } from './find.js';
-import { fitMargins } from './groups/margin.js';
+import { fitMargins } from './margin.js';
 import { profileOf, unseenScore, type Tuned } from './pattern.js';
 import { queryOf, type Poses } from './query.js';
 import { eachScene } from './scenes.js';

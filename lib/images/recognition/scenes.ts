@@ -57,24 +57,36 @@ export async function featuresOf(
   );
 }
 
-/** Works on their features a run of images at a time, and joins the results. */
-export async function mapFeatures<T>(
-  extractor: Extractor,
-  images: readonly ImageSource[],
+/** Works on `count` images a run at a time, and joins the results. A run has few enough to hold at `size`. */
+export async function mapRuns<T>(
+  count: number,
   size: Size,
   { signal, onProgress }: RunOptions,
-  work: (maps: Maps, first: number) => Promise<T[]>,
+  work: (first: number, end: number) => Promise<T[]>,
 ): Promise<T[]> {
   let done = 0;
   const results = await mapFew(
-    [...runs(images.length, RUN_PIXELS / size.width / size.height)],
+    [...runs(count, RUN_PIXELS / size.width / size.height)],
     async ([first, end]) => {
-      const own = await work(await featuresOf(extractor, images.slice(first, end), size, first), first);
-      onProgress?.({ stage: 'images', done: (done += end - first), total: images.length });
+      const own = await work(first, end);
+      onProgress?.({ stage: 'images', done: (done += end - first), total: count });
       return own;
     },
     signal,
     4,
   );
   return results.flat();
+}
+
+/** The same, on their features. */
+export function mapFeatures<T>(
+  extractor: Extractor,
+  images: readonly ImageSource[],
+  size: Size,
+  options: RunOptions,
+  work: (maps: Maps, first: number) => Promise<T[]>,
+): Promise<T[]> {
+  return mapRuns(images.length, size, options, async (first, end) =>
+    work(await featuresOf(extractor, images.slice(first, end), size, first), first),
+  );
 }

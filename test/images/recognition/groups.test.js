@@ -1,12 +1,12 @@
 import test from 'ava';
-import { cluster, codebook, loadModel, scoreWith, train } from 'sparse-frame';
+import { cluster, clusterLabels, codebook, loadModel, scoreWith, train } from 'sparse-frame';
 import { openCpu } from '../../../dist/images/kernels/open.js';
 import { Draws } from '../../../dist/core/draws.js';
-import { describe, learnProjection } from '../../../dist/images/recognition/groups/descriptors.js';
+import { describe, learnProjection, RECIPE } from '../../../dist/images/recognition/groups/descriptors.js';
 import { Extractor } from '../../../dist/images/recognition/extractor.js';
-import { improve, viewsOf } from '../../../dist/images/recognition/groups/mixture.js';
+import { improve } from '../../../dist/images/recognition/groups/mixture.js';
 import { featuresOf } from '../../../dist/images/recognition/scenes.js';
-import { blank, mirrorImage, quick, scribbles } from '../../support/images.js';
+import { blank, clutter, mirrorImage, quick, scribbles } from '../../support/images.js';
 import { close, seeded } from '../../support/numbers.js';
 import { pasted } from '../../support/scenes.js';
 import '../../support/targets.js';
@@ -32,6 +32,7 @@ test('cluster finds groups of unequal size, mirrored or not, and places new imag
   const model = await cluster(images, { ...quick, k: 3 });
   const { assignments } = model;
   t.deepEqual(partition(assignments.map((own) => own.cluster)), partition(assignments.map(kindOf)));
+  t.deepEqual(await clusterLabels(images, { ...cpu, k: 3 }), assignments);
   t.deepEqual(model.describe().members.toSorted(), [4, 5, 9]);
   t.deepEqual(await (await cluster(images, { ...quick, k: 3, threads: 1 })).toBytes(), await model.toBytes());
 
@@ -59,10 +60,13 @@ test('cluster finds groups of unequal size, mirrored or not, and places new imag
 test('EM moves images out of the template that they helped to learn, and refills an empty cluster', async (t) => {
   const backend = await openCpu();
   const images = [0, 1].flatMap((kind) => scribbles(kind, 6, square));
-  const maps = await viewsOf(
-    await featuresOf(await Extractor.on(backend), images, { width: 64, height: 64 }),
+  const maps = await featuresOf(await Extractor.on(backend), images, { width: 64, height: 64 });
+  const views = await describe(
+    backend,
+    RECIPE,
+    maps,
+    await learnProjection(backend, RECIPE, maps, new Draws()),
   );
-  const views = await describe(backend, maps, await learnProjection(backend, maps, new Draws()));
   const after = async (start, k) =>
     (await improve(backend, views, start, k)).members.map((member) => member.cluster);
   t.deepEqual(await after([1, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1], 2), [0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1]);
@@ -134,6 +138,42 @@ test('a classifier labels unseen images, from its file too', async (t) => {
   t.like(saved.describe(), { images: 18, templates: 24, validationAccuracy: 1 });
 });
 
+test('the likeliest labels are listed, and blank and foreign images are not known', async (t) => {
+  const model = await reopened(await train(classesOf(10, 1), { ...cpu, templates: 120 }));
+  const own = await model.classify(Object.values(classesOf(4, 90)).flat(), { ...cpu, top: 5 });
+  t.true(own.filter(({ known }) => known).length >= 11);
+  for (const { label, score, runnerUp, top } of own) {
+    t.like(top, [{ label, score }, { label: runnerUp }]);
+    close(t, [top.length, top.reduce((total, each) => total + each.score, 0)], [3, 1], 1e-5);
+  }
+  const noise = { ...blank(32, 32), data: seeded(1).floats(32 * 32) };
+  const foreign = [blank(32, 32), noise, clutter(1, 32, 32), ...scribbles(9, 1, square)];
+  const results = await model.classify(foreign, cpu);
+  t.deepEqual(
+    results.map(({ known, top }) => [known, top.length]),
+    Array(4).fill([false, 1]),
+  );
+  await t.throwsAsync(model.classify(foreign, { top: 0 }), { message: /^top: / });
+
+  const released = await loadModel('test/fixtures/classifier-v1.npz');
+  t.like(await released.classify([blank(12, 12), noise], cpu), [{ known: false }, { known: true }]);
+});
+
+test('classes may differ in colour alone', async (t) => {
+  const tinted = (sign, seed) =>
+    scribbles(1, 4, { ...square, seed }).map((image) => ({
+      ...image,
+      chroma: new Float32Array(2 * 32 * 32).fill(20 * sign, 32 * 32),
+    }));
+  const model = await reopened(
+    await train({ red: tinted(1, 1), green: tinted(-1, 2) }, { ...cpu, templates: 30 }),
+  );
+  t.deepEqual(
+    (await model.classify([...tinted(1, 3), ...tinted(-1, 3)], cpu)).map(({ label }) => label),
+    [...Array(4).fill('red'), ...Array(4).fill('green')],
+  );
+});
+
 test('mirror images can be classes of their own', async (t) => {
   const [left, right] = [scribbles(1, 12, square), scribbles(1, 12, { ...square, seed: 3 }).map(mirrorImage)];
   const model = await train({ left: left.slice(2), right: right.slice(2) }, { ...cpu, templates: 24 });
@@ -148,7 +188,7 @@ test('the evidence lies where the classes differ', async (t) => {
   const [mark] = scribbles(8, 1, { width: 16, height: 16, strokes: 3 });
   const plain = (seed) => scribbles(1, 8, { width: 48, height: 48, strokes: 2, seed });
   const marked = (seed) => plain(seed).map((image) => pasted(image, mark, { x: 38, y: 10, width: 16 }));
-  const model = await train({ plain: plain(1), marked: marked(2) }, { ...cpu, templates: 30 });
+  const model = await train({ plain: plain(1), marked: marked(2) }, cpu);
   const [result] = await model.classify(marked(3), { ...cpu, explain: 2 });
   t.like(result, { label: 'marked', runnerUp: 'plain' });
   t.is(result.evidence.length, 2);

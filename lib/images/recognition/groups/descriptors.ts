@@ -1,69 +1,92 @@
 // Windows of features in a few whitened coordinates, at unit length. A part's template is then a
 // direction, and even one example makes a fair one.
-import { addTo, range, rows, spreadOf, toUnit } from '../../../core/arrays.js';
+import { range, rows } from '../../../core/arrays.js';
 import type { Draws } from '../../../core/draws.js';
-import { statsOf } from '../../../core/stats.js';
-import { breathe } from '../../../core/tasks.js';
-import { normals, orthonormal, rowProducts, times } from '../../kernels/algebra.js';
+import { mapFew } from '../../../core/map-few.js';
 import type { Backend } from '../../kernels/backend.js';
-import type { Maps } from '../../kernels/types.js';
+import type { Cells, Maps } from '../../kernels/types.js';
 import { randomPlaces } from '../background.js';
-import { CHANNELS, countOf, windowsAt } from '../features.js';
+import { evenOrientations, mirrorEvenChannel } from '../coarse.js';
+import { CHANNELS, countOf, mapsOf, mirrored, turnedChannel, volumeOf, windowsAt } from '../features.js';
+import { descriptorsOf, whitening, windowSize, type WindowShape } from '../whitening.js';
 
-/** A window's side, in cells. */
-const WINDOW = 7;
-export const WINDOW_SIZE = WINDOW * WINDOW * CHANNELS;
-export const DIMENSIONS = 128;
-const SAMPLES = 6000;
-
-/** Dimension x window: whitens the leading subspace of random windows, found by power iteration. */
-export async function learnProjection(backend: Backend, maps: Maps, draws: Draws): Promise<Float32Array> {
-  const windows = await windowsAt(maps, WINDOW, randomPlaces(maps, WINDOW, SAMPLES, draws));
-  const ridge = (await statsOf(windows)).energy / WINDOW_SIZE + 1;
-  const spread = async (vectors: Float32Array): Promise<Float32Array> => {
-    const product = await times(
-      backend,
-      await rowProducts(backend, vectors, windows, WINDOW_SIZE),
-      windows,
-      SAMPLES,
-    );
-    addTo(product, vectors, ridge);
-    return product;
-  };
-  let vectors = await normals(draws, DIMENSIONS * WINDOW_SIZE);
-  for (let round = 0; round < 5; round++)
-    vectors = await orthonormal(backend, await spread(vectors), WINDOW_SIZE);
-  const projection = await orthonormal(backend, vectors, WINDOW_SIZE, await spread(vectors));
-  // It is most of a mixture's file, and packs to a quarter once it is rounded.
-  const step = 2 ** Math.round(Math.log2(spreadOf(projection)[1] / 16));
-  return projection.map((value) => step * Math.round(value / step));
+/** How a mixture describes an image, and how its parts lie on that. */
+export interface Recipe extends WindowShape {
+  /** Cells from one window to the next. */
+  stride: number;
+  /** In windows: how far a part may slide, and the least distance between the parts' homes. */
+  slide: number;
+  spacing: number;
 }
 
-/** Maps of the window that is centred on each cell. */
+/** Chosen on random groups of the animal faces' training half. */
+export const RECIPE: Recipe = {
+  side: 7,
+  channels: CHANNELS / 2,
+  dimensions: 96,
+  mirrorChannel: mirrorEvenChannel,
+  stride: 2,
+  slide: 1,
+  spacing: 1,
+};
+
+/** That of files in format 1. */
+export const FIRST_RECIPE: Recipe = {
+  side: 7,
+  channels: CHANNELS,
+  dimensions: 128,
+  mirrorChannel: (channel) => turnedChannel(channel, true),
+  stride: 1,
+  slide: 3,
+  spacing: 3,
+};
+
+const SAMPLES = 3000;
+
+const channelsFor = ({ channels }: Recipe, maps: Maps): Maps =>
+  channels === CHANNELS ? maps : evenOrientations(maps);
+
+/** Dimension x window. */
+export async function learnProjection(
+  backend: Backend,
+  recipe: Recipe,
+  maps: Maps,
+  draws: Draws,
+): Promise<Float32Array> {
+  const places = randomPlaces(maps, recipe.side, SAMPLES, draws);
+  return whitening(backend, recipe, await windowsAt(channelsFor(recipe, maps), recipe.side, places), draws);
+}
+
+/** The windows that an image of some cells has. */
+export const gridOf = ({ stride }: Recipe, { rows: down, columns }: Cells): Cells => ({
+  rows: Math.ceil(down / stride),
+  columns: Math.ceil(columns / stride),
+});
+
+/** Maps of the windows' descriptors: for each image, and then for its mirror image. */
 export async function describe(
   backend: Backend,
+  recipe: Recipe,
   maps: Maps,
   projection: Float32Array,
   signal?: AbortSignal,
 ): Promise<Maps> {
-  const volume = maps.rows * maps.columns * DIMENSIONS;
-  const data = new Float32Array(countOf(maps) * volume);
-  const windows = new Float32Array(maps.rows * maps.columns * WINDOW_SIZE);
-  for (const image of range(countOf(maps))) {
-    await breathe(signal);
-    const places = range(maps.rows * maps.columns).map((cell) => ({
-      image,
-      row: Math.floor(cell / maps.columns) - (WINDOW >> 1),
-      column: (cell % maps.columns) - (WINDOW >> 1),
-    }));
-    const vectors = await rowProducts(
-      backend,
-      await windowsAt(maps, WINDOW, places, windows),
-      projection,
-      WINDOW_SIZE,
-    );
-    rows(vectors, DIMENSIONS).forEach(toUnit);
-    data.set(vectors, image * volume);
-  }
-  return { ...maps, channels: DIMENSIONS, data };
+  const { side, stride, dimensions } = recipe;
+  const grid = { ...gridOf(recipe, maps), channels: dimensions };
+  const places = range(grid.rows * grid.columns).map((cell) => ({
+    image: 0,
+    row: stride * Math.floor(cell / grid.columns) - (side >> 1),
+    column: stride * (cell % grid.columns) - (side >> 1),
+  }));
+  const data = new Float32Array(2 * countOf(maps) * volumeOf(grid));
+  const spare: Float32Array[] = [];
+  const describeView = async (out: Float32Array, view: number): Promise<void> => {
+    const own = mapsOf(maps, view >> 1);
+    const windows = spare.pop() ?? new Float32Array(places.length * windowSize(recipe));
+    await windowsAt(channelsFor(recipe, view % 2 === 0 ? own : mirrored(own)), side, places, windows);
+    out.set(await descriptorsOf(backend, recipe, projection, windows));
+    spare.push(windows);
+  };
+  await mapFew(rows(data, volumeOf(grid)), describeView, signal, 4);
+  return { ...grid, data };
 }

@@ -1,32 +1,24 @@
 // A mixture of deformable templates by hard EM. An image is always taken out of its own template
 // before it is scored, or it would stay wherever it started. Each part's score is scaled to unit
 // deviation, and a template's counts from its mean on the other clusters, so that none wins by being vague.
-import {
-  addTo,
-  argmax,
-  bestOf,
-  joined,
-  mean,
-  range,
-  rows,
-  scale,
-  spreadOf,
-  toUnit,
-} from '../../../core/arrays.js';
+import { addTo, argmax, bestOf, joined, mean, range, rows, scale, spreadOf } from '../../../core/arrays.js';
 import type { Draws } from '../../../core/draws.js';
 import { mapFew } from '../../../core/map-few.js';
 import type { RunOptions } from '../../../core/options.js';
-import { breathe } from '../../../core/tasks.js';
 import type { Backend } from '../../kernels/backend.js';
 import type { Maps } from '../../kernels/types.js';
-import { countOf, mapsOf, mirrored } from '../features.js';
+import { countOf, mapsOf } from '../features.js';
+import { toUnitRows } from '../whitening.js';
 import { Grids, partsAt } from './deformable.js';
-import { describe, DIMENSIONS, learnProjection } from './descriptors.js';
+import { describe, learnProjection, RECIPE, type Recipe } from './descriptors.js';
 import { affinities, spectralStarts } from './starts.js';
 
-const ROUNDS = 6;
+const ROUNDS = 2;
+/** An image leaves its cluster only for a template that scores so many deviations more. The starts are seldom wrong. */
+const LOYALTY = 1;
 
 export interface Mixture {
+  recipe: Recipe;
   projection: Float32Array;
   /** Cluster x part x dimension. A template's score is the sum of its parts' best, less its offset. */
   templates: Float32Array;
@@ -38,17 +30,6 @@ export interface Membership {
   /** In deviations above what images of other clusters score. */
   score: number;
   flipped: boolean;
-}
-
-/** Each image, then its mirror image. */
-export async function viewsOf(maps: Maps): Promise<Maps> {
-  const views = { ...maps, data: new Float32Array(2 * maps.data.length) };
-  for (const i of range(countOf(maps))) {
-    await breathe();
-    mapsOf(views, 2 * i).data.set(mapsOf(maps, i).data);
-    mapsOf(views, 2 * i + 1).data.set(mirrored(mapsOf(maps, i)).data);
-  }
-  return views;
 }
 
 /** Image x cluster, from scores that are view x cluster x part. */
@@ -81,7 +62,7 @@ function calibrate(
   members: readonly Membership[],
   k: number,
 ): Float32Array {
-  const directions = rows(templates, DIMENSIONS);
+  const directions = rows(templates, RECIPE.dimensions);
   const views = rows(scores, directions.length);
   for (const [part, direction] of directions.entries()) {
     const gain = 1 / (spreadOf(views.map((view) => view[part]))[1] + 1e-3);
@@ -99,11 +80,10 @@ function calibrate(
 }
 
 function unitParts(sums: Float32Array): Float32Array {
-  rows(sums, DIMENSIONS).forEach(toUnit);
-  return sums;
+  return toUnitRows(sums, RECIPE.dimensions);
 }
 
-interface State extends Omit<Mixture, 'projection'> {
+interface State extends Omit<Mixture, 'recipe' | 'projection'> {
   members: Membership[];
   /** How clearly the images prefer their own templates, unseen. */
   merit: number;
@@ -117,9 +97,10 @@ export async function improve(
   k: number,
   signal?: AbortSignal,
 ): Promise<State> {
-  const [all, one] = [new Grids(backend, views, k), new Grids(backend, views, 1)];
+  const all = new Grids(backend, RECIPE, views, k);
+  const one = new Grids(backend, RECIPE, views, 1);
   const parts = all.homes.length;
-  const size = parts * DIMENSIONS;
+  const size = parts * RECIPE.dimensions;
   let members = start.map((cluster) => ({ cluster, score: 0, flipped: false }));
   /** What each image gives to its template. */
   let shares = start.map((_, i) => partsAt(views, 2 * i, all.homes));
@@ -142,7 +123,9 @@ export async function improve(
 
     // The first round only lets parts slide and images flip.
     const next = candidates.map((choices, i) =>
-      round === 0 ? choices[members[i].cluster] : bestOf(choices),
+      round > 0 && bestOf(choices).score > choices[members[i].cluster].score + LOYALTY
+        ? bestOf(choices)
+        : choices[members[i].cluster],
     );
     refill(next, candidates);
     const stayed = next.map(({ cluster }, i) => cluster === members[i].cluster);
@@ -169,34 +152,32 @@ export async function learnMixture(
   draws: Draws,
   { signal, onProgress }: RunOptions,
 ): Promise<{ mixture: Mixture; members: Membership[] }> {
-  const features = await viewsOf(maps);
-  const projection = await learnProjection(backend, features, draws);
-  const views = await describe(backend, features, projection, signal);
+  const projection = await learnProjection(backend, RECIPE, maps, draws);
+  const views = await describe(backend, RECIPE, maps, projection, signal);
   const count = countOf(maps);
   const starts =
     k === 1 || k === count
       ? [range(count).map((i) => i % k)]
-      : await spectralStarts(backend, await affinities(backend, views, signal), k, draws, signal);
-  const states: State[] = [];
-  for (const start of starts) {
-    states.push(await improve(backend, views, start, k, signal));
-    onProgress?.({ stage: 'cluster', done: states.length, total: starts.length });
-  }
+      : await spectralStarts(backend, await affinities(backend, RECIPE, views, signal), k, draws, signal);
+  let done = 0;
+  const states = await mapFew(starts, async (start) => {
+    const state = await improve(backend, views, start, k, signal);
+    onProgress?.({ stage: 'cluster', done: ++done, total: starts.length });
+    return state;
+  });
   const { templates, offsets, members } = states[argmax(states.map(({ merit }) => merit))];
-  return { mixture: { projection, templates, offsets }, members };
+  return { mixture: { recipe: RECIPE, projection, templates, offsets }, members };
 }
 
 /** For images that the mixture was not learned from. */
 export async function assign(
   backend: Backend,
   maps: Maps,
-  { projection, templates, offsets }: Mixture,
+  { recipe, projection, templates, offsets }: Mixture,
   signal?: AbortSignal,
 ): Promise<Membership[]> {
-  const grids = new Grids(backend, maps, offsets.length);
-  const scores = await grids.best(
-    await describe(backend, await viewsOf(maps), projection, signal),
-    templates,
-  );
+  const views = await describe(backend, recipe, maps, projection, signal);
+  const grids = new Grids(backend, recipe, views, offsets.length);
+  const scores = await grids.best(views, templates);
   return candidatesOf(scores, grids.homes.length, offsets).map(bestOf);
 }

@@ -1,47 +1,108 @@
 // Where EM starts. From random groups it finds poor optima, so each image is first used as a template
 // for every other, and the graph of near neighbours is cut by spectral clustering.
-import { argmax, dot, joined, mean, range, spreadOf, toUnit } from '../../../core/arrays.js';
+import { argmax, dot, joined, mean, range, rows, toUnit } from '../../../core/arrays.js';
 import type { Draws } from '../../../core/draws.js';
 import { mapFew } from '../../../core/map-few.js';
-import { breathe, runs } from '../../../core/tasks.js';
-import { normals, orthonormal, times } from '../../kernels/algebra.js';
+import { breathe } from '../../../core/tasks.js';
+import { rowProducts, times } from '../../kernels/algebra.js';
 import type { Backend } from '../../kernels/backend.js';
 import type { Maps } from '../../kernels/types.js';
-import { countOf, mapsOf } from '../features.js';
-import { Grids, homesOf, partsAt } from './deformable.js';
+import { countOf } from '../features.js';
+import { leadingSubspace, randomVectors } from '../subspace.js';
+import { homesOf } from './deformable.js';
+import type { Recipe } from './descriptors.js';
 
 /** How many neighbours count, in each start. */
-const NEIGHBOURS = [5, 8, 12, 20];
-const POWER_ROUNDS = 100;
+const NEIGHBOURS = [6, 14];
+/** The matrix is squared so many times, and then applied so many. */
+const SQUARINGS = 4;
+const POWER_ROUNDS = 25;
+/** Runs of k-means for each start. */
+const TRIES = 10;
+
+/** Cell x view x dimension. */
+function byCell(views: Maps): Float32Array {
+  const { channels, data } = views;
+  const cells = views.rows * views.columns;
+  const count = countOf(views);
+  const turned = new Float32Array(data.length);
+  for (let view = 0, from = 0; view < count; view++) {
+    for (let cell = 0; cell < cells; cell++) {
+      for (let i = 0, at = (cell * count + view) * channels; i < channels; i++) turned[at + i] = data[from++];
+    }
+  }
+  return turned;
+}
+
+/** Image x view: adds how unusually well one part of each image matches in the others. `products` is image x place x view. */
+function addSurprises(totals: Float32Array, products: readonly Float32Array[], count: number): void {
+  const views = 2 * count;
+  const best = new Float32Array(views);
+  for (let image = 0; image < count; image++) {
+    best.fill(-1);
+    for (const some of products) {
+      const length = some.length / count;
+      for (let first = image * length; first < (image + 1) * length; first += views) {
+        // The greater of two, with no branch to mispredict.
+        for (let i = 0; i < views; i++)
+          best[i] = (best[i] + some[first + i] + Math.abs(best[i] - some[first + i])) / 2;
+      }
+    }
+    best[2 * image] = best[2 * image + 1] = 0;
+    const centre = (mean(best) * views) / (views - 2);
+    const variance = dot(best, best) / (views - 2) - centre ** 2;
+    // A few parts that match unusually well say more than many that match a little.
+    const gain = 1 / (4 * Math.max(variance, 1e-12));
+    for (let i = 0; i < views; i++)
+      totals[image * views + i] += gain * (best[i] - centre + Math.abs(best[i] - centre)) ** 2;
+  }
+}
 
 /** Image x image. Views 2i and 2i + 1 are of image i. */
 export async function affinities(
   backend: Backend,
+  recipe: Recipe,
   views: Maps,
   signal?: AbortSignal,
 ): Promise<Float32Array[]> {
-  const [count, homes] = [countOf(views) / 2, homesOf(views)];
-  const width = count * homes.length;
-  const grids = new Grids(backend, views, count);
-  const weights = joined(range(count).map((i) => partsAt(views, 2 * i, homes)));
-  const scores = new Float32Array(2 * count * width);
-  for (const [first, end] of runs(2 * count, 16, signal))
-    scores.set(await grids.best(mapsOf(views, first, end), weights), first * width);
+  const { columns, channels } = views;
+  const count = countOf(views) / 2;
+  const cells = byCell(views);
+  const each = 2 * count * channels;
+  const near = (at: number, length: number): [first: number, end: number] => [
+    Math.max(0, at - recipe.slide),
+    Math.min(length, at + recipe.slide + 1),
+  ];
+  const totals = new Float32Array(2 * count * count);
+  const productsAt = (home: number): Promise<Float32Array[]> => {
+    const own = rows(cells.subarray(home * each, (home + 1) * each), channels);
+    const parts = joined(own.filter((_, view) => view % 2 === 0));
+    const [top, bottom] = near(Math.floor(home / columns), views.rows);
+    const [left, right] = near(home % columns, columns);
+    return Promise.all(
+      range(bottom - top).map((i) => {
+        const first = (top + i) * columns;
+        return rowProducts(
+          backend,
+          parts,
+          cells.subarray((first + left) * each, (first + right) * each),
+          channels,
+        );
+      }),
+    );
+  };
+  // The next home's products are made while these are added, which is always done in one order.
+  const homes = homesOf(recipe, views);
+  let products = await productsAt(homes[0]);
+  for (const i of range(homes.length)) {
+    signal?.throwIfAborted();
+    const next = i + 1 < homes.length ? productsAt(homes[i + 1]) : [];
+    addSurprises(totals, products, count);
+    products = await next;
+  }
 
-  const directed = await mapFew(
-    range(count),
-    (template) => {
-      const others = range(2 * count).filter((view) => view >> 1 !== template);
-      const totals = new Float32Array(2 * count);
-      for (let part = template * homes.length; part < (template + 1) * homes.length; part++) {
-        const [centre, deviation] = spreadOf(others.map((view) => scores[view * width + part]));
-        // A few parts that match unusually well say more than many that match a little.
-        for (const view of others)
-          totals[view] += Math.max(0, (scores[view * width + part] - centre) / (deviation + 1e-6)) ** 2;
-      }
-      return Float32Array.from(range(count), (i) => Math.max(totals[2 * i], totals[2 * i + 1]));
-    },
-    signal,
+  const directed = rows(totals, 2 * count).map((line, own) =>
+    Float32Array.from(range(count), (i) => (i === own ? 0 : Math.max(line[2 * i], line[2 * i + 1]))),
   );
   const both = directed.map((line, i) => line.map((value, j) => value + directed[j][i]));
   // Some images resemble everything.
@@ -53,10 +114,11 @@ export async function affinities(
 async function embed(backend: Backend, matrix: Float32Array[], k: number, draws: Draws): Promise<number[][]> {
   const size = matrix.length;
   let power = joined(matrix).map((value, i) => (value + Number(i % (size + 1) === 0)) / 2) as Float32Array;
-  for (let i = 0; i < 2; i++) power = await times(backend, power, power, size);
-  let vectors = await normals(draws, k * size);
-  for (let round = 0; round < POWER_ROUNDS; round++)
-    vectors = await orthonormal(backend, await times(backend, vectors, power, size), size);
+  for (let i = 0; i < SQUARINGS; i++) power = await times(backend, power, power, size);
+  const start = randomVectors(k, size, draws);
+  const vectors = await leadingSubspace(backend, start, size, POWER_ROUNDS, (own) =>
+    times(backend, own, power, size),
+  );
   return range(size).map((i) => [...toUnit(Float32Array.from(range(k), (j) => vectors[j * size + i]))]);
 }
 
@@ -90,7 +152,7 @@ export async function spectralStarts(
     );
     const points = await embed(backend, scaled, k, draws);
     const tries = await mapFew(
-      range(10),
+      range(TRIES),
       () => {
         const { clusters, centroids } = kmeans(points, k, { seed: draws.below(2 ** 31) });
         return { clusters, tightness: mean(points.map((point, i) => dot(point, centroids[clusters[i]]))) };
@@ -100,5 +162,7 @@ export async function spectralStarts(
     );
     starts.push(tries[argmax(tries.map(({ tightness }) => tightness))].clusters);
   }
-  return starts;
+  // The starts often agree, but for the clusters' numbers.
+  const renumbered = starts.map((start) => start.map((cluster) => start.indexOf(cluster)).join());
+  return starts.filter((_, i) => renumbered.indexOf(renumbered[i]) === i);
 }

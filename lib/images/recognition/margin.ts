@@ -1,7 +1,7 @@
-// Linear classifiers with the squared hinge loss, one for each row of the targets, by conjugate
+// Linear classifiers with the squared hinge loss or the plain squared one, one for each row of the targets, by conjugate
 // gradients. The weights are never formed: they are their prior covariance times a sum of examples.
-import { addTo, dot, joined, mean, rows } from '../../../core/arrays.js';
-import { breathe } from '../../../core/tasks.js';
+import { addTo, dot, joined, mean, rows } from '../../core/arrays.js';
+import { breathe } from '../../core/tasks.js';
 
 export interface Problem {
   /** Output x example: positive or negative, by as much as the example counts. Zero leaves it out. */
@@ -10,6 +10,8 @@ export interface Problem {
   /** Output x example: the scores, without a bias, of the weights that these shares of the examples make. */
   scoresOf: (shares: Float32Array) => Promise<Float32Array>;
   iterations: number;
+  /** Default true: a score past its target costs nothing. */
+  hinge?: boolean;
 }
 
 export interface Margins {
@@ -23,8 +25,8 @@ export interface Margins {
 const biasOf = (shares: Float32Array): number => mean(shares) * shares.length;
 
 /** Half the derivative of an example's loss. */
-const slopeOf = (target: number, score: number): number =>
-  target * Math.min(0, Math.sign(target) * score - 1);
+const slopeOf = (target: number, score: number, hinge: boolean): number =>
+  target * Math.min(hinge ? 0 : Infinity, Math.sign(target) * score - 1);
 
 class Output {
   readonly shares: Float32Array;
@@ -34,14 +36,17 @@ class Output {
   readonly #changes: Float32Array;
   #previous?: { gradient: Float32Array; length: number };
 
-  constructor(private readonly targets: Float32Array) {
+  constructor(
+    private readonly targets: Float32Array,
+    private readonly hinge: boolean,
+  ) {
     [this.shares, this.scores, this.#direction, this.#changes] = [0, 1, 2, 3].map(
       () => new Float32Array(targets.length),
     );
   }
 
   gradient(): Float32Array {
-    return this.shares.map((share, i) => share + slopeOf(this.targets[i], this.scores[i]));
+    return this.shares.map((share, i) => share + slopeOf(this.targets[i], this.scores[i], this.hinge));
   }
 
   /** Polak and Ribière's rule. */
@@ -68,7 +73,7 @@ class Output {
       let slope = lean + step * bend;
       let curvature = bend;
       for (let i = 0; i < targets.length; i++) {
-        const own = slopeOf(targets[i], scores[i] + step * changes[i]);
+        const own = slopeOf(targets[i], scores[i] + step * changes[i], this.hinge);
         slope += own * changes[i];
         if (own !== 0) curvature += Math.abs(targets[i]) * changes[i] * changes[i];
       }
@@ -80,10 +85,10 @@ class Output {
 }
 
 export async function fitMargins(
-  { targets, examples, scoresOf, iterations }: Problem,
+  { targets, examples, scoresOf, iterations, hinge = true }: Problem,
   step: (done: number) => void,
 ): Promise<Margins> {
-  const outputs = rows(targets, examples).map((own) => new Output(own));
+  const outputs = rows(targets, examples).map((own) => new Output(own, hinge));
   for (let iteration = 0; iteration < iterations; iteration++) {
     step(iteration);
     const gradients = outputs.map((output) => output.gradient());
