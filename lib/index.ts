@@ -5,7 +5,14 @@ export { limits } from './core/limits.js';
 export { demo } from './demo.js';
 export * from './fields/index.js';
 export type { NdArray } from './files/npy.js';
-export type { Image, ImageSource, LazyImage, Size } from './images/image.js';
+export {
+  planesOf,
+  type Image,
+  type ImageSource,
+  type LazyImage,
+  type Planes,
+  type Size,
+} from './images/image.js';
 export { readBoxes } from './images/io/boxes.js';
 export {
   openClasses,
@@ -19,6 +26,7 @@ export { doctor, type DoctorOptions } from './doctor.js';
 export type { BackendReport, Verdict } from './images/kernels/doctor.js';
 export type { Wavelet } from './images/kernels/types.js';
 export type { Labelled, Sample, SampleOptions } from './images/models/base.js';
+export { drawCheck, type Checked, type CheckOptions } from './images/models/check.js';
 export {
   ClassifierModel,
   type Classified,
@@ -31,8 +39,9 @@ export { detectWith, type Detection, type DetectOptions, type Found } from './im
 export { drawDetections } from './images/models/draw.js';
 export { writeEncodings, type Encoding } from './images/models/encoding.js';
 export { filterImages, type FilterOptions, type Responses } from './images/models/filter.js';
+export { clusterLabels, type Assignment, type LabelOptions } from './images/models/labels.js';
 export { learn, type LearnOptions } from './images/models/learn.js';
-export { cluster, MixtureModel, type Assignment, type ClusterOptions } from './images/models/mixture.js';
+export { cluster, MixtureModel, type ClusterOptions } from './images/models/mixture.js';
 export type { Description } from './images/models/model.js';
 export type { Pose } from './images/models/pattern.js';
 export { learnReport } from './images/models/report.js';
@@ -41,4 +50,5 @@ export { scoreWith } from './images/models/score.js';
 export type { Run, Settings, Summary } from './images/models/settings.js';
 export { SparseModel } from './images/models/sparse.js';
 export { train, type TrainOptions } from './images/models/train.js';
+export type { Region } from './images/recognition/checks/verdict.js';
 export { loadModel, type AnyModel, type Model } from './load.js';

@@ -1,11 +1,12 @@
-// How a model stores what it keeps for detection.
+// How a model stores what it keeps for recognition.
 import type { Archive } from '../../files/archive.js';
 import type { NdArray } from '../../files/npy.js';
 import type { Size } from '../image.js';
+import { checksEntries, readChecks } from '../recognition/checks/file.js';
 import { cellsOf, CHANNELS, workingSize } from '../recognition/features.js';
 import type { Pattern } from '../recognition/pattern.js';
 
-export function patternEntries(pattern: Pattern): Record<string, NdArray> {
+function detectionEntries(pattern: Pattern): Record<string, NdArray> {
   const { rows, columns, data } = 'weights' in pattern ? pattern.weights : pattern.halves;
   if ('halves' in pattern) {
     return {
@@ -19,7 +20,7 @@ export function patternEntries(pattern: Pattern): Record<string, NdArray> {
   };
 }
 
-export function readPattern(archive: Archive, sourceSize: Size): Pattern {
+function readDetection(archive: Archive, sourceSize: Size): Pattern {
   const grid = { ...cellsOf(workingSize(sourceSize)), channels: CHANNELS };
   const shape = [grid.rows, grid.columns, CHANNELS];
   if (!archive.has('detector')) {
@@ -33,3 +34,13 @@ export function readPattern(archive: Archive, sourceSize: Size): Pattern {
     threshold: archive.floats('threshold', [])[0],
   };
 }
+
+export const patternEntries = (pattern: Pattern): Record<string, NdArray> => ({
+  ...detectionEntries(pattern),
+  ...(pattern.checks && checksEntries(pattern.checks)),
+});
+
+export const readPattern = (archive: Archive, sourceSize: Size): Pattern => ({
+  ...readDetection(archive, sourceSize),
+  checks: readChecks(archive),
+});

@@ -1,8 +1,10 @@
 // The parts of `learn` that serve recognition: aligning the images, and the pattern that is kept for detection.
 import { addTo, range } from '../../core/arrays.js';
 import { Draws } from '../../core/draws.js';
+import { OptionError } from '../../core/errors.js';
+import { limits } from '../../core/limits.js';
 import { checkRoom } from '../../core/memory.js';
-import { flag, interval, list, type RunOptions } from '../../core/options.js';
+import { flag, interval, list, whole, type RunOptions } from '../../core/options.js';
 import {
   nameOf,
   planesOf,
@@ -15,6 +17,7 @@ import {
 import type { Backend } from '../kernels/backend.js';
 import { resize } from '../kernels/resize.js';
 import { align } from '../recognition/align.js';
+import type { Checks } from '../recognition/checks/checker.js';
 import type { Extractor } from '../recognition/extractor.js';
 import { cellsCovered, cellsOf, CHANNELS, volumeOf, workingSize } from '../recognition/features.js';
 import { MOST_FEATURES, tune } from '../recognition/negatives.js';
@@ -35,10 +38,20 @@ export interface PatternOptions extends TurnOptions {
   align?: boolean;
   /** Images without the pattern, to tune the weights and the threshold for detection. */
   negatives?: readonly ImageSource[];
+  /** Also learn how the images vary, for `check`. They should all be good. */
+  checks?: boolean;
+  /** Images are checked at the area of a square of this side, or at their own if that is less. Default 192. */
+  checkSize?: number;
 }
 
 export const turnShape = { angles: interval(-360, 360), flip: flag };
-export const patternShape = { ...turnShape, align: flag, negatives: list('a list of at least one image') };
+export const patternShape = {
+  ...turnShape,
+  align: flag,
+  checks: flag,
+  checkSize: whole(32, limits.templateSide),
+  negatives: list('a list of at least one image'),
+};
 
 /** Where the pattern lies in a training image. */
 export interface Pose extends Box {
@@ -112,30 +125,48 @@ async function maskOf(
   return cellsCovered({ ...size, data: cover });
 }
 
+const CHECK_SIZE = 192;
+
+async function checksOf(
+  backend: Backend,
+  images: readonly ImageSource[],
+  sourceSize: Size,
+  options: PatternOptions & RunOptions,
+): Promise<Checks | undefined> {
+  if (!options.checks) {
+    if (options.checkSize === undefined) return undefined;
+    throw new OptionError(
+      'checkSize',
+      'it is the size at which images are checked. Learn checks, or leave this out',
+    );
+  }
+  if (images.length < 2)
+    throw new OptionError(
+      'checks',
+      'one image does not show how good ones vary. Give at least two, and better twenty',
+    );
+  const { frameFor, learnChecks } = await import('../recognition/checks/learn.js');
+  return learnChecks(backend, images, frameFor(sourceSize, options.checkSize ?? CHECK_SIZE), options);
+}
+
 /** `stack` gives some of the training images, posed and standardised, at a size. */
 export async function learnPattern(
   extractor: Extractor,
-  examples: Examples | number,
+  examples: Examples,
   stack: (chosen: readonly number[], size: Size) => Promise<Float32Array>,
   sourceSize: Size,
   options: PatternOptions & RunOptions,
 ): Promise<Pattern> {
-  const count = typeof examples === 'number' ? examples : examples.images.length;
+  const checks = await checksOf(extractor.backend, examples.images, sourceSize, options);
+  const count = examples.images.length;
   const [size, draws] = [workingSize(sourceSize), new Draws(options.seed)];
   const room = MOST_FEATURES / volumeOf({ ...cellsOf(size), channels: CHANNELS });
   const maps = await extractor.ofStack(
     await stack(count > room ? draws.some(range(count), room) : range(count), size),
     size,
   );
-  const mask = typeof examples === 'number' ? undefined : await maskOf(extractor.backend, examples, size);
-  if (!options.negatives) return profileOf(maps, mask);
-  return tune(
-    extractor,
-    maps,
-    mask,
-    options.negatives,
-    posesFor(sourceSize, { flip: options.flip }),
-    draws,
-    options,
-  );
+  const mask = await maskOf(extractor.backend, examples, size);
+  if (!options.negatives) return { ...profileOf(maps, mask), checks };
+  const poses = posesFor(sourceSize, { flip: options.flip });
+  return { ...(await tune(extractor, maps, mask, options.negatives, poses, draws, options)), checks };
 }

@@ -52,6 +52,15 @@ export async function foldFilters(
   };
 }
 
+/** A floor so many times the usual one swamps any local contrast. */
+const SWAMPING = 2 ** 20;
+const ROOT_GAIN = SWAMPING ** (1 / 4);
+/** What native/core/features.h takes from each feature. */
+const ORDINARY = 0.75;
+
+/** The root of a Gabor amplitude, in units of the usual floor. */
+export const rootOf = (feature: number): number => (feature + ORDINARY) * ROOT_GAIN;
+
 const prepared = new WeakMap<Backend, CellFilters<DeviceArray>>();
 
 export interface Cutting {
@@ -78,6 +87,13 @@ export class Extractor {
       prepared.set(backend, filters);
     }
     return new Extractor(backend, filters, signal);
+  }
+
+  /** Its features are not set against the local contrast, and `rootOf` reads them. */
+  static async ofAmplitudes(backend: Backend, signal?: AbortSignal): Promise<Extractor> {
+    const { filters } = await Extractor.on(backend);
+    const floors = filters.floors.map((floor) => floor * SWAMPING);
+    return new Extractor(backend, { ...filters, floors, radius: 0 }, signal);
   }
 
   /** Of each image in a stack. */

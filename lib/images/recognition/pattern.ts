@@ -3,6 +3,7 @@
 import { addTo, dot, range, rows } from '../../core/arrays.js';
 import type { Backend } from '../kernels/backend.js';
 import type { Maps } from '../kernels/types.js';
+import type { Checks } from './checks/checker.js';
 import {
   canHalve,
   coarseDetectorOf,
@@ -28,7 +29,8 @@ export interface Profile {
   mask?: Float32Array;
 }
 
-export type Pattern = Tuned | Profile;
+/** All that a model keeps for recognition. */
+export type Pattern = (Tuned | Profile) & { checks?: Checks };
 
 /** A profile is rounded to this, so that it packs small. */
 const STEP = 2 ** -10;
