@@ -46,7 +46,7 @@ export type { Description } from './images/models/model.js';
 export type { Pose } from './images/models/pattern.js';
 export { learnReport } from './images/models/report.js';
 export { writeRestoration, type Restoration, type RestoreOptions } from './images/models/restore.js';
-export { scoreWith } from './images/models/score.js';
+export { evaluateWith, scoreWith, type Evaluation } from './images/models/score.js';
 export type { Run, Settings, Summary } from './images/models/settings.js';
 export { SparseModel } from './images/models/sparse.js';
 export { train, type TrainOptions } from './images/models/train.js';

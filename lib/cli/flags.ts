@@ -80,7 +80,13 @@ export function withLearning(base: Command): Command {
     .option('--align', "also infer each image's position, size, angle and flip")
     .option('--angles <A:B>', 'degrees that --align may turn an image (default: -40:40)', interval)
     .option('--no-flip', 'the pattern is never mirrored')
-    .option('--negatives <images...>', 'images without the pattern, to tune detection');
+    .option('--negatives <images...>', 'images without the pattern, to tune detection')
+    .option('--checks', 'also learn how good images vary, for check')
+    .option(
+      '--check-size <px>',
+      'images are checked at the area of a square of this side (default: 192)',
+      number,
+    );
   return withTemplate(base, '400, or fewer for a small template');
 }
 

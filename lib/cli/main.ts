@@ -3,6 +3,7 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf, OptionError, UsageError } from '../core/errors.js';
 import { batchCommand } from './commands/batch.js';
+import { checkCommand } from './commands/check.js';
 import { classifyCommand } from './commands/classify.js';
 import { clusterCommand } from './commands/cluster.js';
 import { codebookCommand } from './commands/codebook.js';
@@ -42,6 +43,7 @@ const commands = [
   encodeCommand,
   scoreCommand,
   detectCommand,
+  checkCommand,
   restoreCommand,
   clusterCommand,
   codebookCommand,

@@ -14,6 +14,7 @@ const TASKS = {
   score: ['score', 'learn'],
   evaluate: ['score', 'learn'],
   detect: ['detect', TEMPLATES],
+  check: ['check', 'learn, with the checks option'],
   encode: ['encode', SPARSE],
   restore: ['restore', SPARSE],
   classify: ['classify', 'train or cluster'],

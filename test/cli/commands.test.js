@@ -68,9 +68,10 @@ test('a dense model goes through the same commands, and score takes a folder of 
 
 test('the demo writes its files', async (t) => {
   const { path, json } = await workspace(t);
-  t.like(await json('demo -o out/demo'), { images: 16, converged: true });
+  t.like(await json('demo -o out/demo'), { images: 24, converged: true });
   t.deepEqual((await readdir(path('out/demo'))).sort(), [
     'model.npz',
+    'published.png',
     'samples.png',
     'sketch.png',
     'sst.html',

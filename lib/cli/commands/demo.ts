@@ -11,7 +11,7 @@ export const demoCommand = command(
   .action(
     action<{ output: string }>(async ({ flags: { output }, options }) => {
       const { demo } = await import('../../demo.js');
-      const written = `model.npz, training.png, sketch.png, samples.png, sst.nc and sst.html in ${output}`;
+      const written = `model.npz, training.png, sketch.png, samples.png, published.png, sst.nc and sst.html in ${output}`;
       return learned(await demo(output, options), written);
     }),
   );

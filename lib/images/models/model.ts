@@ -16,6 +16,7 @@ import type { Morph } from '../morph/morph.js';
 import type { Pattern } from '../recognition/pattern.js';
 import { drawSketches, type Stroke } from '../render/sketch.js';
 import { GenerativeModel, type Sample, type SampleOptions } from './base.js';
+import type { Checked, CheckOptions } from './check.js';
 import { morphEntries, readMorph } from './morph-file.js';
 import { patternEntries, readPattern } from './pattern-file.js';
 import { finishSamples, morphDrawer, type Drawing, type Drawn } from './samples.js';
@@ -45,6 +46,8 @@ export interface Description extends Settings, Summary {
   components: number;
   /** The lowest score that `detect` reports by default, if negatives have set it. */
   threshold: number | null;
+  /** Whether it can `check` images. */
+  checks: boolean;
 }
 
 export function readCommon(
@@ -124,6 +127,7 @@ export abstract class ImageModel extends GenerativeModel {
       ...this.settings,
       ...this.summary,
       threshold: 'threshold' in this.pattern ? this.pattern.threshold : null,
+      checks: this.pattern.checks !== undefined,
     };
   }
 
@@ -159,6 +163,12 @@ export abstract class ImageModel extends GenerativeModel {
   async evaluate(images: readonly ImageSource[], options: RunOptions = {}): Promise<Evaluation[]> {
     const { evaluateWith } = await import('./score.js');
     return (await evaluateWith([this], images, options))[0];
+  }
+
+  /** Finds where images depart from the good ones that the model was learned from, with `checks`. */
+  async check(images: readonly ImageSource[], options: CheckOptions = {}): Promise<Checked[]> {
+    const { checkWith } = await import('./check.js');
+    return checkWith(this, images, options);
   }
 
   async sketch({ side }: { side?: number } = {}): Promise<Uint8Array> {
