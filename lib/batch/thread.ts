@@ -8,6 +8,7 @@ import { readBoxes } from '../images/io/boxes.js';
 import { openImages } from '../images/io/read-images.js';
 import { answers, joinPool } from '../images/kernels/open.js';
 import { learn, type LearnOptions } from '../images/models/learn.js';
+import type { ImageModel } from '../images/models/model.js';
 import { previewOf, type Preview } from '../images/models/report.js';
 import type { Run, Summary } from '../images/models/settings.js';
 import { loadModel } from '../load.js';
@@ -106,7 +107,7 @@ async function complete(task: FileTask): Promise<Completed> {
   const record = await store.current(name, fingerprint);
   if (record) {
     if (!preview || record.preview) return { record, changed: false };
-    const model = await loadModel(store.modelPath(name));
+    const model = (await loadModel(store.modelPath(name))) as ImageModel;
     return { record: { ...record, preview: await previewOf(model, machine) }, changed: true };
   }
 

@@ -86,6 +86,19 @@ Napi::Value sumSquares(Call& call) {
   return call.run([=, &backend] { backend.sumSquares(values, total); });
 }
 
+Napi::Value sumRows(Call& call) {
+  auto& backend = call.handle<Backend>("backend");
+  RowSums job{};
+  job.values = call.floats("values");
+  job.width = call.integer("width", 1);
+  call.itemsIn("values", job.values.size, job.width);
+  const auto sums = call.array<float>("sums");
+  job.groups = call.itemsIn("sums", sums.size(), job.width);
+  job.sums = sums.data();
+  job.absolute = call.integer("absolute", 0, 1) == 1;
+  return call.run(backend, &Backend::sumRows, job);
+}
+
 Napi::Value copy(Call& call) {
   auto& backend = call.handle<Backend>("backend");
   const Floats from = call.floats("from"), to = call.floats("to", from.size);
@@ -206,7 +219,8 @@ Napi::Value survey(Call& call) {
   const int step = call.integer("step", 1, scene.count), first = call.integer("first", 0, step - 1);
   scene.images += first * dictionary.pixels();
   scene.count = ceilDiv(scene.count - first, step);
-  const auto peaks = call.array<float>("peaks", size_t{2} * dictionary.filters * cellCount(dictionary));
+  const auto peaks =
+      call.array<uint32_t>("peaks", static_cast<size_t>(dictionary.filters) * cellCount(dictionary));
   return call.run(backend, &Backend::survey, Survey{scene, step, reinterpret_cast<Peak*>(peaks.data())});
 }
 
@@ -357,6 +371,7 @@ Napi::Object initialize(Napi::Env env, Napi::Object exports) {
   SF_EXPORT(open);
   SF_EXPORT(createArray);
   SF_EXPORT(copy);
+  SF_EXPORT(sumRows);
   SF_EXPORT(sumSquares);
   SF_EXPORT(createBank);
   SF_EXPORT(respond);

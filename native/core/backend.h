@@ -233,12 +233,22 @@ struct Systems {
   bool half;  // divide by L alone
 };
 
+// Adds up the rows of a matrix, or their absolute values. They go to `groups` sums in turn.
+struct RowSums {
+  Floats values;
+  size_t width;
+  int groups;
+  bool absolute;
+  float* sums;  // group x column
+};
+
 // A GPU runs many jobs' calls together, and a job's result never depends on the others.
 struct Backend : Resource {
   // Without `values`, which are the host's, it starts as zeros.
   virtual std::shared_ptr<Array> createArray(size_t size, const float* values) = 0;
   virtual void copy(Floats from, Floats to) = 0;
   virtual void sumSquares(Floats resident, double* total) = 0;
+  virtual void sumRows(const RowSums& job) = 0;
 
   virtual std::shared_ptr<Bank> createBank(Dictionary dictionary) = 0;
   // Bottom-up: image x pixel to image x channel x pixel. Images are zero outside.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/portable.h"
+#include "core/random.h"
 
 namespace sf {
 
@@ -128,9 +129,15 @@ class Dictionary {
 // The pursuit proposes one wavelet for each filter and each square cell of this side.
 constexpr int kCell = 8;
 
+// A score, whose last six bits give way to the wavelet's place in its cell. That halves what a GPU sends
+// back.
 struct Peak {
-  float score;
-  int32_t pixel;
+  static constexpr uint32_t kPlaces = kCell * kCell;
+
+  SF_INLINE static Peak of(float score, int place) {
+    return {(bitCast<uint32_t>(score) + kPlaces / 2) / kPlaces * kPlaces + place};
+  }
+  uint32_t bits;
 };
 
 // One filter's scores, of which those within `margin` of the border do not count.
@@ -151,13 +158,16 @@ struct ScoreMap {
   // The highest local maximum in a cell, or a score of zero where there is none.
   SF_INLINE Peak peakOf(int cell) const {
     const int top = cell / ceilDiv(width, kCell) * kCell, left = cell % ceilDiv(width, kCell) * kCell;
-    Peak best{0, 0};
+    float best = 0;
+    int place = 0;
     for (int y = greater(top, margin); y < lesser(top + kCell, height - margin); ++y) {
       for (int x = greater(left, margin); x < lesser(left + kCell, width - margin); ++x) {
-        if (scores[y * pitch + x] > best.score && isPeak(y, x)) best = {scores[y * pitch + x], y * width + x};
+        if (!(scores[y * pitch + x] > best && isPeak(y, x))) continue;
+        best = scores[y * pitch + x];
+        place = (y - top) * kCell + x - left;
       }
     }
-    return best;
+    return Peak::of(best, place);
   }
 };
 

@@ -29,6 +29,15 @@ SF_KERNEL sumSquaresKernel(const float* __restrict__ values, size_t size, double
   if (threadInBlock() == 0) *total = sum;
 }
 
+// One thread for each sum.
+SF_KERNEL sumRowsKernel(const float* __restrict__ values, size_t size, size_t sumCount, bool absolute,
+                        float* sums) {
+  if (threadInGrid() >= sumCount) return;
+  float total = 0;
+  for (size_t i = threadInGrid(); i < size; i += sumCount) total += absolute ? fabsf(values[i]) : values[i];
+  sums[threadInGrid()] = total;
+}
+
 class CudaBackend : public Backend {
  public:
   explicit CudaBackend(int index) : device_(Device::open(index)) {}
@@ -50,6 +59,15 @@ class CudaBackend : public Backend {
     device_.share<sumSquaresKernel, kSumThreads>(1, sumBytes(kSumThreads), resident.data, resident.size,
                                                  sum.get());
     sum.download(total, 1);
+  }
+
+  void sumRows(const RowSums& job) override {
+    const size_t count = job.groups * job.width;
+    const Mirror values(device_, job.values, 0, job.values.size);
+    const Buffer<float> sums(device_, count);
+    device_.share<sumRowsKernel>(blocksFor(count), 0, values.fetch(), job.values.size, count, job.absolute,
+                                 sums.get());
+    sums.download(job.sums, count);
   }
 
   std::shared_ptr<Bank> createBank(Dictionary dictionary) override {

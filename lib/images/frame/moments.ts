@@ -17,14 +17,6 @@ export function relativeError(means: Float32Array, observed: Float32Array): numb
   return Math.sqrt(squares / dot(observed, observed));
 }
 
-export function absoluteMeans(responses: Float32Array, size: number): Float32Array {
-  const sums = new Float64Array(size);
-  for (let first = 0; first < responses.length; first += size) {
-    for (let i = 0; i < size; i++) sums[i] += Math.abs(responses[first + i]);
-  }
-  return Float32Array.from(sums, (sum) => (sum * size) / responses.length);
-}
-
 /** A tally leaves out each |offset|, whose mean is known from far more chains, and is given as `offsetMeans`. */
 export function momentsOf(
   { sums, squares }: Tally,

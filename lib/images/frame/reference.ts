@@ -1,9 +1,9 @@
 // The distribution that the weights tilt: white noise about an image. In the published model that image is
 // zero. In a morphable template it is mean + W z, which gives each chain an offset to its responses.
+import { addTo } from '../../core/arrays.js';
 import { times } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
 import type { Basis } from '../kernels/basis.js';
-import { absoluteMeans } from './moments.js';
 
 export interface Reference {
   /** The mean and each column of W, as rows of pixels. */
@@ -37,7 +37,8 @@ export class Offsets {
   static async of(backend: Backend, basis: Basis, reference: Reference): Promise<Offsets> {
     const responses = await basis.analyze(reference.loadings);
     const offsets = new Offsets(backend, reference, responses, new Float32Array(basis.size));
-    offsets.means.set(absoluteMeans(await offsets.draw(SURVEYED), basis.size));
+    const sums = await backend.host.sumRows(await offsets.draw(SURVEYED), basis.size, { absolute: true });
+    addTo(offsets.means, sums, 1 / SURVEYED);
     return offsets;
   }
 

@@ -75,6 +75,13 @@ export class Backend extends Handle {
     return this.createArray(values.length, values);
   }
 
+  /** Group x column. The rows, or their absolute values, go to the groups in turn. */
+  async sumRows(values: Floats, width: number, { groups = 1, absolute = false } = {}): Promise<Float32Array> {
+    const sums = new Float32Array(groups * width);
+    await call('sumRows', { backend: this, values, width, absolute: Number(absolute), sums });
+    return sums;
+  }
+
   async createBank(filters: Filters, size: Size): Promise<Bank> {
     return new Bank(
       await create('createBank', { backend: this, ...(await packFilters(filters, size)) }),

@@ -9,6 +9,8 @@ import { packWavelets, weightCount, type Filters, type Wavelet } from './types.j
 
 /** The pursuit proposes one wavelet for each filter and each square cell of this side. */
 const CELL = 8;
+/** The bits of a peak that hold its place in its cell. The rest are its score. */
+const PLACE_BITS = CELL * CELL - 1;
 
 export interface Leapfrog {
   stepSize: number;
@@ -98,24 +100,30 @@ export class Bank extends Handle {
     { step = 1, first = 0 } = {},
   ): Promise<Candidate[]> {
     const { width, height } = this.size;
-    const cells = Math.ceil(width / CELL) * Math.ceil(height / CELL);
-    const peaks = new Float32Array(2 * cells * this.filters.count);
+    const across = Math.ceil(width / CELL);
+    const cells = across * Math.ceil(height / CELL);
+    const peaks = new Uint32Array(cells * this.filters.count);
     await call('survey', { ...this.#self(), images, shift, step, first, peaks });
     const count = images.length / this.pixels;
     const gain = count / Math.ceil((count - first) / step);
 
-    const pixels = new Int32Array(peaks.buffer);
+    const places = new Uint8Array(peaks.length);
+    const scores = new Float32Array(peaks.buffer);
     let highest = 0;
-    for (let i = 0; i < peaks.length; i += 2) highest = Math.max(highest, peaks[i]);
+    for (let i = 0; i < peaks.length; i++) {
+      places[i] = peaks[i] & PLACE_BITS;
+      peaks[i] -= places[i];
+      highest = Math.max(highest, scores[i]);
+    }
     const candidates: Candidate[] = [];
-    for (let i = 0; i < peaks.length; i += 2) {
-      if (peaks[i] === 0 || peaks[i] < share * highest) continue;
-      const pixel = pixels[i + 1];
+    for (let i = 0; i < peaks.length; i++) {
+      if (scores[i] === 0 || scores[i] < share * highest) continue;
+      const cell = i % cells;
       candidates.push({
-        filter: Math.floor(i / 2 / cells),
-        y: Math.floor(pixel / width),
-        x: pixel % width,
-        score: gain * peaks[i],
+        filter: Math.floor(i / cells),
+        y: CELL * Math.floor(cell / across) + Math.floor(places[i] / CELL),
+        x: CELL * (cell % across) + (places[i] % CELL),
+        score: gain * scores[i],
       });
     }
     return candidates.sort((a, b) => b.score - a.score);

@@ -58,6 +58,7 @@ interface Creations {
 
 interface Operations {
   copy: OnBackend & AnyFloats<'from' | 'to'>;
+  sumRows: OnBackend & AnyFloats<'values'> & Numbers<'width' | 'absolute'> & HostFloats<'sums'>;
   sumSquares: OnBackend & Resident<'values'> & { total: Float64Array };
 
   respond: OnBank & AnyFloats<'images' | 'responses'>;
@@ -81,7 +82,7 @@ interface Operations {
       squaredGaps: Float64Array;
     };
 
-  survey: OnBank & Resident<'images'> & Numbers<'shift' | 'step' | 'first'> & HostFloats<'peaks'>;
+  survey: OnBank & Resident<'images'> & Numbers<'shift' | 'step' | 'first'> & { peaks: Uint32Array };
   sweep: OnBank & Posed & Numbers<'threshold' | 'limit'> & HostFloats<'scores'>;
   pool: OnBank & Posed & HostFloats<'pooled'>;
   gains: { bank: Bank; wavelets: Int32Array; gains: Float32Array };

@@ -164,6 +164,7 @@ export async function probe(backend: Backend): Promise<Results> {
     ...(await probeFeatures(backend)),
     sweep,
     ...dense,
+    sumRows: await backend.sumRows(image, SIZE.width, { groups: 2 }),
     sumSquares: [await image.energy()],
     ...(await probeSampler(backend)),
     ...(await probeCorrespondence(backend)),

@@ -1,6 +1,5 @@
 // Pictures and figures of a learned model, for its own page and for its row in a batch's.
 import { range, rows } from '../../core/arrays.js';
-import { loadSharp } from '../../core/libraries.js';
 import { mapFew } from '../../core/map-few.js';
 import { checkOptions, runShape, type RunOptions } from '../../core/options.js';
 import { percent } from '../../core/text.js';
@@ -8,9 +7,10 @@ import { columns, facts, figure, page, picture, section } from '../../report/pag
 import { plot } from '../../report/plot.js';
 import { stackPlanes } from '../frame/stack.js';
 import { checkImages, sizeText, type ImageSource } from '../image.js';
-import { sheetOf } from '../io/write-images.js';
+import { colourLevelsOf, sheetOf } from '../io/write-images.js';
 import { brightnessOf, exposureAt, exposureOf, picturesOf } from '../render/grey.js';
-import type { GenerativeModel } from './base.js';
+import { composeSheet, type Picture } from '../render/sheet.js';
+import { roughSketch } from '../render/sketch.js';
 import type { ImageModel } from './model.js';
 import { PICTURES_ONLY } from './samples.js';
 import type { Summary } from './settings.js';
@@ -39,20 +39,22 @@ export function fitFacts({
   ];
 }
 
-export async function previewOf(model: GenerativeModel, options: RunOptions): Promise<Preview> {
-  const sharp = loadSharp();
-  const small = async (png: Uint8Array): Promise<string> =>
-    (
-      await sharp(png)
-        .resize({ height: PREVIEW.height, width: 8 * PREVIEW.height, fit: 'inside' })
-        .jpeg()
-        .toBuffer()
-    ).toString('base64');
+async function thumbnailOf(pictures: readonly Picture[]): Promise<string> {
+  const sheet = await composeSheet(pictures, pictures.length);
+  const bounds = { height: PREVIEW.height, width: 8 * PREVIEW.height, fit: 'inside' } as const;
+  return (await sheet.resize(bounds).jpeg().toBuffer()).toString('base64');
+}
+
+export async function previewOf(model: ImageModel, options: RunOptions): Promise<Preview> {
   const drawing = { ...options, count: PREVIEW.samples, [PICTURES_ONLY]: true };
   const samples = await model.sample(drawing);
+  const { size } = model.settings;
+  const zoom = PREVIEW.height / Math.max(size.height, size.width / 8);
   return {
-    sketch: await small(await model.sketch({ side: 2 * PREVIEW.height })),
-    samples: await small(await sheetOf(samples, PREVIEW.samples)),
+    sketch: await thumbnailOf([roughSketch(await model.strokes(), size, zoom)]),
+    samples: await thumbnailOf(
+      await mapFew(samples, async (sample, i) => ({ ...size, levels: await colourLevelsOf(sample, i) })),
+    ),
   };
 }
 

@@ -1,4 +1,5 @@
 // Many pictures on one page.
+import type { Sharp } from 'sharp';
 import { extent } from '../../core/arrays.js';
 import { loadSharp } from '../../core/libraries.js';
 import { breathe, inSlices } from '../../core/tasks.js';
@@ -21,7 +22,8 @@ export function layOut(count: number, cell: Size, columns?: number): Size & { co
   return { ...sheet, columns };
 }
 
-export async function drawSheet(pictures: readonly Picture[], columns?: number): Promise<Uint8Array> {
+/** Ready to be encoded. */
+export async function composeSheet(pictures: readonly Picture[], columns?: number): Promise<Sharp> {
   const cell = {
     width: extent(pictures.map(({ width }) => width))[1],
     height: extent(pictures.map(({ height }) => height))[1],
@@ -44,8 +46,9 @@ export async function drawSheet(pictures: readonly Picture[], columns?: number):
   }
   const sharp = loadSharp();
   const raw = { width: sheet.width, height: sheet.height, channels } as const;
-  return sharp(page, { raw })
-    .toColourspace(channels === 1 ? 'b-w' : 'srgb')
-    .png()
-    .toBuffer();
+  return sharp(page, { raw }).toColourspace(channels === 1 ? 'b-w' : 'srgb');
 }
+
+/** As a PNG file's bytes. */
+export const drawSheet = async (pictures: readonly Picture[], columns?: number): Promise<Uint8Array> =>
+  (await composeSheet(pictures, columns)).png().toBuffer();

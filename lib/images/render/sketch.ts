@@ -31,12 +31,18 @@ function fillOf(chroma: Stroke['chroma']): string {
   return `fill="rgb(${levels.join()})" `;
 }
 
+const RING_WIDTH = 0.3;
+const ringRadius = (reach: number): number => reach / 3;
+/** Half its length, and half its width. */
+const barRadii = (reach: number): [number, number] => [0.5 * reach, 0.13 * Math.sqrt(reach)];
+
 /** Plain `opacity` would cost a layer the size of the picture for each shape. */
 function shapeOf({ x, y, reach, angle, darkness, chroma }: Stroke): string {
   const place = `transform="translate(${x + 0.5} ${y + 0.5}) rotate(${-(angle ?? 0)})"`;
+  const [long, short] = barRadii(reach);
   return angle === undefined
-    ? `<circle r="${reach / 3}" fill="none" stroke="black" stroke-width="0.3" stroke-opacity="${darkness}" ${place}/>`
-    : `<ellipse rx="${0.5 * reach}" ry="${0.13 * Math.sqrt(reach)}" ${fillOf(chroma)}fill-opacity="${darkness}" ${place}/>`;
+    ? `<circle r="${ringRadius(reach)}" fill="none" stroke="black" stroke-width="${RING_WIDTH}" stroke-opacity="${darkness}" ${place}/>`
+    : `<ellipse rx="${long}" ry="${short}" ${fillOf(chroma)}fill-opacity="${darkness}" ${place}/>`;
 }
 
 export async function shapesOf(strokes: readonly Stroke[]): Promise<string> {
@@ -75,6 +81,49 @@ export async function drawSketches(
     .toColourspace(sketches.some((strokes) => strokes.at(0)?.chroma) ? 'srgb' : 'b-w')
     .png()
     .toBuffer();
+}
+
+/**
+ * The grey levels of a sketch that is `zoom` times the template's size. It is rough but quick: at the size of a
+ * thumbnail, rendering the SVG would be a tenth of all that a GPU's job costs its host.
+ */
+export function roughSketch(
+  strokes: readonly Stroke[],
+  size: Size,
+  zoom: number,
+): Size & { levels: Uint8ClampedArray } {
+  const width = Math.max(1, Math.round(zoom * size.width));
+  const height = Math.max(1, Math.round(zoom * size.height));
+  const light = new Float32Array(width * height).fill(255);
+  for (const { x, y, reach, angle, darkness } of strokes) {
+    const [long, short] = barRadii(reach);
+    const cos = Math.cos(((angle ?? 0) * Math.PI) / 180);
+    const sin = Math.sin(((angle ?? 0) * Math.PI) / 180);
+    const span = (centre: number, share: number, length: number): [number, number] => {
+      const half = zoom * (angle === undefined ? ringRadius(reach) : long * Math.abs(share) + short) + 1;
+      return [
+        Math.max(0, Math.floor(zoom * centre - half)),
+        Math.min(length, Math.ceil(zoom * centre + half)),
+      ];
+    };
+    const [left, right] = span(x + 0.5, cos, width);
+    const [top, bottom] = span(y + 0.5, sin, height);
+    for (let row = top; row < bottom; row++) {
+      for (let column = left; column < right; column++) {
+        const dx = (column + 0.5) / zoom - x - 0.5;
+        const dy = (row + 0.5) / zoom - y - 0.5;
+        const along = (dx * cos - dy * sin) / long;
+        // Half the line's thickness here, and how far its middle is, decide how much of the pixel it covers.
+        const half = angle === undefined ? RING_WIDTH / 2 : short * Math.sqrt(Math.max(0, 1 - along * along));
+        const away = Math.abs(
+          angle === undefined ? Math.sqrt(dx * dx + dy * dy) - ringRadius(reach) : dx * sin + dy * cos,
+        );
+        const cover = Math.min(zoom * (half - away) + 0.5, 2 * zoom * half, 1);
+        if (cover > 0) light[row * width + column] *= 1 - darkness * cover;
+      }
+    }
+  }
+  return { width, height, levels: new Uint8ClampedArray(light) };
 }
 
 /** Darkness is amplitude, discounted by size so that wide filters do not hide the rest. */

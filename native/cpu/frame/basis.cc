@@ -96,8 +96,9 @@ class FactoredBasis : public Basis {
  public:
   FactoredBasis(Dictionary source, const std::vector<Wavelet>& wavelets, int threads)
       : Basis(std::move(source), wavelets), threads_(threads) {
-    // What it holds once it is factored.
-    hostBytes = 2 * size * size * sizeof(double);
+    // Its factor is left out. A GPU's job never has one, and the collections that it would set off are
+    // costly.
+    hostBytes = dictionary.taps.size() * sizeof(float);
   }
 
   std::shared_ptr<const Coupling> coupling() const override {

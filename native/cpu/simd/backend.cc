@@ -43,6 +43,14 @@ class CpuBackend : public HostBackend {
               static_cast<int>(std::min(kRun, resident.size - first)));
     *total = dot.total();
   }
+  void sumRows(const RowSums& job) override {
+    std::fill_n(job.sums, job.groups * job.width, 0.0f);
+    for (size_t row = 0; row < job.values.size / job.width; ++row) {
+      const float* from = job.values.data + row * job.width;
+      float* to = job.sums + row % job.groups * job.width;
+      for (size_t i = 0; i < job.width; ++i) to[i] += job.absolute ? std::fabs(from[i]) : from[i];
+    }
+  }
 
   std::shared_ptr<Bank> createBank(Dictionary dictionary) override {
     return std::make_shared<SpectralBank>(std::move(dictionary), threads_);
