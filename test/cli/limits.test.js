@@ -36,7 +36,7 @@ test.serial('under a cap on memory, what fits is done and the rest is refused', 
   for (const line of [
     'filter rings --size 700x700 -o out.npy',
     'sample model.npz -n 300000 -o out.npy',
-    'learn rings --size 1024x1024 -o out.npz',
+    'learn rings --size 1024x1024 --scales 0.5,1,2,4,8,16 -o out.npz',
     'learn rings --dense --size 500x500 -o out.npz',
     'learn rings --wavelets 2000 --chains 16384 -o out.npz',
     'detect model.npz huge.jpg',

@@ -79,7 +79,8 @@ const stepsOf = ({ wavelets }: LearnOptions, pixels: number): number =>
 
 /** The filters and their spectra, a survey's maps, G and its factor, and two batches of chains. */
 function checkSparse(options: LearnOptions, { bands, count }: Dictionary, pixels: number): void {
-  const [weights, { chains = 1024 }] = [2 * stepsOf(options, pixels), options];
+  const weights = 2 * stepsOf(options, pixels);
+  const { chains = 1024 } = options;
   const taps = bands.reduce((total, { channels, half }) => total + channels * (2 * half) ** 2, 0);
   checkMemory(
     'learning',

@@ -18,6 +18,9 @@ import { openCpu } from '../kernels/open.js';
 import { resize } from '../kernels/resize.js';
 import { packWavelets, weightCount, type Wavelet } from '../kernels/types.js';
 import type { Prior } from '../morph/condition.js';
+import { fitWarps } from '../morph/correspond.js';
+import { placesInImage } from '../morph/deform.js';
+import { mapsOf } from '../morph/morph.js';
 import { deformed } from '../recognition/slides.js';
 import { exposureOf } from '../render/grey.js';
 import { strokesOf, type Stroke } from '../render/sketch.js';
@@ -157,7 +160,18 @@ export class SparseModel extends ImageModel {
 
   /** @internal */
   async strokesIn(backend: Backend, image: Float32Array): Promise<Stroke[]> {
-    return strokesOf((await deformed(backend, this.#template, image))[0], this.dictionary);
+    if (!this.morph) return strokesOf((await deformed(backend, this.#template, image))[0], this.dictionary);
+    const { size } = this.settings;
+    using maps = await mapsOf(backend, image, size, 2);
+    const warp = await fitWarps(backend, maps, this.morph.template, { size, views: 2 });
+    const [across, down] = await placesInImage(backend, size, warp);
+    return (await this.strokes()).map(({ x, y, angle, reach, darkness }) => ({
+      x: across[y * size.width + x],
+      y: down[y * size.width + x],
+      angle: angle && warp.flips[0] ? -angle : angle,
+      reach,
+      darkness,
+    }));
   }
 
   /** @internal */

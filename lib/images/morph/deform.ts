@@ -1,4 +1,5 @@
 // Images to the template's frame and back. Each image may be several planes, which share its warp.
+import { rows } from '../../core/arrays.js';
 import type { Size } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
 import { callMorph } from '../kernels/morph.js';
@@ -45,3 +46,14 @@ export const bend = (
   warps: Warps,
   frame = size,
 ): Promise<Float32Array> => deform(backend, images, size, warps, frame, 1);
+
+/** For each pixel of the frame, the column and the row where one image shows it. */
+export async function placesInImage(backend: Backend, size: Size, warp: Warps): Promise<Float32Array[]> {
+  const pixels = size.width * size.height;
+  const places = new Float32Array(2 * pixels);
+  for (let i = 0; i < pixels; i++) {
+    places[i] = i % size.width;
+    places[pixels + i] = Math.floor(i / size.width);
+  }
+  return rows(await unwarp(backend, places, size, warp), pixels);
+}
