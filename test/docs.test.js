@@ -16,10 +16,12 @@ const PAGES = [
 const texts = Object.fromEntries(
   await Promise.all(PAGES.map(async (page) => [page, await readFile(page, 'utf8')])),
 );
-const blocksOf = (language) =>
-  Object.values(texts).flatMap((text) =>
+const released = await readFile('test/fixtures/manual-0.1.0.md', 'utf8');
+const blocksOf = (language, pages = Object.values(texts)) =>
+  pages.flatMap((text) =>
     [...text.matchAll(RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(([, code]) => code),
   );
+const commandsOf = (pages) => blocksOf('sh', pages).flatMap((code) => code.match(/^sparse-frame .*/gm) ?? []);
 const run = promisify(execFile);
 
 async function exampleFolder(t) {
@@ -74,7 +76,9 @@ test('the TypeScript examples compile strictly, and run', async (t) => {
   await symlink(resolve('.'), path('node_modules/sparse-frame'));
   await symlink(resolve('node_modules/@types'), path('node_modules/@types'));
   const names = await Promise.all(
-    blocksOf('ts').map((code, i) => writeFile(path(`${i}.mts`), code).then(() => `${i}.mts`)),
+    [...new Set([...blocksOf('ts'), ...blocksOf('ts', [released])])].map((code, i) =>
+      writeFile(path(`${i}.mts`), code).then(() => `${i}.mts`),
+    ),
   );
   const flags = [
     '--strict',
@@ -93,11 +97,9 @@ test('the TypeScript examples compile strictly, and run', async (t) => {
     await t.notThrowsAsync(run(process.execPath, [name.replace('mts', 'mjs')], { cwd: path() }));
 });
 
-test("the manual's commands run", (t) =>
-  runLines(
-    t,
-    blocksOf('sh').flatMap((code) => code.match(/^sparse-frame .*/gm) ?? []),
-  ));
+test("the manual's commands run", (t) => runLines(t, commandsOf()));
+
+test("the released manual's commands still run", (t) => runLines(t, commandsOf([released])));
 
 test('each command has an example in its help, which runs', async (t) => {
   const help = async (...words) => (await run(process.execPath, [main, ...words, '--help'])).stdout;

@@ -13,7 +13,8 @@ export interface Stats {
 /** In one pass, which lets the event loop turn however long the array is. */
 export async function statsOf(values: Float32Array | Float64Array): Promise<Stats> {
   // Sums are taken about the first value, so that an offset does not swamp the variance.
-  const [origin, count] = [values[0], values.length];
+  const origin = values[0];
+  const count = values.length;
   const all = { least: origin, most: origin, total: 0, squares: 0 };
   await inSlices(count, (first, end) => {
     let { least, most, total, squares } = all;

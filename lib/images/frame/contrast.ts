@@ -12,7 +12,8 @@ const FLOOR = 0.01;
 /** The mean of each square, as far as it lies on the image. */
 export function blurred(image: Float32Array, { width, height }: Size, radius: number): Float32Array {
   const transposing = (from: Float32Array, length: number, lines: number): Float32Array => {
-    const [to, sums] = [new Float32Array(from.length), new Float64Array(length + 1)];
+    const to = new Float32Array(from.length);
+    const sums = new Float64Array(length + 1);
     for (let line = 0; line < lines; line++) {
       for (let i = 0; i < length; i++) sums[i + 1] = sums[i] + from[line * length + i];
       for (let i = 0; i < length; i++) {

@@ -14,12 +14,20 @@ import type { Fit, FitOptions } from './fit.js';
 import { ScheduleTuner, stretch, type Schedule } from './schedule.js';
 import type { Template } from './template.js';
 
+// These were chosen for the fewest iterations on faces, cars and clocks.
+
 const STAGES = 8;
 const MOST_STEPS = 48;
 const MOST_ITERATIONS = 40;
 const CHAINS = 16;
 /** Convergence is judged on the mean of so many iterations, and not before the second lot of them. */
 const WINDOW = 5;
+/** A filter's first weight, over its observed moment and times the square of its radius. */
+const STARTING_GAIN = { gabor: 0.3, dog: 4 };
+/** Iterations. */
+const RATE_HALVES_AFTER = 10;
+/** Only a lower bound can be had, so little is spent on it. */
+const LOG_Z = { chains: 4, stages: 32 };
 
 /** Takes each chain of `positions` from white noise through the schedule. */
 export async function annealPixels(
@@ -60,9 +68,10 @@ async function startingWeights(
   pixels: number,
 ): Promise<{ start: Float32Array; floors: Float32Array }> {
   const gains = bands.flatMap(({ half, channels }) =>
-    range(channels).map(() => (channels === 1 ? 4 : 0.3) / half ** 2),
+    range(channels).map(() => (channels === 1 ? STARTING_GAIN.dog : STARTING_GAIN.gabor) / half ** 2),
   );
-  const [start, floors] = [new Float32Array(observed.length), new Float32Array(gains.length)];
+  const start = new Float32Array(observed.length);
+  const floors = new Float32Array(gains.length);
   for (const [channel, map] of rows(start, pixels).entries()) {
     await breathe();
     addTo(map, observed.subarray(channel * pixels), gains[channel]);
@@ -106,7 +115,8 @@ export async function learnDense(
   using even = await backend.createArray(target.length);
   using odd = await backend.createArray(target.length);
   const tuner = new ScheduleTuner(STAGES, options, MOST_STEPS);
-  const [excess, momentErrors]: number[][] = [[], []];
+  const excess: number[] = [];
+  const momentErrors: number[] = [];
   for (let iteration = 0; ; iteration++) {
     const schedule = tuner.schedule(Math.sqrt(energy / observed.length));
     const batch = await annealPixels(bank, positions, weights, schedule, {
@@ -130,8 +140,8 @@ export async function learnDense(
       total: done ? iteration : (fixed ?? Math.max(2 * WINDOW, iteration + 1)),
     });
     if (done) {
-      using few = await backend.createArray(4 * bank.pixels);
-      const slow = await annealPixels(bank, few, weights, stretch(schedule, 32), {
+      using few = await backend.createArray(LOG_Z.chains * bank.pixels);
+      const slow = await annealPixels(bank, few, weights, stretch(schedule, LOG_Z.stages), {
         key: randomKey(seed, Round.logZ),
         signal,
       });
@@ -151,7 +161,7 @@ export async function learnDense(
       };
       return { ...fit, seconds: { pursuit: 0, fit: lap() } };
     }
-    await bank.ascend(weights, target, modelled, floors, 1 / (1 + iteration / 10));
+    await bank.ascend(weights, target, modelled, floors, 1 / (1 + iteration / RATE_HALVES_AFTER));
     tuner.tune(columnMeans(batch.acceptance, STAGES));
   }
 }

@@ -67,10 +67,19 @@ export function chooseSpec(
   return spec;
 }
 
+/** Pixels. Wide Gabors would otherwise have little room left. */
+const WIDEST_MARGIN = 12;
+
 function gaborBand(size: number): Band {
   const half = gaborHalf(size);
   // Cut close to its centre, a Gabor would answer to the border itself and draw a frame.
-  return { size, half, filters: ORIENTATIONS, channels: 2 * ORIENTATIONS, margin: Math.min(half >> 1, 12) };
+  return {
+    size,
+    half,
+    filters: ORIENTATIONS,
+    channels: 2 * ORIENTATIONS,
+    margin: Math.min(half >> 1, WIDEST_MARGIN),
+  };
 }
 
 const tapsOf = ({ channels, half }: Band): number => channels * (2 * half + 1) ** 2;

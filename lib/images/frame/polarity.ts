@@ -30,7 +30,8 @@ export function meanFrom(thumbnail: Float32Array, size: Size): Raster {
         Math.ceil(((b + 1) * side) / THUMBNAIL) - Math.ceil((b * side) / THUMBNAIL),
       ])
       .filter(([, pixels]) => pixels > 0);
-  const [down, across] = [blocks(size.height), blocks(size.width)];
+  const down = blocks(size.height);
+  const across = blocks(size.width);
   const means = down.flatMap(([row, tall]) =>
     across.map(([column, wide]) => thumbnail[row * THUMBNAIL + column] / (tall * wide)),
   );

@@ -50,10 +50,13 @@ export async function writeDog(width: number, out: Float32Array): Promise<void> 
  * Along a row the wave turns by a fixed angle and the envelope's ratio changes by a fixed factor.
  */
 function shapeGabor(scale: number, half: number, angle: number, [envelope, even, odd]: Float64Array[]): void {
-  const [cos, sin] = [Math.cos(angle) / scale, Math.sin(angle) / scale];
+  const cos = Math.cos(angle) / scale;
+  const sin = Math.sin(angle) / scale;
   const exponent = (row: number, column: number): number =>
     -(4 * (row * cos + column * sin) ** 2 + (column * cos - row * sin) ** 2) / 100;
-  const [turnCos, turnSin, bend] = [Math.cos(sin), Math.sin(sin), Math.exp(2 * exponent(0, 1))];
+  const turnCos = Math.cos(sin);
+  const turnSin = Math.sin(sin);
+  const bend = Math.exp(2 * exponent(0, 1));
   for (let row = -half; row <= half; row++) {
     const span = spanOf(half, row);
     let height = Math.exp(exponent(row, -span));

@@ -42,12 +42,14 @@ export class DenseModel extends ImageModel {
 
   /** `filters` (channel x side x side, each centred), `weights` and `observed`. */
   async arrays(): Promise<Record<string, NdArray>> {
-    const [{ bands, channels }, taps] = [this.dictionary, await this.dictionary.taps()];
+    const { bands, channels } = this.dictionary;
+    const taps = await this.dictionary.taps();
     const reach = Math.max(...bands.map(({ half }) => half));
     const side = 2 * reach + 1;
     checkRoom('the filters', channels * side * side, 4);
     const filters = new Float32Array(channels * side * side);
-    let [channel, tap] = [0, 0];
+    let channel = 0;
+    let tap = 0;
     for (const { half, channels: own } of bands) {
       for (const end = channel + own; channel < end; channel++) {
         await breathe();
@@ -94,7 +96,8 @@ export class DenseModel extends ImageModel {
       const first = this.dictionary.bands.indexOf(band) * width * height;
       const cell = Math.ceil(band.half / 2);
       for (let pixel = 0; pixel < width * height; pixel++) {
-        const [y, x] = [Math.floor(pixel / width), pixel % width];
+        const y = Math.floor(pixel / width);
+        const x = pixel % width;
         const amplitude = Math.sqrt(maps[2 * filter][pixel] ** 2 + maps[2 * filter + 1][pixel] ** 2);
         const key = first + pixel - (y % cell) * width - (x % cell);
         const clear = Math.min(y, x, height - 1 - y, width - 1 - x) >= band.margin;
