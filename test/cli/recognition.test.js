@@ -104,6 +104,32 @@ test('cluster, codebook, train and classify', async (t) => {
   t.regex((await run('cluster rings -k 9 -o x.npz')).stderr, /^error: -k: .*4, but got 9/);
 });
 
+test('learn checks, then check, map and draw', async (t) => {
+  const { path, json, run } = await workspace(t);
+  const [good, ...others] = scribbles(1, 9, { jitter: 0.1 });
+  await writeAll(path, 'good', others);
+  await writeAll(path, 'line', [good, scribbles(2, 1)[0]]);
+  await json(`learn good --checks -o part.npz ${SMALL}`);
+  t.like(await json('inspect part.npz'), { checks: true });
+  const results = await json('check part.npz line --maps maps.npy --draw faults --false-alarms 0.01');
+  t.like(results, [{ file: 'line/0.png', passed: true, regions: [] }, { passed: false }]);
+  t.false('map' in results[1]);
+  t.like(await readImages(path('maps.npy')), [{ width: 40, height: 32 }, { width: 40 }]);
+  t.deepEqual(await readdir(path('faults')), ['0.png', '1.png']);
+  t.regex((await run('check part.npz line')).stdout, /^pass\t.*\nFAIL\t.* at /);
+
+  for (const [line, message] of [
+    ['check model.npz line', /learned with the checks option/],
+    ['check part.npz line rings --maps maps.npy', /differ in size/],
+    ['check part.npz line --maps maps.png', /\.npy/],
+    ['check part.npz line --false-alarms 2', /--false-alarms: /],
+  ]) {
+    const { status, stderr } = await run(line);
+    t.is(status, 2);
+    t.regex(stderr, message);
+  }
+});
+
 test('restore writes the mean, the spread and samples', async (t) => {
   const { path, json, run } = await workspace(t);
   await writeImages(

@@ -23,7 +23,7 @@ const ZOOM = 1.42;
 /** How far the pattern's centre may be from the image's, as a share of its size. */
 const REACH = 0.25;
 
-/** Moves the template's own frame to where the typical image has no pose. */
+/** Moves the template's own frame to the images' median position, size and angle. */
 function recentred(
   boxes: readonly ScoredBox[],
   images: readonly Raster[],

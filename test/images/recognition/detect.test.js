@@ -6,7 +6,7 @@ import { close } from '../../support/numbers.js';
 import { isNear, pasted } from '../../support/scenes.js';
 import '../../support/targets.js';
 
-const cpu = { backend: 'cpu' };
+const cpu = { backend: 'cpu', onWarning() {} };
 const [unseen, ...seen] = scribbles(1, 7);
 const model = await learn(seen, quick);
 const other = await learn(scribbles(2, 4, { width: 30, height: 36 }), quick);
@@ -57,6 +57,86 @@ test('options widen and narrow the search', async (t) => {
   const mirrored = pasted(clutter(6), unseen, { x: 50, y: 40, width: 40, flipped: true });
   t.deepEqual(await found(mirrored, { flip: false }), []);
   t.like(await found(mirrored, { objectSize: [41, 41], angles: [0, 0] }), [{ width: 41, angle: 0 }]);
+});
+
+test('one example finds others that differ from it, and each result says what the bar was', async (t) => {
+  const [example, ...others] = scribbles(1, 3, { jitter: 1.2 });
+  const single = await learn([example], quick);
+  const poses = [25, 75, 125].map((x) => ({ x, y: 25, width: 40 }));
+  const scene = [example, ...others].reduce((so, own, i) => pasted(so, own, poses[i]), {
+    ...blank(150, 50),
+    data: new Float32Array(7500).fill(60),
+  });
+  const [{ detections, threshold, bestRejected }] = await single.detect([scene], cpu);
+  t.is(detections.length, 3);
+  t.true(
+    detections[2].score < detections[0].score / 2 &&
+      detections[2].score > threshold &&
+      threshold > bestRejected,
+  );
+});
+
+test('parts that cross are both found, unless their boxes may not overlap', async (t) => {
+  const poses = [
+    { x: 40, y: 36, width: 40, angle: 10 },
+    { x: 47, y: 40, width: 40, angle: 125 },
+  ];
+  const ground = { ...blank(90, 76), data: new Float32Array(90 * 76).fill(60) };
+  const [one, two] = poses.map((pose) => pasted(ground, unseen, pose).data);
+  const scene = { ...ground, data: one.map((level, i) => Math.max(level, two[i])) };
+  const angles = [-180, 180];
+  const both = (await found(scene, { angles })).toSorted((a, b) => a.x - b.x);
+  t.deepEqual(
+    both.map((box, i) => isNear(box, poses[i])),
+    [true, true],
+  );
+  t.is((await found(scene, { angles, overlap: 0.5 })).length, 1);
+});
+
+test('what is transparent in an example does not count, in its file either', async (t) => {
+  const [beside] = scribbles(4, 1);
+  const pair = pasted(
+    pasted({ ...blank(80, 32), data: new Float32Array(2560).fill(60) }, unseen, { x: 20, y: 16, width: 40 }),
+    beside,
+    { x: 60, y: 16, width: 40 },
+  );
+  const alpha = pair.data.map((_, i) => Number(i % 80 < 36));
+  const masked = await loadModel(await (await learn([{ ...pair, alpha }], quick)).toBytes());
+  const scoreOf = async (part, x) => {
+    const scene = pasted({ ...blank(100, 50), data: new Float32Array(5000).fill(60) }, part, {
+      x,
+      y: 25,
+      width: 40,
+    });
+    return (await found(scene, { threshold: 0, objectSize: [80, 80], flip: false }, masked))[0].score;
+  };
+  t.true((await scoreOf(unseen, 30)) > 3 * (await scoreOf(beside, 70)));
+});
+
+test('a near miss, and a match at the edge of the search, are each told once', async (t) => {
+  const scene = pasted(clutter(1), unseen, { x: 50, y: 40, width: 44, angle: 12 });
+  const told = async (options) => {
+    const warnings = [];
+    const results = await model.detect([scene, scene], {
+      ...cpu,
+      ...options,
+      onWarning: (text) => warnings.push(text),
+    });
+    return { ...results[0], text: warnings.join('\n') };
+  };
+  const { detections, text } = await told();
+  t.is(text, '');
+  const short = await told({ threshold: 1.05 * detections[0].score });
+  close(t, [short.bestRejected], [detections[0].score], 0.02);
+  t.regex(short.text, /^in .* just under the threshold .* 1 more of the images\.$/);
+  t.regex((await told({ objectSize: [30, 42] })).text, /^in .* 42 wide, at the edge of the sizes.*$/);
+  t.regex((await told({ angles: [-9, 9] })).text, /^in .* 9°, at the edge of the angles.*$/);
+});
+
+test('a glint does not flatten the rest of a scene', async (t) => {
+  const scene = pasted(clutter(1), unseen, { x: 60, y: 50, width: 40 });
+  const [box] = await found({ ...scene, data: scene.data.slice().fill(65535, 303, 309) });
+  t.true(box.score > 0.8 * (await found(scene))[0].score);
 });
 
 test('a large scene goes by tiles, and what lies on their seams is found once', async (t) => {
@@ -170,6 +250,7 @@ test('wrong calls are refused by name, and an aborted one stops', async (t) => {
     [{ objectSize: [1, 50] }, /^objectSize: .*under 10 pixels/],
     [{ threshold: NaN }, /^threshold: /],
     [{ max: 0 }, /^max: /],
+    [{ overlap: 2 }, /^overlap: /],
   ]) {
     await t.throwsAsync(found(unseen, options), { message });
   }

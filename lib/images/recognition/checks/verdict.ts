@@ -8,6 +8,8 @@ import type { Placement } from './pose.js';
 const LEAST_THRESHOLD = 1.2;
 /** The mean excess of the tail is taken to be at least this share of the highest good anomaly. */
 const LEAST_TAIL = 0.03;
+/** A tail that is judged from n images is lengthened by this over n, or chance would fail too many. */
+const DOUBT = 4;
 
 /**
  * The anomaly that a share of new good images exceed. A new one is as likely to fall in any of the gaps between n
@@ -28,7 +30,10 @@ export function thresholdFor(anomalies: Float32Array, falseAlarms: number): numb
     mean(anomalies.subarray(Math.min(middle + 1, count - 1))) - anomalies[middle],
     LEAST_TAIL * highest,
   );
-  return Math.max(LEAST_THRESHOLD, highest - tail * Math.log(falseAlarms * (count + 1)));
+  return Math.max(
+    LEAST_THRESHOLD,
+    highest - (1 + DOUBT / count) * tail * Math.log(falseAlarms * (count + 1)),
+  );
 }
 
 /** An upright box in an image's pixels. */
@@ -40,21 +45,34 @@ export interface Region extends Size {
   anomaly: number;
 }
 
+/** A strong defect raises the cells all round it. Within so many cells, only those with this share of its peak are its own. */
+const HALO = { reach: 8, share: 0.65 };
+
+/** The cells within some reach of one, each way. */
+function around({ width, height }: Size, cell: number, reach: number): number[] {
+  const row = Math.floor(cell / width);
+  const column = cell % width;
+  const cells: number[] = [];
+  for (let y = Math.max(0, row - reach); y <= Math.min(height - 1, row + reach); y++) {
+    for (let x = Math.max(0, column - reach); x <= Math.min(width - 1, column + reach); x++)
+      cells.push(y * width + x);
+  }
+  return cells;
+}
+
 /** The sets of cells above the threshold that touch, at a side or a corner. */
-function patchesOf({ width, height, data }: Raster, threshold: number): number[][] {
-  const left = Uint8Array.from(data, (anomaly) => Number(anomaly > threshold));
+function patchesOf(map: Raster, threshold: number): number[][] {
+  const isHalo = (cell: number): boolean =>
+    around(map, cell, HALO.reach).some((other) => HALO.share * map.data[other] > map.data[cell]);
+  const left = Uint8Array.from(map.data, (anomaly, cell) => Number(anomaly > threshold && !isHalo(cell)));
   const patches: number[][] = [];
   for (let start = left.indexOf(1); start >= 0; start = left.indexOf(1, start)) {
     const patch = [start];
     left[start] = 0;
     for (const cell of patch) {
-      const row = Math.floor(cell / width);
-      const column = cell % width;
-      for (let y = Math.max(0, row - 1); y <= Math.min(height - 1, row + 1); y++) {
-        for (let x = Math.max(0, column - 1); x <= Math.min(width - 1, column + 1); x++) {
-          if (left[y * width + x]) patch.push(y * width + x);
-          left[y * width + x] = 0;
-        }
+      for (const other of around(map, cell, 1)) {
+        if (left[other]) patch.push(other);
+        left[other] = 0;
       }
     }
     patches.push(patch);
