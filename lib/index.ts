@@ -26,22 +26,27 @@ export { doctor, type DoctorOptions } from './doctor.js';
 export type { BackendReport, Verdict } from './images/kernels/doctor.js';
 export type { Wavelet } from './images/kernels/types.js';
 export type { Labelled, Sample, SampleOptions } from './images/models/base.js';
-export { drawCheck, type Checked, type CheckOptions } from './images/models/check.js';
+export { drawCheck, type Checked, type CheckOptions } from './images/models/recognisers/check.js';
 export {
   ClassifierModel,
   type Classified,
   type ClassifyOptions,
   type Evidence,
-} from './images/models/classifier.js';
-export { codebook, CodebookModel, type CodebookOptions } from './images/models/codebook.js';
+} from './images/models/recognisers/classifier.js';
+export { codebook, CodebookModel, type CodebookOptions } from './images/models/recognisers/codebook.js';
 export { DenseModel } from './images/models/dense.js';
-export { detectWith, type Detection, type DetectOptions, type Found } from './images/models/detect.js';
-export { drawDetections } from './images/models/draw.js';
+export {
+  detectWith,
+  type Detection,
+  type DetectOptions,
+  type Found,
+} from './images/models/recognisers/detect.js';
+export { drawDetections } from './images/models/recognisers/draw.js';
 export { writeEncodings, type Encoding } from './images/models/encoding.js';
 export { filterImages, type FilterOptions, type Responses } from './images/models/filter.js';
-export { clusterLabels, type Assignment, type LabelOptions } from './images/models/labels.js';
+export { clusterLabels, type Assignment, type LabelOptions } from './images/models/recognisers/labels.js';
 export { learn, type LearnOptions } from './images/models/learn.js';
-export { cluster, MixtureModel, type ClusterOptions } from './images/models/mixture.js';
+export { cluster, MixtureModel, type ClusterOptions } from './images/models/recognisers/mixture.js';
 export type { Description } from './images/models/model.js';
 export type { Pose } from './images/models/pattern.js';
 export { learnReport } from './images/models/report.js';
@@ -49,6 +54,6 @@ export { writeRestoration, type Restoration, type RestoreOptions } from './image
 export { evaluateWith, scoreWith, type Evaluation } from './images/models/score.js';
 export type { Run, Settings, Summary } from './images/models/settings.js';
 export { SparseModel } from './images/models/sparse.js';
-export { train, type TrainOptions } from './images/models/train.js';
+export { train, type TrainOptions } from './images/models/recognisers/train.js';
 export type { Region } from './images/recognition/checks/verdict.js';
 export { loadModel, type AnyModel, type Model } from './load.js';

@@ -2,10 +2,10 @@ import { describe, InputError } from './core/errors.js';
 import type { PpcaModel } from './fields/model.js';
 import { Archive } from './files/archive.js';
 import type { Task } from './files/stored-model.js';
-import type { ClassifierModel } from './images/models/classifier.js';
-import type { CodebookModel } from './images/models/codebook.js';
+import type { ClassifierModel } from './images/models/recognisers/classifier.js';
+import type { CodebookModel } from './images/models/recognisers/codebook.js';
 import type { DenseModel } from './images/models/dense.js';
-import type { MixtureModel } from './images/models/mixture.js';
+import type { MixtureModel } from './images/models/recognisers/mixture.js';
 import type { SparseModel } from './images/models/sparse.js';
 
 export type AnyModel = SparseModel | DenseModel | MixtureModel | CodebookModel | ClassifierModel | PpcaModel;
@@ -33,9 +33,9 @@ export type Model = AnyModel & {
 const KINDS = new Map<string, () => Promise<{ read(archive: Archive): AnyModel | Promise<AnyModel> }>>([
   ['sparse', async () => (await import('./images/models/sparse.js')).SparseModel],
   ['dense', async () => (await import('./images/models/dense.js')).DenseModel],
-  ['mixture', async () => (await import('./images/models/mixture.js')).MixtureModel],
-  ['codebook', async () => (await import('./images/models/codebook.js')).CodebookModel],
-  ['classifier', async () => (await import('./images/models/classifier.js')).ClassifierModel],
+  ['mixture', async () => (await import('./images/models/recognisers/mixture.js')).MixtureModel],
+  ['codebook', async () => (await import('./images/models/recognisers/codebook.js')).CodebookModel],
+  ['classifier', async () => (await import('./images/models/recognisers/classifier.js')).ClassifierModel],
   ['ppca', async () => (await import('./fields/model.js')).PpcaModel],
 ]);
 

@@ -31,7 +31,7 @@ export const checkCommand = command(
       async ({ args: [path, ...paths], flags: { maps, draw, ...flags }, options, prepare }) => {
         const { loadModel } = await import('../../load.js');
         const { commonSize } = await import('../../images/image.js');
-        const { drawCheck } = await import('../../images/models/check.js');
+        const { drawCheck } = await import('../../images/models/recognisers/check.js');
         if (maps !== undefined) formatOf(maps, ['.npy']);
         const [model, images] = await Promise.all([
           loadModel(path),

@@ -22,11 +22,14 @@ export const clusterCommand = withTemplate(
       if (output === undefined) {
         const [images, { clusterLabels }] = await Promise.all([
           opening,
-          import('../../images/models/labels.js'),
+          import('../../images/models/recognisers/labels.js'),
         ]);
         return shown(await clusterLabels(images, { k: flags.k, ...options }));
       }
-      const [images, { cluster }] = await Promise.all([opening, import('../../images/models/mixture.js')]);
+      const [images, { cluster }] = await Promise.all([
+        opening,
+        import('../../images/models/recognisers/mixture.js'),
+      ]);
       const model = await cluster(images, { ...flags, ...options });
       await model.save(output);
       return shown(model.assignments);

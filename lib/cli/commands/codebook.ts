@@ -16,7 +16,7 @@ export const codebookCommand = withTemplate(
 ).action(
   action<CodebookOptions & { output: string; boxes?: string }>(
     async ({ args, flags: { output, boxes, ...flags }, options, prepare }) => {
-      const { codebook } = await import('../../images/models/codebook.js');
+      const { codebook } = await import('../../images/models/recognisers/codebook.js');
       const model = await codebook(await prepare({ images: args, boxes, outputs: [output] }), {
         ...flags,
         ...options,

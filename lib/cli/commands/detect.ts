@@ -33,7 +33,7 @@ export const detectCommand = command('detect', 'find a pattern in scenes', 'car.
   .action(
     action<DetectOptions & { draw?: string }>(
       async ({ args: [path, ...paths], flags: { draw, ...flags }, options, prepare }) => {
-        const { detectWith } = await import('../../images/models/detect.js');
+        const { detectWith } = await import('../../images/models/recognisers/detect.js');
         const { models, names } = await loadModels(path);
         const images = await prepare({ images: paths });
         const pictures = draw === undefined ? [] : await picturePaths(draw, images, paths);
@@ -42,7 +42,9 @@ export const detectCommand = command('detect', 'find a pattern in scenes', 'car.
           const all = models.map((model, m) => ({ model, detections: found[m][i].detections }));
           await writeBytes(
             picture,
-            await (await import('../../images/models/draw.js')).drawDetections(images[i], all, options),
+            await (
+              await import('../../images/models/recognisers/draw.js')
+            ).drawDetections(images[i], all, options),
           );
         }
         const json = images.flatMap((_, i) => names.map((model, m) => ({ model, ...found[m][i] })));

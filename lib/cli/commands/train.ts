@@ -12,7 +12,7 @@ export const trainCommand = command('train', 'learn a classifier', 'animals/ -o 
     action<TrainOptions & { output: string }>(
       async ({ args, flags: { output, ...flags }, options, prepare }) => {
         const { openClasses } = await import('../../images/io/read-images.js');
-        const { train } = await import('../../images/models/train.js');
+        const { train } = await import('../../images/models/recognisers/train.js');
         const classes = await openClasses(args[0], { onWarning: options.onWarning });
         await prepare({
           inputs: Object.values(classes).flatMap((images) => images.map(({ name }) => name)),

@@ -5,7 +5,7 @@ import type { NdArray } from '../../files/npy.js';
 import { zipArrays } from '../../files/npz.js';
 import { StoredModel } from '../../files/stored-model.js';
 import type { Image, ImageSource } from '../image.js';
-import type { DetectOptions, Found } from './detect.js';
+import type { DetectOptions, Found } from './recognisers/detect.js';
 
 export interface SampleOptions extends RunOptions {
   /** Default 16. A sample does not depend on how many are drawn with it. */
@@ -50,7 +50,7 @@ export abstract class GenerativeModel extends SketchedModel {
 
   /** Finds the pattern at any position, and at the sizes and angles that the options allow. */
   async detect(images: readonly ImageSource[], options: DetectOptions = {}): Promise<Found[]> {
-    const { detectWith } = await import('./detect.js');
+    const { detectWith } = await import('./recognisers/detect.js');
     return (await detectWith([this], images, options))[0];
   }
 

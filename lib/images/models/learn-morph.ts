@@ -23,7 +23,7 @@ import {
   type Morph,
 } from '../morph/morph.js';
 import type { Extractor } from '../recognition/extractor.js';
-import { meanOf, workingSize } from '../recognition/features.js';
+import { workingSize } from '../recognition/features.js';
 import { brightnessOf } from '../render/grey.js';
 import type { Settings } from './settings.js';
 
@@ -64,9 +64,9 @@ export async function learnMorph(
   const unwarped = await unwarp(backend, settings.colour ? withChroma(stack) : stack.grey, size, warps);
   const images = rows(unwarped, planes * pixels).map((image) => image.subarray(0, pixels));
   const grey = await concatenate(images, Float32Array);
-  const features = meanOf(
-    await featuresOfStack(extractor, joined(new Draws(seed).some(images, MOST_EXAMPLES)), settings),
-  );
+  const working = workingSize(settings.sourceSize);
+  const examples = await standardizedAt(joined(new Draws(seed).some(images, MOST_EXAMPLES)), size, working);
+  const features = await extractor.meansOfStack(examples, working, 1);
   const shaped = {
     template,
     features: { ...features, data: rounded(features.data, FEATURE_STEP) },

@@ -16,7 +16,7 @@ import type { Morph } from '../morph/morph.js';
 import type { Pattern } from '../recognition/pattern.js';
 import { drawSketches, type Stroke } from '../render/sketch.js';
 import { GenerativeModel, type Sample, type SampleOptions } from './base.js';
-import type { Checked, CheckOptions } from './check.js';
+import type { Checked, CheckOptions } from './recognisers/check.js';
 import { morphEntries, readMorph } from './morph-file.js';
 import { patternEntries, readPattern } from './pattern-file.js';
 import { finishSamples, morphDrawer, type Drawing, type Drawn } from './samples.js';
@@ -167,7 +167,7 @@ export abstract class ImageModel extends GenerativeModel {
 
   /** Finds where images depart from the good ones that the model was learned from, with `checks`. */
   async check(images: readonly ImageSource[], options: CheckOptions = {}): Promise<Checked[]> {
-    const { checkWith } = await import('./check.js');
+    const { checkWith } = await import('./recognisers/check.js');
     return checkWith(this, images, options);
   }
 

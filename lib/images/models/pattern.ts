@@ -16,14 +16,14 @@ import {
 } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
 import { resize } from '../kernels/resize.js';
-import { align } from '../recognition/align.js';
+import { align } from '../recognition/detection/align.js';
 import type { Checks } from '../recognition/checks/checker.js';
 import type { Extractor } from '../recognition/extractor.js';
 import { cellsCovered, cellsOf, CHANNELS, volumeOf, workingSize } from '../recognition/features.js';
-import { MOST_FEATURES, tune } from '../recognition/negatives.js';
+import { MOST_FEATURES, tune } from '../recognition/detection/negatives.js';
 import { profileOf, type Pattern } from '../recognition/pattern.js';
 import { eachScene } from '../recognition/scenes.js';
-import type { Poses } from '../recognition/query.js';
+import type { Poses } from '../recognition/detection/query.js';
 import { boxAt, crop, cropPlanes, type Box } from '../recognition/warp.js';
 
 export interface TurnOptions {
@@ -159,14 +159,14 @@ export async function learnPattern(
 ): Promise<Pattern> {
   const checks = await checksOf(extractor.backend, examples.images, sourceSize, options);
   const count = examples.images.length;
-  const [size, draws] = [workingSize(sourceSize), new Draws(options.seed)];
+  const size = workingSize(sourceSize);
+  const draws = new Draws(options.seed);
   const room = MOST_FEATURES / volumeOf({ ...cellsOf(size), channels: CHANNELS });
-  const maps = await extractor.ofStack(
-    await stack(count > room ? draws.some(range(count), room) : range(count), size),
-    size,
-  );
+  const chosen = await stack(count > room ? draws.some(range(count), room) : range(count), size);
   const mask = await maskOf(extractor.backend, examples, size);
-  if (!options.negatives) return { ...profileOf(maps, mask), checks };
+  if (!options.negatives)
+    return { ...profileOf(await extractor.meansOfStack(chosen, size, 2), mask), checks };
   const poses = posesFor(sourceSize, { flip: options.flip });
+  const maps = await extractor.ofStack(chosen, size);
   return { ...(await tune(extractor, maps, mask, options.negatives, poses, draws, options)), checks };
 }

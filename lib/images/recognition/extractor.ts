@@ -1,6 +1,6 @@
 // Computes features: Gabor amplitudes at a few points of each cell of 4x4 pixels, set against the local
 // contrast. Saved models weigh these, so the recipe is part of the format.
-import { joined, range, rows } from '../../core/arrays.js';
+import { addTo, joined, range, rows } from '../../core/arrays.js';
 import { mapFew } from '../../core/map-few.js';
 import { breathe, runs } from '../../core/tasks.js';
 import { VARIANCE } from '../frame/stack.js';
@@ -103,6 +103,29 @@ export class Extractor {
       rows(stack, size.width * size.height).map((data) => ({ image: { ...size, data }, boxes })),
       size,
     );
+  }
+
+  /**
+   * A few maps whose mean is that of a stack's. The images go to the `groups` in turn, and are added up in the back end.
+   * With no more images than groups, they are the images' own.
+   */
+  async meansOfStack(stack: Float32Array, size: Size, groups: number): Promise<Maps> {
+    const images = rows(stack, size.width * size.height);
+    if (images.length <= groups) return this.ofStack(stack, size);
+    const grid = { ...cellsOf(size), channels: CHANNELS };
+    const boxes = [boxAt(0, 0, size)];
+    const data = new Float32Array(groups * volumeOf(grid));
+    const run = groups * Math.ceil(RUN_PIXELS / size.width / size.height / groups);
+    for (const [first, end] of runs(images.length, run)) {
+      using maps = await this.backend.createArray((end - first) * volumeOf(grid));
+      await this.#extract(
+        images.slice(first, end).map((image) => ({ image: { ...size, data: image }, boxes })),
+        size,
+        maps,
+      );
+      addTo(data, await this.backend.sumRows(maps, volumeOf(grid), { groups }), groups / images.length);
+    }
+    return { ...grid, data };
   }
 
   /** Of what each box holds, brought upright and to `size`. */

@@ -21,7 +21,8 @@ const LONGEST = 200;
 
 /** The size at which a pattern is matched: 100 pixels long or twice its own, and at least 20 wide. */
 export function workingSize({ width, height }: Size): Size {
-  const [long, short] = [Math.max(width, height), Math.min(width, height)];
+  const long = Math.max(width, height);
+  const short = Math.min(width, height);
   const zoom = Math.max(20 / short, Math.min(100 / long, 2));
   const side = (pixels: number): number => STRIDE * Math.round(Math.min(pixels * zoom, LONGEST) / STRIDE);
   return { width: side(width), height: side(height) };
@@ -105,7 +106,8 @@ export async function windowsAt(
   const copy = (first: number, end: number): void => {
     for (let i = first; i < end; i++) {
       const { image, row, column } = places[i];
-      const [left, right] = [Math.max(column, 0), Math.min(column + side, maps.columns)];
+      const left = Math.max(column, 0);
+      const right = Math.min(column + side, maps.columns);
       for (let y = Math.max(row, 0); y < Math.min(row + side, maps.rows) && left < right; y++) {
         const start = (image * maps.rows + y) * maps.columns;
         out.set(

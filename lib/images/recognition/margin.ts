@@ -66,12 +66,14 @@ class Output {
 
   /** Newton steps along the direction. */
   advance(): void {
-    const [{ targets, scores }, changes] = [this, this.#changes];
-    const [lean, bend] = [dot(this.shares, changes), dot(this.#direction, changes)];
+    const { targets, scores } = this;
+    const changes = this.#changes;
+    const priorSlope = dot(this.shares, changes);
+    const priorCurvature = dot(this.#direction, changes);
     let step = 0;
-    for (let round = 0; round < 5 && bend > 0; round++) {
-      let slope = lean + step * bend;
-      let curvature = bend;
+    for (let round = 0; round < 5 && priorCurvature > 0; round++) {
+      let slope = priorSlope + step * priorCurvature;
+      let curvature = priorCurvature;
       for (let i = 0; i < targets.length; i++) {
         const own = slopeOf(targets[i], scores[i] + step * changes[i], this.hinge);
         slope += own * changes[i];

@@ -20,7 +20,8 @@ export function pack(matchers: readonly Matcher[]): Matchers {
   const starts = new Int32Array(matchers.length + 1);
   matchers.forEach(({ length }, i) => (starts[i + 1] = starts[i] + length));
   const count = starts[matchers.length];
-  const [terms, weights] = [new Int32Array(3 * count), new Float32Array(count)];
+  const terms = new Int32Array(3 * count);
+  const weights = new Float32Array(count);
   let i = 0;
   for (const matcher of matchers) {
     for (const { channel, row, column, weight } of matcher) {
@@ -43,7 +44,8 @@ export function unpack({ terms, weights, starts }: Matchers, index: number): Mat
 /** Moves the anchor from the top left of a box to its middle cell, and turns the terms about its centre. */
 export function posed(matcher: Matcher, { rows, columns }: Cells, steps = 0, flipped = false): Matcher {
   const pose = { angle: steps * TURN, flipped };
-  const [top, left] = [(rows - 1) / 2, (columns - 1) / 2];
+  const top = (rows - 1) / 2;
+  const left = (columns - 1) / 2;
   return matcher.map(({ channel, row, column, weight }) => {
     const [x, y] = turn(pose, column - left, row - top);
     return {

@@ -24,7 +24,8 @@ export function turn(
   right: number,
   down: number,
 ): [x: number, y: number] {
-  const [cos, sin] = [Math.cos((angle * Math.PI) / 180), Math.sin((angle * Math.PI) / 180)];
+  const cos = Math.cos((angle * Math.PI) / 180);
+  const sin = Math.sin((angle * Math.PI) / 180);
   const across = flipped ? -right : right;
   return [across * cos + down * sin, down * cos - across * sin];
 }

@@ -3,10 +3,14 @@ import { clamp } from '../../core/arrays.js';
 import { loadSharp } from '../../core/libraries.js';
 import { mapFew } from '../../core/map-few.js';
 import { inSlices } from '../../core/tasks.js';
-import { nameOf, planesOf, type ImageSource, type Size } from '../image.js';
-import { levelsOf } from '../io/write-images.js';
+import type { Planes, Size } from '../image.js';
 import type { Box } from '../recognition/warp.js';
 import { shapesOf, type Stroke } from './sketch.js';
+
+export interface Photo extends Size, Pick<Planes, 'chroma'> {
+  /** Grey, from 0 to 255. */
+  levels: Uint8ClampedArray;
+}
 
 export interface Mark {
   box: Box;
@@ -58,12 +62,7 @@ function tagOf(score: number, box: Box, picture: Size, unit: number): string {
 }
 
 /** Red, green and blue for each pixel. `heat`, from 0 to 1, tints it from yellow to red. */
-async function coloursOf(image: ImageSource, heat?: Float32Array): Promise<Uint8ClampedArray> {
-  const { data, chroma } = await planesOf(image, 0);
-  const levels = await levelsOf(
-    { name: nameOf(image, 0), width: image.width, height: image.height, data },
-    0,
-  );
+async function coloursOf({ levels, chroma }: Photo, heat?: Float32Array): Promise<Uint8ClampedArray> {
   const colours = new Uint8ClampedArray(3 * levels.length);
   await inSlices(levels.length, (first, end) => {
     for (let i = first; i < end; i++) {
@@ -83,7 +82,7 @@ async function coloursOf(image: ImageSource, heat?: Float32Array): Promise<Uint8
 
 /** As a PNG file's bytes. */
 export async function drawOverlay(
-  image: ImageSource,
+  image: Photo,
   marks: readonly Mark[],
   heat?: Float32Array,
 ): Promise<Uint8Array> {

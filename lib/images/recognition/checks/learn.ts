@@ -13,7 +13,7 @@ import { Extractor } from '../extractor.js';
 import { measure } from './cells.js';
 import { anomalyMap, BLOCK, blocksOf, exposed, framed, warpOf, type Checks, type Fitted } from './checker.js';
 import { fitGaussians, type Gaussians } from './gaussians.js';
-import { learnPoser, thumbnailSize, UNMOVED } from './pose.js';
+import { learnPoser, thumbnailSize, UNMOVED, type Placement } from './pose.js';
 
 /** Images that are learned from, and the groups of them that are left out in turn. */
 const MOST_IMAGES = 200;
@@ -43,7 +43,12 @@ function varianceOf(examples: readonly Float32Array[]): number {
 }
 
 /** The images in a common pose, unless they are of a surface that has no layout. */
-async function posesOf(backend: Backend, images: readonly Raster[], frame: Size, signal?: AbortSignal) {
+async function posesOf(
+  backend: Backend,
+  images: readonly Raster[],
+  frame: Size,
+  signal?: AbortSignal,
+): Promise<{ poseTemplate?: Raster; placements: Placement[] }> {
   const { poser, placements } = await learnPoser(backend, images, thumbnailSize(frame), signal);
   const views = await mapFew(images, (image, i) => poser.view(image, placements[i]), signal);
   const explained = 1 - varianceOf(views) / mean(views.map((view) => dot(view, view) / view.length));

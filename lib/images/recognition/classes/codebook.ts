@@ -1,12 +1,8 @@
 // How a classifier sees an image: by how well each of many small parts matches, in each of a few regions.
 import type { NdArray } from '../../../files/npy.js';
 import type { ImageSource, Size } from '../../image.js';
-import type { Stroke } from '../../render/sketch.js';
 import type { Extractor } from '../extractor.js';
-import { FEATURES } from '../features.js';
 import type { Matcher } from '../matchers.js';
-import { STRIDE } from '../../kernels/types.js';
-import { strokesOf } from '../../render/sketch.js';
 
 /** A box's centre and sides, as shares of the image's sides. */
 export interface Spot extends Size {
@@ -29,7 +25,7 @@ export interface Codebook {
   readonly regions: number;
   /** Whether the scores, once centred, are scaled to unit length. */
   readonly isUnit: boolean;
-  /** The frame of a part's strokes. */
+  /** The frame of a part's sketch. */
   readonly sketchSize: Size;
   /** `first` is the place of images[0] in the caller's list, for naming it. */
   encode(
@@ -38,20 +34,7 @@ export interface Codebook {
     first: number,
     mirror: boolean,
   ): Promise<Encoded>;
-  /** The wavelets that a part wants to see. A part of plain pixels has none. */
-  strokesOf(part: number): Stroke[];
+  /** A part's strongest wavelets, for its sketch. A part of plain pixels has none. */
+  termsOf(part: number): Matcher;
   entries(): Record<string, NdArray>;
-}
-
-/** The strokes of a part's positive terms. */
-export function strokesOfTerms(terms: Matcher): Stroke[] {
-  const marks = terms
-    .filter(({ weight }) => weight > 0)
-    .map(({ channel, row, column, weight }) => ({
-      filter: channel,
-      y: (row + 0.5) * STRIDE - 0.5,
-      x: (column + 0.5) * STRIDE - 0.5,
-      amplitude: weight * FEATURES.bandOf(channel).half ** 1.5,
-    }));
-  return strokesOf(marks, FEATURES);
 }

@@ -9,14 +9,13 @@ import { standardize, VARIANCE } from '../../frame/stack.js';
 import { fewOf, planesOf, type ImageSource, type Raster, type Size } from '../../image.js';
 import { resize } from '../../kernels/resize.js';
 import { STRIDE, type Cells, type Maps } from '../../kernels/types.js';
-import type { Stroke } from '../../render/sketch.js';
 import { evenOrientations, mirrorEvenChannel } from '../coarse.js';
 import type { Extractor } from '../extractor.js';
 import { CHANNELS } from '../features.js';
-import { termAt } from '../matchers.js';
+import { termAt, type Matcher } from '../matchers.js';
 import { boxAt } from '../warp.js';
 import { windowSize, type WindowShape } from '../whitening.js';
-import { strokesOfTerms, type Codebook, type Encoded, type Spot } from './codebook.js';
+import type { Codebook, Encoded, Spot } from './codebook.js';
 import { Layer, placesOf, REGIONS } from './layer.js';
 
 // These were chosen on the training half of the animal faces, each image left out in turn.
@@ -211,7 +210,7 @@ export class Layers implements Codebook {
     return (image, parts) => Promise.resolve(parts.map((part) => spotOf(image, part)));
   }
 
-  strokesOf(part: number): Stroke[] {
+  termsOf(part: number): Matcher {
     const { layer, direction } = this.#find(part);
     const { shape, projection } = this.layers[layer];
     if (shape !== WAVELETS) return [];
@@ -220,11 +219,9 @@ export class Layers implements Codebook {
     const strongest = range(weights.length)
       .sort((a, b) => weights[b] - weights[a])
       .slice(0, STROKES);
-    return strokesOfTerms(
-      strongest
-        .map((place) => termAt(place, shape.side, shape.channels, weights[place]))
-        .map((term) => ({ ...term, channel: 2 * term.channel })),
-    );
+    return strongest
+      .map((place) => termAt(place, shape.side, shape.channels, weights[place]))
+      .map((term) => ({ ...term, channel: 2 * term.channel }));
   }
 
   #find(part: number): { layer: number; direction: Float32Array } {

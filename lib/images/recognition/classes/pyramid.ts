@@ -6,13 +6,12 @@ import type { NdArray } from '../../../files/npy.js';
 import type { ImageSource, Size } from '../../image.js';
 import type { Backend } from '../../kernels/backend.js';
 import { STRIDE, type Anchors, type Cells, type Maps, type Matchers } from '../../kernels/types.js';
-import type { Stroke } from '../../render/sketch.js';
 import { PART } from '../background.js';
 import type { Extractor } from '../extractor.js';
 import { CHANNELS, mapsOf, mirrored, volumeOf } from '../features.js';
-import { pack, unpack } from '../matchers.js';
+import { pack, unpack, type Matcher } from '../matchers.js';
 import { featuresOf } from '../scenes.js';
-import { strokesOfTerms, type Codebook, type Encoded, type Spot } from './codebook.js';
+import type { Codebook, Encoded, Spot } from './codebook.js';
 
 const FINEST = 4;
 const REGIONS = 1 + 4 + 16;
@@ -109,8 +108,8 @@ export class SparseParts implements Codebook {
     };
   }
 
-  strokesOf(part: number): Stroke[] {
-    return strokesOfTerms(unpack(this.matchers, part));
+  termsOf(part: number): Matcher {
+    return unpack(this.matchers, part);
   }
 
   async #locate(backend: Backend, maps: Maps, parts: readonly number[]): Promise<Spot[]> {

@@ -1,19 +1,19 @@
 // Sorts images into clusters. It loads none of the code that learns templates.
 import type * as z from 'zod/mini';
-import { range } from '../../core/arrays.js';
-import { Draws } from '../../core/draws.js';
-import { OptionError } from '../../core/errors.js';
-import { limits } from '../../core/limits.js';
-import { checkOptions, runShape, whole, type RunOptions } from '../../core/options.js';
-import { abortable } from '../../core/tasks.js';
-import { medianSize } from '../frame/stack.js';
-import { checkImages, named, type ImageSource } from '../image.js';
-import type { Backend } from '../kernels/backend.js';
-import { openBackend } from '../kernels/open.js';
-import { Extractor } from '../recognition/extractor.js';
-import { workingSize } from '../recognition/features.js';
-import { assign, learnMixture, type Membership, type Mixture } from '../recognition/groups/mixture.js';
-import { featuresOf, mapFeatures } from '../recognition/scenes.js';
+import { range } from '../../../core/arrays.js';
+import { Draws } from '../../../core/draws.js';
+import { OptionError } from '../../../core/errors.js';
+import { limits } from '../../../core/limits.js';
+import { checkOptions, runShape, whole, type RunOptions } from '../../../core/options.js';
+import { abortable } from '../../../core/tasks.js';
+import { medianSize } from '../../frame/stack.js';
+import { checkImages, named, type ImageSource } from '../../image.js';
+import type { Backend } from '../../kernels/backend.js';
+import { openBackend } from '../../kernels/open.js';
+import { Extractor } from '../../recognition/extractor.js';
+import { workingSize } from '../../recognition/features.js';
+import { assign, learnMixture, type Membership, type Mixture } from '../../recognition/groups/mixture.js';
+import { featuresOf, mapFeatures } from '../../recognition/scenes.js';
 
 export interface LabelOptions extends RunOptions {
   /** The number of clusters. */

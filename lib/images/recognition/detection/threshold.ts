@@ -1,8 +1,8 @@
 // The score that a detection needs by default. Scores on clutter have deviation 1, so if they were Gaussian
 // the best of n poses would be about sqrt(2 ln n). Real scenes have heavier tails, and so need a multiple of that.
-import { clamp } from '../../core/arrays.js';
-import type { Size } from '../image.js';
-import { STRIDE } from '../kernels/types.js';
+import { clamp } from '../../../core/arrays.js';
+import type { Size } from '../../image.js';
+import { STRIDE } from '../../kernels/types.js';
 import type { Query } from './query.js';
 
 /** The multiple that unrelated photographs stay under. */

@@ -1,11 +1,12 @@
-import { checkOptions, runShape, type RunOptions } from '../../core/options.js';
-import type { StoredModel } from '../../files/stored-model.js';
-import { standardize } from '../frame/stack.js';
-import { checkImages, rasterOf, type ImageSource } from '../image.js';
-import { openBackend } from '../kernels/open.js';
-import { crop } from '../recognition/warp.js';
-import { drawOverlay, type Mark } from '../render/overlay.js';
+import { checkOptions, runShape, type RunOptions } from '../../../core/options.js';
+import type { StoredModel } from '../../../files/stored-model.js';
+import { standardize } from '../../frame/stack.js';
+import { checkImages, rasterOf, type ImageSource } from '../../image.js';
+import { openBackend } from '../../kernels/open.js';
+import { crop } from '../../recognition/warp.js';
+import { drawOverlay, type Mark } from '../../render/overlay.js';
 import { templatesOf, type Detection } from './detect.js';
+import { photoOf } from './photo.js';
 
 /** The image with each detection's box, score and deformed sketch, as a PNG file's bytes. */
 export async function drawDetections(
@@ -30,5 +31,5 @@ export async function drawDetections(
       });
     }
   }
-  return drawOverlay(image, marks);
+  return drawOverlay(await photoOf(image), marks);
 }

@@ -1,6 +1,6 @@
 // How much boxes cover one another, and which boxes are near enough to do so.
-import { clamp } from '../../core/arrays.js';
-import { turn, type Box } from './warp.js';
+import { clamp } from '../../../core/arrays.js';
+import { turn, type Box } from '../warp.js';
 
 export interface ScoredBox extends Box {
   score: number;

@@ -1,14 +1,14 @@
 // Two matches may overlap, as two parts in a heap do, but an edge in the scene speaks for only one of them.
 // A match's evidence is what the edges at each place and orientation add to its score.
-import { ORIENTATIONS } from '../frame/taps.js';
-import type { Raster } from '../image.js';
-import { STRIDE, type Maps } from '../kernels/types.js';
-import type { Detector } from './detector.js';
-import type { Extractor } from './extractor.js';
-import { CHANNELS, turnedChannel } from './features.js';
-import { TURN } from './matchers.js';
+import { ORIENTATIONS } from '../../frame/taps.js';
+import type { Raster } from '../../image.js';
+import { STRIDE, type Maps } from '../../kernels/types.js';
+import type { Detector } from '../detector.js';
+import type { Extractor } from '../extractor.js';
+import { CHANNELS, turnedChannel } from '../features.js';
+import { TURN } from '../matchers.js';
 import { BoxIndex, overlap, type ScoredBox } from './overlap.js';
-import { turn, type Box } from './warp.js';
+import { turn, type Box } from '../warp.js';
 
 export interface Match extends ScoredBox {
   detector: Detector;

@@ -1,23 +1,23 @@
-import { isConstant, rows } from '../../core/arrays.js';
-import { Draws } from '../../core/draws.js';
-import { InputError } from '../../core/errors.js';
-import { limits } from '../../core/limits.js';
-import { checkOptions, warn, whole } from '../../core/options.js';
-import { abortable } from '../../core/tasks.js';
-import type { Archive } from '../../files/archive.js';
-import { medianSize, stackImages } from '../frame/stack.js';
-import { checkImages, named, type ImageSource, type Size } from '../image.js';
-import { openBackend } from '../kernels/open.js';
-import { STRIDE } from '../kernels/types.js';
-import { PART } from '../recognition/background.js';
-import { Extractor } from '../recognition/extractor.js';
-import { cellsOf, workingSize } from '../recognition/features.js';
-import { assign, learnParts } from '../recognition/groups/parts.js';
-import { boxAt, crop } from '../recognition/warp.js';
-import { learnAs, settle, sparseShape, type SparseOptions } from './learn.js';
-import { sizeBetween } from './settings.js';
-import type { SparseModel } from './sparse.js';
-import { readTemplates, TemplateSet } from './templates.js';
+import { isConstant, rows } from '../../../core/arrays.js';
+import { Draws } from '../../../core/draws.js';
+import { InputError } from '../../../core/errors.js';
+import { limits } from '../../../core/limits.js';
+import { checkOptions, warn, whole } from '../../../core/options.js';
+import { abortable } from '../../../core/tasks.js';
+import type { Archive } from '../../../files/archive.js';
+import { medianSize, stackImages } from '../../frame/stack.js';
+import { checkImages, named, type ImageSource, type Size } from '../../image.js';
+import { openBackend } from '../../kernels/open.js';
+import { STRIDE } from '../../kernels/types.js';
+import { PART } from '../../recognition/background.js';
+import { Extractor } from '../../recognition/extractor.js';
+import { cellsOf, workingSize } from '../../recognition/features.js';
+import { assign, learnParts } from '../../recognition/groups/parts.js';
+import { boxAt, crop } from '../../recognition/warp.js';
+import { learnAs, settle, sparseShape, type SparseOptions } from '../learn.js';
+import { sizeBetween } from '../settings.js';
+import type { SparseModel } from '../sparse.js';
+import { readTemplates, TemplateSet } from '../templates.js';
 
 export interface CodebookOptions extends SparseOptions {
   /** The number of parts. */
@@ -70,7 +70,8 @@ export async function codebook(
   checkOptions({ ...sparseShape, ...sceneShape, k: whole(1, limits.parts) }, options, ['k']);
   checkImages(images);
   const { k, onProgress, ...rest } = options;
-  const [size, square] = [sceneSize(images, options.size), { width: PART_SIDE, height: PART_SIDE }];
+  const size = sceneSize(images, options.size);
+  const square = { width: PART_SIDE, height: PART_SIDE };
   const learning = { ...rest, wavelets: options.wavelets ?? 40, size: square, published: true };
   const { sourceSize } = settle(images, learning);
   const side = (own: number, scene: number): number => Math.max(1, Math.round((PART_SIDE * own) / scene));

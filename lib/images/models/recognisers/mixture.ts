@@ -1,24 +1,24 @@
-import { range } from '../../core/arrays.js';
-import { checkOptions, flag, runShape, type RunOptions } from '../../core/options.js';
-import { abortable } from '../../core/tasks.js';
-import type { Archive } from '../../files/archive.js';
-import type { NdArray } from '../../files/npy.js';
-import { checkImages, named, nameOf, type ImageSource, type Size } from '../image.js';
-import { openBackend } from '../kernels/open.js';
-import { Extractor } from '../recognition/extractor.js';
-import { cellsOf, workingSize } from '../recognition/features.js';
-import { homesOf } from '../recognition/groups/deformable.js';
-import { FIRST_RECIPE, gridOf, RECIPE } from '../recognition/groups/descriptors.js';
-import { assign, type Mixture } from '../recognition/groups/mixture.js';
-import { mapFeatures } from '../recognition/scenes.js';
-import { boxAt } from '../recognition/warp.js';
-import { windowSize } from '../recognition/whitening.js';
-import type { Labelled } from './base.js';
+import { range } from '../../../core/arrays.js';
+import { checkOptions, flag, runShape, type RunOptions } from '../../../core/options.js';
+import { abortable } from '../../../core/tasks.js';
+import type { Archive } from '../../../files/archive.js';
+import type { NdArray } from '../../../files/npy.js';
+import { checkImages, named, nameOf, type ImageSource, type Size } from '../../image.js';
+import { openBackend } from '../../kernels/open.js';
+import { Extractor } from '../../recognition/extractor.js';
+import { cellsOf, workingSize } from '../../recognition/features.js';
+import { homesOf } from '../../recognition/groups/deformable.js';
+import { FIRST_RECIPE, gridOf, RECIPE } from '../../recognition/groups/descriptors.js';
+import { assign, type Mixture } from '../../recognition/groups/mixture.js';
+import { mapFeatures } from '../../recognition/scenes.js';
+import { boxAt } from '../../recognition/warp.js';
+import { windowSize } from '../../recognition/whitening.js';
+import type { Labelled } from '../base.js';
 import { checkClustering, sort, type Assignment, type LabelOptions } from './labels.js';
-import { learnAs, settle, sparseShape, type SparseOptions } from './learn.js';
-import { cutOut } from './pattern.js';
-import type { SparseModel } from './sparse.js';
-import { readTemplates, TemplateSet } from './templates.js';
+import { learnAs, settle, sparseShape, type SparseOptions } from '../learn.js';
+import { cutOut } from '../pattern.js';
+import type { SparseModel } from '../sparse.js';
+import { readTemplates, TemplateSet } from '../templates.js';
 
 export interface ClusterOptions extends SparseOptions, LabelOptions {
   /** Align each cluster's images before its template is learned. They are mirrored in any case. */

@@ -1,17 +1,17 @@
 // Finds each image's pose by EM. No image is posed by a template that it helped to make, since it
 // would only find itself where it already is.
-import { argmax, median, range } from '../../core/arrays.js';
-import type { Draws } from '../../core/draws.js';
-import { mapFew } from '../../core/map-few.js';
-import type { RunOptions } from '../../core/options.js';
-import type { Raster, Size } from '../image.js';
-import { detectorOf, QUICK, THOROUGH, weightsFor } from './detector.js';
-import type { Extractor } from './extractor.js';
-import { meanOf } from './features.js';
+import { argmax, median, range } from '../../../core/arrays.js';
+import type { Draws } from '../../../core/draws.js';
+import { mapFew } from '../../../core/map-few.js';
+import type { RunOptions } from '../../../core/options.js';
+import type { Raster, Size } from '../../image.js';
+import { detectorOf, QUICK, THOROUGH, weightsFor } from '../detector.js';
+import type { Extractor } from '../extractor.js';
+import { meanOf } from '../features.js';
 import { findBest } from './find.js';
 import type { ScoredBox } from './overlap.js';
 import { queryOf, type Poses } from './query.js';
-import { boxAt, turn, type Box } from './warp.js';
+import { boxAt, turn, type Box } from '../warp.js';
 
 /** Images that the template is learned from. The rest are posed once, at the end. */
 const SAMPLE = 48;

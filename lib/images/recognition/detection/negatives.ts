@@ -1,18 +1,18 @@
 // Tunes a template's weights against the places where it is most tempted in images without the pattern.
-import { dot, extent, range, scale } from '../../core/arrays.js';
-import type { Draws } from '../../core/draws.js';
-import type { RunOptions } from '../../core/options.js';
-import type { ImageSource } from '../image.js';
-import { rowProducts, times } from '../kernels/algebra.js';
-import type { Maps } from '../kernels/types.js';
-import { detectorOf, effortFor, QUICK, standardized, weightsFor, whitened } from './detector.js';
-import type { Extractor } from './extractor.js';
-import { countOf, joinMaps, mapsOf, meanOf, volumeOf } from './features.js';
+import { dot, extent, range, scale } from '../../../core/arrays.js';
+import type { Draws } from '../../../core/draws.js';
+import type { RunOptions } from '../../../core/options.js';
+import type { ImageSource } from '../../image.js';
+import { rowProducts, times } from '../../kernels/algebra.js';
+import type { Maps } from '../../kernels/types.js';
+import { detectorOf, effortFor, QUICK, standardized, weightsFor, whitened } from '../detector.js';
+import type { Extractor } from '../extractor.js';
+import { countOf, joinMaps, mapsOf, meanOf, volumeOf } from '../features.js';
 import { findBest } from './find.js';
-import { fitMargins } from './margin.js';
-import { profileOf, unseenScore, type Tuned } from './pattern.js';
+import { fitMargins } from '../margin.js';
+import { profileOf, unseenScore, type Tuned } from '../pattern.js';
 import { queryOf, type Poses } from './query.js';
-import { eachScene } from './scenes.js';
+import { eachScene } from '../scenes.js';
 
 const ROUNDS = 2;
 const ITERATIONS = 25;
@@ -60,7 +60,8 @@ export async function tune(
       return boxes.length > 0 ? [await extractor.ofBoxes([{ image, boxes }], query.detector.size)] : [];
     });
     examples = await joinMaps([examples, ...found.flat()]);
-    const [plus, minus] = [countOf(positives), countOf(examples) - countOf(positives)];
+    const plus = countOf(positives);
+    const minus = countOf(examples) - countOf(positives);
     if (minus === 0) break;
 
     const typical = mapsOf(positives, 0);

@@ -1,16 +1,16 @@
-import { range } from '../../core/arrays.js';
-import { Draws } from '../../core/draws.js';
-import { describe, UsageError } from '../../core/errors.js';
-import { limits } from '../../core/limits.js';
-import { checkRoom } from '../../core/memory.js';
-import { checkOptions, isList, runShape, whole, type RunOptions } from '../../core/options.js';
-import { abortable } from '../../core/tasks.js';
-import { checkImages, named, type ImageSource, type Size } from '../image.js';
-import { openBackend } from '../kernels/open.js';
-import { Extractor } from '../recognition/extractor.js';
-import { learnAndScore } from '../recognition/classes/examples.js';
-import { REGIONS } from '../recognition/classes/layer.js';
-import { fitClassifier } from '../recognition/classes/ridge.js';
+import { range } from '../../../core/arrays.js';
+import { Draws } from '../../../core/draws.js';
+import { describe, UsageError } from '../../../core/errors.js';
+import { limits } from '../../../core/limits.js';
+import { checkRoom } from '../../../core/memory.js';
+import { checkOptions, isList, runShape, whole, type RunOptions } from '../../../core/options.js';
+import { abortable } from '../../../core/tasks.js';
+import { checkImages, named, type ImageSource, type Size } from '../../image.js';
+import { openBackend } from '../../kernels/open.js';
+import { Extractor } from '../../recognition/extractor.js';
+import { learnAndScore } from '../../recognition/classes/examples.js';
+import { REGIONS } from '../../recognition/classes/layer.js';
+import { fitClassifier } from '../../recognition/classes/ridge.js';
 import { ClassifierModel } from './classifier.js';
 import { sceneShape, sceneSize } from './codebook.js';
 
@@ -48,7 +48,8 @@ export async function train(
 ): Promise<ClassifierModel> {
   checkOptions({ ...runShape, ...sceneShape, templates: whole(1, limits.parts) }, options);
   checkClasses(classes);
-  const [names, groups] = [Object.keys(classes), Object.values(classes)];
+  const names = Object.keys(classes);
+  const groups = Object.values(classes);
   checkImages(groups.flat());
   const images = groups.flat().map(named);
   const { seed = 0, signal } = options;

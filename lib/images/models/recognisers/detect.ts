@@ -1,7 +1,7 @@
-import { range } from '../../core/arrays.js';
-import { OptionError } from '../../core/errors.js';
-import { limits } from '../../core/limits.js';
-import { mapFew } from '../../core/map-few.js';
+import { range } from '../../../core/arrays.js';
+import { OptionError } from '../../../core/errors.js';
+import { limits } from '../../../core/limits.js';
+import { mapFew } from '../../../core/map-few.js';
 import {
   between,
   checkOptions,
@@ -10,23 +10,23 @@ import {
   warn,
   whole,
   type RunOptions,
-} from '../../core/options.js';
-import { abortable } from '../../core/tasks.js';
-import { checkModels, type StoredModel } from '../../files/stored-model.js';
-import { checkImages, nameOf, sizeText, type ImageSource, type Size } from '../image.js';
-import type { Backend } from '../kernels/backend.js';
-import { openBackend } from '../kernels/open.js';
-import type { Detector } from '../recognition/detector.js';
-import { Extractor } from '../recognition/extractor.js';
-import { workingSize } from '../recognition/features.js';
-import { findAll, type Finding } from '../recognition/find.js';
-import type { ScoredBox } from '../recognition/overlap.js';
-import { detectorFor, unseenScore, type Pattern } from '../recognition/pattern.js';
-import { canShow, isFullTurn, queryOf, type Query } from '../recognition/query.js';
-import { eachScene } from '../recognition/scenes.js';
-import { withDefaultThreshold } from '../recognition/threshold.js';
-import type { ImageModel } from './model.js';
-import { posesFor, turnShape, type TurnOptions } from './pattern.js';
+} from '../../../core/options.js';
+import { abortable } from '../../../core/tasks.js';
+import { checkModels, type StoredModel } from '../../../files/stored-model.js';
+import { checkImages, nameOf, sizeText, type ImageSource, type Size } from '../../image.js';
+import type { Backend } from '../../kernels/backend.js';
+import { openBackend } from '../../kernels/open.js';
+import type { Detector } from '../../recognition/detector.js';
+import { Extractor } from '../../recognition/extractor.js';
+import { workingSize } from '../../recognition/features.js';
+import { findAll, type Finding } from '../../recognition/detection/find.js';
+import type { ScoredBox } from '../../recognition/detection/overlap.js';
+import { detectorFor, unseenScore, type Pattern } from '../../recognition/pattern.js';
+import { canShow, isFullTurn, queryOf, type Query } from '../../recognition/detection/query.js';
+import { eachScene } from '../../recognition/scenes.js';
+import { withDefaultThreshold } from '../../recognition/detection/threshold.js';
+import type { ImageModel } from '../model.js';
+import { posesFor, turnShape, type TurnOptions } from '../pattern.js';
 
 export interface DetectOptions extends TurnOptions, RunOptions {
   /** The lowest score that counts. Default: set by the negatives, or else by clutter and the size of the search. */

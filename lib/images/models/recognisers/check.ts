@@ -1,16 +1,17 @@
-import { extent } from '../../core/arrays.js';
-import { UsageError } from '../../core/errors.js';
-import { mapFew } from '../../core/map-few.js';
-import { checkRoom } from '../../core/memory.js';
-import { between, checkOptions, flag, runShape, type RunOptions } from '../../core/options.js';
-import { abortable } from '../../core/tasks.js';
-import { checkImages, fewOf, nameOf, type ImageSource, type Raster } from '../image.js';
-import { openBackend } from '../kernels/open.js';
-import { Checker, inImage } from '../recognition/checks/checker.js';
-import { regionsOf, thresholdFor, type Region } from '../recognition/checks/verdict.js';
-import { Extractor } from '../recognition/extractor.js';
-import { drawOverlay } from '../render/overlay.js';
-import type { ImageModel } from './model.js';
+import { extent } from '../../../core/arrays.js';
+import { UsageError } from '../../../core/errors.js';
+import { mapFew } from '../../../core/map-few.js';
+import { checkRoom } from '../../../core/memory.js';
+import { between, checkOptions, flag, runShape, type RunOptions } from '../../../core/options.js';
+import { abortable } from '../../../core/tasks.js';
+import { checkImages, fewOf, nameOf, type ImageSource, type Raster } from '../../image.js';
+import { openBackend } from '../../kernels/open.js';
+import { Checker, inImage } from '../../recognition/checks/checker.js';
+import { regionsOf, thresholdFor, type Region } from '../../recognition/checks/verdict.js';
+import { Extractor } from '../../recognition/extractor.js';
+import { drawOverlay } from '../../render/overlay.js';
+import type { ImageModel } from '../model.js';
+import { photoOf } from './photo.js';
 
 export interface CheckOptions extends RunOptions {
   /** The share of good images that may fail. Default 0.05. */
@@ -91,5 +92,5 @@ export async function drawCheck(
     score: anomaly,
   }));
   const heat = map?.data.map((anomaly) => (anomaly / threshold - HEAT.cold) / (HEAT.hot - HEAT.cold));
-  return drawOverlay(image, marks, heat);
+  return drawOverlay(await photoOf(image), marks, heat);
 }

@@ -1,25 +1,28 @@
 import * as z from 'zod/mini';
-import { range } from '../../core/arrays.js';
-import { limits } from '../../core/limits.js';
-import { mapFew } from '../../core/map-few.js';
-import { checkOptions, flag, runShape, whole, type RunOptions } from '../../core/options.js';
-import { abortable } from '../../core/tasks.js';
-import { encodeArchive, type Archive } from '../../files/archive.js';
-import { checkImages, nameOf, type ImageSource, type Size } from '../image.js';
-import { openBackend } from '../kernels/open.js';
-import { STRIDE } from '../kernels/types.js';
-import type { Codebook } from '../recognition/classes/codebook.js';
-import { Layers } from '../recognition/classes/layers.js';
-import { judge, linearEntries, readLinear, votesFor, type Linear } from '../recognition/classes/linear.js';
-import { areKnown, noveltyEntries, readNovelty, type Novelty } from '../recognition/classes/novelty.js';
-import { SparseParts } from '../recognition/classes/pyramid.js';
-import { probabilitiesOf, type Classifier } from '../recognition/classes/ridge.js';
-import { Extractor } from '../recognition/extractor.js';
-import { mapRuns } from '../recognition/scenes.js';
-import { drawOverlay } from '../render/overlay.js';
-import { drawSketches } from '../render/sketch.js';
-import { SketchedModel, type Labelled } from './base.js';
+import { range } from '../../../core/arrays.js';
+import { limits } from '../../../core/limits.js';
+import { mapFew } from '../../../core/map-few.js';
+import { checkOptions, flag, runShape, whole, type RunOptions } from '../../../core/options.js';
+import { abortable } from '../../../core/tasks.js';
+import { encodeArchive, type Archive } from '../../../files/archive.js';
+import { checkImages, nameOf, type ImageSource, type Size } from '../../image.js';
+import { openBackend } from '../../kernels/open.js';
+import { STRIDE } from '../../kernels/types.js';
+import type { Codebook } from '../../recognition/classes/codebook.js';
+import { Layers } from '../../recognition/classes/layers.js';
+import { judge, linearEntries, readLinear, votesFor, type Linear } from '../../recognition/classes/linear.js';
+import { areKnown, noveltyEntries, readNovelty, type Novelty } from '../../recognition/classes/novelty.js';
+import { SparseParts } from '../../recognition/classes/pyramid.js';
+import { probabilitiesOf, type Classifier } from '../../recognition/classes/ridge.js';
+import { Extractor } from '../../recognition/extractor.js';
+import { FEATURES } from '../../recognition/features.js';
+import type { Matcher } from '../../recognition/matchers.js';
+import { mapRuns } from '../../recognition/scenes.js';
+import { drawOverlay } from '../../render/overlay.js';
+import { drawSketches, strokesOf, type Stroke } from '../../render/sketch.js';
+import { SketchedModel, type Labelled } from '../base.js';
 import { sceneShape } from './codebook.js';
+import { photoOf } from './photo.js';
 
 export interface ClassifyOptions extends RunOptions {
   /** How many templates to list as evidence. Default 3. */
@@ -69,7 +72,18 @@ const summarySchema = z.object({
   validationAccuracy: z.nullable(z.number()),
 });
 
-export const topShape = { top: whole(1, limits.classes) };
+/** The strokes of a part's positive terms. */
+function strokesOfTerms(terms: Matcher): Stroke[] {
+  const marks = terms
+    .filter(({ weight }) => weight > 0)
+    .map(({ channel, row, column, weight }) => ({
+      filter: channel,
+      y: (row + 0.5) * STRIDE - 0.5,
+      x: (column + 0.5) * STRIDE - 0.5,
+      amplitude: weight * FEATURES.bandOf(channel).half ** 1.5,
+    }));
+  return strokesOf(marks, FEATURES);
+}
 
 export class ClassifierModel extends SketchedModel {
   readonly kind = 'classifier';
@@ -117,7 +131,7 @@ export class ClassifierModel extends SketchedModel {
   }
 
   async classify(images: readonly ImageSource[], options: ClassifyOptions = {}): Promise<Classified[]> {
-    checkOptions({ ...runShape, ...topShape, explain: whole(0, limits.parts) }, options);
+    checkOptions({ ...runShape, top: whole(1, limits.classes), explain: whole(0, limits.parts) }, options);
     checkImages(images);
     const { codebook, linear, novelty } = this;
     const { labels, size } = this.settings;
@@ -172,15 +186,15 @@ export class ClassifierModel extends SketchedModel {
     const { codebook } = this;
     const marks = evidence.map((box) => ({
       box: { ...box, angle: 0, flipped: false },
-      sketch: { size: codebook.sketchSize, strokes: codebook.strokesOf(box.template) },
+      sketch: { size: codebook.sketchSize, strokes: strokesOfTerms(codebook.termsOf(box.template)) },
     }));
-    return drawOverlay(image, marks);
+    return drawOverlay(await photoOf(image), marks);
   }
 
   /** The parts that have wavelets, in order, row by row. */
   async sketch(): Promise<Uint8Array> {
     const { codebook } = this;
-    const strokes = await mapFew(range(codebook.parts), (part) => codebook.strokesOf(part));
+    const strokes = await mapFew(range(codebook.parts), (part) => strokesOfTerms(codebook.termsOf(part)));
     const drawn = Math.max(1, strokes.findLastIndex(({ length }) => length > 0) + 1);
     return drawSketches(strokes.slice(0, drawn), codebook.sketchSize);
   }

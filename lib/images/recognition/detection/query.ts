@@ -1,9 +1,9 @@
 // What a search looks for: a detector in all its poses, and the score that a match needs.
-import { range } from '../../core/arrays.js';
-import type { Size } from '../image.js';
-import type { Matchers } from '../kernels/types.js';
-import type { Detector } from './detector.js';
-import { pack, posed, TURN } from './matchers.js';
+import { range } from '../../../core/arrays.js';
+import type { Size } from '../../image.js';
+import type { Matchers } from '../../kernels/types.js';
+import type { Detector } from '../detector.js';
+import { pack, posed, TURN } from '../matchers.js';
 
 export interface Poses {
   /** Of the box, in the image's pixels. */

@@ -1,16 +1,16 @@
 // Tries detectors at every position, size, angle and flip. The image is filtered once for each size,
 // a tile at a time, whatever the number of detectors; turns and flips only rearrange their terms.
-import { clamp } from '../../core/arrays.js';
-import { runs } from '../../core/tasks.js';
-import type { Raster, Size } from '../image.js';
-import { STRIDE, type Anchors } from '../kernels/types.js';
-import { halved } from './coarse.js';
-import type { Extractor } from './extractor.js';
-import { RADIUS } from './features.js';
-import { TURN } from './matchers.js';
+import { clamp } from '../../../core/arrays.js';
+import { runs } from '../../../core/tasks.js';
+import type { Raster, Size } from '../../image.js';
+import { STRIDE, type Anchors } from '../../kernels/types.js';
+import { halved } from '../coarse.js';
+import type { Extractor } from '../extractor.js';
+import { RADIUS } from '../features.js';
+import { TURN } from '../matchers.js';
 import type { ScoredBox } from './overlap.js';
 import { isCoarse, isFullTurn, lowered, OCTAVE, type Query } from './query.js';
-import { boxAt } from './warp.js';
+import { boxAt } from '../warp.js';
 
 /** Cells on a tile's side. */
 const TILE = 160;
