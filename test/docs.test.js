@@ -32,6 +32,7 @@ async function exampleFolder(t) {
     'cat',
     'dog',
     'photos',
+    'line',
     'streets',
     'animals/a',
     'animals/b',
@@ -41,11 +42,14 @@ async function exampleFolder(t) {
     for (const i of [0, 1, 2])
       await writeImages([shoes[(3 * f + i) % shoes.length]], path(folder, `${i}.png`));
   }
+  await writeImages(shoes, path('good/'));
+  await cp(path('cats/0.png'), path('part.png'));
   await sharp(path('cats/0.png')).extend(20).toFile(path('garden.jpg'));
   await cp(path('cats/0.png'), path('torn.png'));
   await writeImages([{ ...shoes[0], data: shoes[0].data.map((_, i) => Number(i < 100)) }], path('tear.png'));
   const model = await learn(shoes, { wavelets: 30 });
   for (const name of ['cat.npz', 'car.npz']) await model.save(path(name));
+  await (await learn(shoes, { wavelets: 30, checks: true })).save(path('bottle.npz'));
   await (await train({ a: shoes.slice(0, 2), b: shoes.slice(2, 4) })).save(path('animals.npz'));
 
   await cp('assets/demo-sst.nc', path('sst.nc'));
