@@ -32,7 +32,8 @@ class Call {
   template <class T>
   std::span<T> array(const char* name, size_t length = kAnyLength) {
     Napi::TypedArrayOf<T> typed = typedArray<T>(name, length);
-    writes_.push_back(typed.Data());
+    // Any two views of one buffer count as the same array.
+    writes_.push_back(reinterpret_cast<const char*>(typed.Data()) - typed.ByteOffset());
     return {static_cast<T*>(pins_.emplace_back(typed).data()), typed.ElementLength()};
   }
 
@@ -65,6 +66,9 @@ class Call {
     if (dispatcher_ != nullptr && dispatcher_ != &found.dispatcher)
       refuse(name, "a handle of the same back end");
     dispatcher_ = &found.dispatcher;
+    // Back ends and banks never change, and an array is known by its values.
+    if constexpr (!std::is_base_of_v<Backend, T> && !std::is_same_v<Bank, T> && !std::is_same_v<Array, T>)
+      writes_.push_back(found.resource.get());
     held_.push_back(found.resource);
     return cast<T>(name, found);
   }

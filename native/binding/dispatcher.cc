@@ -27,6 +27,10 @@ constexpr std::pair<Pace, size_t> kPaceAndFewest[cuda::kStreams] = {{Pace::kQuic
 // After this long without a task, a GPU's spare memory goes back to the driver.
 constexpr std::chrono::seconds kIdle{2};
 
+// The calls that may share the CPU, and how long one has it to itself.
+constexpr size_t kMostCpuCalls = 4;
+constexpr std::chrono::milliseconds kHeadStart{1};
+
 template <class Work>
 std::exception_ptr errorOf(Work work) {
   try {
@@ -85,47 +89,84 @@ Dispatcher& Dispatcher::of(int device) {
     auto* fresh = new Dispatcher(device);
     for (int stream = 0; device > kCpu && stream < cuda::kStreams; ++stream)
       std::thread(&Dispatcher::serveGpu, fresh, stream).detach();
-    if (device <= kCpu) std::thread(&Dispatcher::serveCpu, fresh).detach();
+    if (device <= kCpu) fresh->startCpuThread();
     dispatcher = fresh;
   }
   return *dispatcher;
 }
 
-Dispatcher::Dispatcher(int device) : device_(device), threads_(device > kCpu ? cuda::kStreams : 1) {
-  for (size_t i = 0; i < threads_.size(); ++i)
-    std::tie(threads_[i].pace, threads_[i].fewest) = kPaceAndFewest[i];
+Dispatcher::Dispatcher(int device)
+    : device_(device),
+      threads_(device > kCpu    ? cuda::kStreams
+               : device == kCpu ? kMostCpuCalls
+                                : 1) {
+  for (int stream = 0; device > kCpu && stream < cuda::kStreams; ++stream)
+    std::tie(threads_[stream].pace, threads_[stream].fewest) = kPaceAndFewest[stream];
+}
+
+void Dispatcher::startCpuThread() {
+  std::thread(&Dispatcher::serveCpu, this, std::ref(threads_[threadsStarted_])).detach();
+  ++threadsStarted_;
 }
 
 void Dispatcher::post(std::unique_ptr<Task> task) {
   if (device_ <= kCpu) task->pace = Pace::kQuick;
-  std::unique_lock lock(mutex_);
+  const std::lock_guard lock(mutex_);
   queue_.push_back(std::move(task));
+  summon(queue_.back()->pace);
+}
+
+// Gets one more thread to look at the queue, if there is one to be had.
+void Dispatcher::summon(Pace pace) {
   for (Thread& thread : threads_) {
-    if (thread.pace != queue_.back()->pace || !isWorthWaking(thread)) continue;
+    if (thread.pace != pace || !isWorthWaking(thread)) continue;
     thread.idle = false;
-    lock.unlock();
     return thread.wake.notify_one();
   }
+  // If the system has no room for it, the task just waits longer.
+  if (device_ <= kCpu && threadsStarted_ < threads_.size()) errorOf([this] { startCpuThread(); });
 }
 
 bool Dispatcher::isWorthWaking(const Thread& thread) const {
   const auto isOwn = [&](const auto& task) { return task->pace == thread.pace; };
+  if (thread.fewest == 1 && thread.idle) return std::ranges::any_of(queue_, isOwn);
   return thread.idle && static_cast<size_t>(std::ranges::count_if(queue_, isOwn)) >= thread.fewest;
 }
 
-void Dispatcher::serveCpu() {
-  Thread& thread = threads_.front();
+void Dispatcher::serveCpu(Thread& thread) {
+  std::unique_lock lock(mutex_);
   for (;;) {
-    std::unique_lock lock(mutex_);
-    while (queue_.empty()) {
+    const bool early = roundsStarted_ > roundsEnded_ && cpu::Clock::now() < latestStart_ + kHeadStart;
+    Tasks tasks = early ? Tasks() : take(thread, 1);
+    if (tasks.empty()) {
       thread.idle = true;
-      thread.wake.wait(lock);
+      if (early && !queue_.empty())
+        thread.wake.wait_until(lock, latestStart_ + kHeadStart);
+      else
+        thread.wake.wait(lock);
+      thread.idle = false;
+      continue;
     }
-    thread.idle = false;
-    const std::unique_ptr<Task> task = std::move(queue_.front());
-    queue_.pop_front();
+    ++roundsStarted_;
+    latestStart_ = cpu::Clock::now();
+    if (!queue_.empty()) summon(Pace::kQuick);
     lock.unlock();
-    task->finish(errorOf([&] { task->run(); }));
+    const std::exception_ptr error = errorOf([&] {
+      const cpu::Turns::Seat seat(turns_);
+      tasks.front()->run();
+    });
+    // The reply comes after this, or the caller's next task would go to another thread, whose caches are
+    // cold.
+    lock.lock();
+    ++roundsEnded_;
+    thread.reads.clear();
+    thread.writes.clear();
+    thread.idle = true;
+    lock.unlock();
+    tasks.front()->finish(error);
+    tasks.clear();
+    lock.lock();
+    thread.idle = false;
   }
 }
 
@@ -137,7 +178,7 @@ void Dispatcher::serveGpu(int stream) {
   Thread& thread = threads_[stream];
   std::unique_lock lock(mutex_);
   for (uint64_t roundsAtRelease = 0;;) {
-    Tasks tasks = takeRound(thread);
+    Tasks tasks = take(thread, kLargestRound);
     if (!tasks.empty()) {
       ++roundsStarted_;
       lock.unlock();
@@ -167,12 +208,12 @@ void Dispatcher::serveGpu(int stream) {
 }
 
 // The waiting tasks of a thread's pace that depend on no other, unless they are too few.
-Dispatcher::Tasks Dispatcher::takeRound(Thread& thread) {
+Dispatcher::Tasks Dispatcher::take(Thread& thread, size_t most) {
   if (queue_.size() < thread.fewest) return {};
   Claims claims;
   for (const Thread& other : threads_) claims.add(other.reads, other.writes);
   std::vector<size_t> ready;
-  for (size_t i = 0; i < queue_.size() && ready.size() < kLargestRound; ++i) {
+  for (size_t i = 0; i < queue_.size() && ready.size() < most; ++i) {
     const Task& task = *queue_[i];
     if (task.pace == thread.pace && !claims.block(task)) ready.push_back(i);
     claims.add(task.reads, task.writes);
@@ -184,7 +225,11 @@ Dispatcher::Tasks Dispatcher::takeRound(Thread& thread) {
     thread.reads.insert(thread.reads.end(), task.reads.begin(), task.reads.end());
     thread.writes.insert(thread.writes.end(), task.writes.begin(), task.writes.end());
   }
-  std::erase(queue_, nullptr);
+  // The first is the usual case, and the queue may be long.
+  if (ready.back() == 0)
+    queue_.pop_front();
+  else
+    std::erase(queue_, nullptr);
   return tasks;
 }
 

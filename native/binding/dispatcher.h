@@ -1,8 +1,9 @@
 // The threads that own a processor, shared by every JavaScript thread.
 //
-// The CPU has one, which runs tasks in the order that they came; a batch's threads each have a lane of their
-// own. A GPU has one for each stream. It takes all the tasks that are waiting, as a round that shares its
-// launches and its one wait. Tasks that use the same arrays keep their order.
+// The CPU's start tasks in the order that they came, and one beside another only if that is taking long,
+// after which the two take turns. A batch's threads each have a lane of their own, with one thread. A GPU has
+// one for each stream. It takes all the tasks that are waiting, as a round that shares its launches and its
+// one wait. Everywhere, tasks that use the same arrays keep their order.
 #pragma once
 
 #include <condition_variable>
@@ -12,6 +13,8 @@
 #include <memory>
 #include <mutex>
 #include <vector>
+
+#include "cpu/turns.h"
 
 namespace sf {
 
@@ -54,15 +57,20 @@ class Dispatcher {
   };
 
   explicit Dispatcher(int device);
-  [[noreturn]] void serveCpu();
+  [[noreturn]] void serveCpu(Thread& thread);
+  void startCpuThread();
   [[noreturn]] void serveGpu(int stream);
-  Tasks takeRound(Thread& thread);
+  Tasks take(Thread& thread, size_t most);
+  void summon(Pace pace);
   bool isWorthWaking(const Thread& thread) const;
 
   const int device_;
   std::mutex mutex_;
   std::deque<std::unique_ptr<Task>> queue_;
   std::vector<Thread> threads_;
+  size_t threadsStarted_ = 0;
+  cpu::Turns turns_;
+  cpu::Clock::time_point latestStart_;
   uint64_t roundsStarted_ = 0, roundsEnded_ = 0;
 };
 

@@ -7,8 +7,11 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
+
+#include "cpu/turns.h"
 
 namespace sf::cpu {
 namespace {
@@ -32,6 +35,8 @@ struct Loop {
         const int item = share.next++;
         if (item >= share.end) break;
         try {
+          // The seat lasts as long as an item is unfinished.
+          if (seat != nullptr) seat->awaitTurn();
           if (!failed) work(item);
         } catch (...) {
           if (!failed.exchange(true)) error = std::current_exception();
@@ -47,6 +52,7 @@ struct Loop {
   };
 
   const std::function<void(int)>& work;
+  const Turns::Seat* seat = Turns::Seat::current();
   const int count, threads;
   std::vector<Share> shares;
   std::atomic<int> finished{0};
@@ -67,19 +73,29 @@ class Pool {
   void run(const std::shared_ptr<Loop>& loop) {
     {
       const std::lock_guard lock(mutex_);
-      for (; size_ < loop->threads; ++size_) std::thread(&Pool::serve, this, size_).detach();
+      growTo(loop->threads);
       loop_ = loop;
       ++generation_;
     }
     wake_.notify_all();
     loop->drain(0);
-    for (int tries = 0; loop->finished < loop->count; ++tries) relax(tries);
+    for (int tries = 0; loop->finished < loop->count; ++tries) {
+      if (loop->seat != nullptr) loop->seat->awaitTurn();
+      relax(tries);
+    }
     if (loop->failed) std::rethrow_exception(loop->error);
   }
 
  private:
   // Loops come in bursts, and waking a thread costs more than the shortest of them.
   static constexpr std::chrono::microseconds kLinger{200};
+
+  void growTo(int threads) {
+    try {
+      for (; size_ < threads; ++size_) std::thread(&Pool::serve, this, size_).detach();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the others take its share
+    }
+  }
 
   void serve(int rank) {
     for (unsigned seen = 0;;) {
@@ -108,7 +124,11 @@ class Pool {
 
 void parallelFor(int threads, int count, const std::function<void(int)>& work) {
   if (threads <= 1 || count <= 1) {
-    for (int item = 0; item < count; ++item) work(item);
+    const Turns::Seat* seat = Turns::Seat::current();
+    for (int item = 0; item < count; ++item) {
+      if (seat != nullptr) seat->awaitTurn();
+      work(item);
+    }
     return;
   }
   // Never destroyed: the process may exit while its threads are at work.

@@ -14,8 +14,10 @@ struct DeviceArray : Array {
     else
       device.zero(values.get(), size * sizeof(float));
     floats = {values.get(), size, true};
-    // Not the host's memory, but it should make the garbage collector just as keen.
-    hostBytes = size * sizeof(float);
+    // The collector must still find those that nobody disposes of. But it runs for each 64 MB that it is told
+    // of, and a card has room for many times that.
+    constexpr size_t kDiscount = 16;
+    hostBytes = size * sizeof(float) / kDiscount;
   }
   Buffer<float> values;
 };
