@@ -4,6 +4,7 @@
 // as one call of each kind.
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <vector>

@@ -62,7 +62,7 @@ void packBlocks(ConstBlock gram, std::span<const int> tops, Coupling& coupling, 
   size_t values = 0;
   for (const Strip& strip : strips) values += strip.values.size();
   coupling.blocks.reserve(values);
-  coupling.rowStart = {0};
+  coupling.rowStart.assign(1, 0);
   for (const Strip& strip : strips) {
     for (const int32_t end : strip.ends)
       coupling.rowStart.push_back(end + static_cast<int32_t>(coupling.blockColumn.size()));
