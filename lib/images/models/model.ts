@@ -154,7 +154,7 @@ export abstract class ImageModel extends GenerativeModel {
     });
   }
 
-  /** How well each image matches, at its best warp, in deviations of the score on clutter. Models compare by it. */
+  /** How well each image matches, in deviations of the score on clutter. Models compare by it. */
   async score(images: readonly ImageSource[], options: RunOptions = {}): Promise<number[]> {
     return (await this.evaluate(images, options)).map(({ score }) => score);
   }

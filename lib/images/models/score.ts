@@ -1,4 +1,4 @@
-// How well images match models, each image at its best warp.
+// How well images match models.
 import { argmax, rows } from '../../core/arrays.js';
 import { mapFew } from '../../core/map-few.js';
 import { checkOptions, runShape, type RunOptions } from '../../core/options.js';
@@ -7,13 +7,13 @@ import { checkModels, type StoredModel } from '../../files/stored-model.js';
 import { stackImages } from '../frame/stack.js';
 import { checkImages, sizeText, type ImageSource } from '../image.js';
 import { openBackend } from '../kernels/open.js';
-import type { Windows } from '../kernels/types.js';
+import type { Maps, Windows } from '../kernels/types.js';
 import { fitWarps } from '../morph/correspond.js';
 import { unwarp } from '../morph/deform.js';
 import { MAPS_AT_ONCE, mapsOf } from '../morph/morph.js';
 import { weightsFor } from '../recognition/detector.js';
 import { Extractor } from '../recognition/extractor.js';
-import { joinMaps, mirrored } from '../recognition/features.js';
+import { countOf, joinMaps, mirrored, workingSize } from '../recognition/features.js';
 import { windowsOf } from '../recognition/matchers.js';
 import { settled } from '../recognition/pattern.js';
 import { featuresOfStack } from './learn-morph.js';
@@ -28,57 +28,81 @@ export interface Evaluation {
 
 /** Pixels that are held at once. */
 const RUN_PIXELS = 2 ** 24;
-/** Cells that a template with no warp may slide each way. */
+/** Cells that a template may slide each way when it is not warped. */
 const SLIDE = 2;
-/** Twice that of training images, so that a foreign image is not bent into a match. Chosen on animal faces. */
-const NOISE = 3;
+
+// A supple warp bends any animal's eyes into a cat's, so the warp is stiff, and most of the score is taken
+// without it. Both were chosen on the animal faces' training half.
+const NOISE = 100;
+const WARPED_SHARE = 0.25;
 
 const canScore = (model: StoredModel): model is ImageModel => 'logRatiosOf' in model;
 
-/** The weights that set the model's features against clutter's. With no warp to flip an image, its mirror image too. */
-async function weightsOf({ backend }: Extractor, { morph, pattern }: ImageModel): Promise<Windows> {
-  if (morph)
-    return windowsOf(await weightsFor(backend, morph.features, 'mask' in pattern ? pattern.mask : undefined));
-  const { weights } = await settled(backend, pattern);
-  return windowsOf(await joinMaps([weights, mirrored(weights)]));
+/** A model, with the weights that set its features against clutter's. */
+interface Weighed {
+  model: ImageModel;
+  /** For an image as it is, and for its mirror image. */
+  rigid: Windows;
+  /** For an image in the template's frame. */
+  warped?: Windows;
 }
 
-/** Of one stack of images, for models that share its size and contrast. */
+async function weigh({ backend }: Extractor, model: ImageModel): Promise<Weighed> {
+  const { morph, pattern } = model;
+  const { weights } = await settled(backend, pattern);
+  const mask = 'mask' in pattern ? pattern.mask : undefined;
+  return {
+    model,
+    rigid: windowsOf(await joinMaps([weights, mirrored(weights)])),
+    warped: morph && windowsOf(await weightsFor(backend, morph.features, mask)),
+  };
+}
+
+/** Each image's best score, over the templates and their slides. */
+async function bestScores(
+  { backend }: Extractor,
+  features: Maps,
+  weights: Windows,
+  slide: number,
+): Promise<number[]> {
+  const scores = await backend.scan(features, weights, {
+    top: -slide,
+    left: -slide,
+    height: 2 * slide + 1,
+    width: 2 * slide + 1,
+  });
+  return rows(scores, scores.length / countOf(features)).map((own) => own[argmax(own)]);
+}
+
+/** Of one stack of images, for models that share their sizes and contrast. */
 async function evaluateStack(
   extractor: Extractor,
   stack: Float32Array,
-  models: readonly (readonly [ImageModel, Windows])[],
+  all: readonly Weighed[],
 ): Promise<Evaluation[][]> {
   const { backend, signal } = extractor;
-  const { size } = models[0][0].settings;
-  const count = stack.length / size.width / size.height;
-  using maps = models.some(([{ morph }]) => morph) ? await mapsOf(backend, stack, size, 2) : undefined;
-  const evaluate = async ([model, weights]: readonly [ImageModel, Windows]): Promise<Evaluation[]> => {
-    const warps =
-      maps &&
-      model.morph &&
-      (await fitWarps(backend, maps, model.morph.template, {
+  const { settings } = all[0].model;
+  const { size } = settings;
+  const features = await featuresOfStack(extractor, stack, settings);
+  using maps = all.some(({ warped }) => warped) ? await mapsOf(backend, stack, size, 2) : undefined;
+  const evaluate = async ({ model, rigid, warped }: Weighed): Promise<Evaluation[]> => {
+    let scores = await bestScores(extractor, features, rigid, SLIDE);
+    let framed = stack;
+    if (maps && model.morph && warped) {
+      const warps = await fitWarps(backend, maps, model.morph.template, {
         size,
         views: 2,
         signal,
         noise: NOISE,
-      }));
-    const framed = warps ? await unwarp(backend, stack, size, warps) : stack;
-    const reach = warps ? 0 : SLIDE;
-    const anchors = { top: -reach, left: -reach, height: 2 * reach + 1, width: 2 * reach + 1 };
-    const scores = await backend.scan(
-      await featuresOfStack(extractor, framed, model.settings),
-      weights,
-      anchors,
-    );
+      });
+      framed = await unwarp(backend, stack, size, warps);
+      const bent = await bestScores(extractor, await featuresOfStack(extractor, framed, settings), warped, 0);
+      scores = scores.map((score, i) => score + WARPED_SHARE * (bent[i] - score));
+    }
     using images = await backend.upload(framed);
-    const logRatios = await model.logRatiosOf(backend, images);
-    return rows(scores, scores.length / count).map((own, i) => ({
-      score: own[argmax(own)],
-      logRatio: logRatios[i],
-    }));
+    return (await model.logRatiosOf(backend, images)).map((logRatio, i) => ({ score: scores[i], logRatio }));
   };
-  return await mapFew(models, evaluate, signal, 2);
+  return await mapFew(all, evaluate, signal, 2);
 }
 
 /** Model x image. Each image is resized and filtered once for all the models of one size. */
@@ -93,7 +117,7 @@ export async function evaluateWith(
   const models = given.filter(canScore);
   const groups = new Map<string, number[]>();
   for (const [i, { settings }] of models.entries()) {
-    const key = `${sizeText(settings.size)} ${settings.normalize} ${settings.localContrast}`;
+    const key = `${sizeText(settings.size)} ${sizeText(workingSize(settings.sourceSize))} ${settings.normalize} ${settings.localContrast}`;
     groups.set(key, [...(groups.get(key) ?? []), i]);
   }
 
@@ -102,10 +126,7 @@ export async function evaluateWith(
     const results = models.map((): Evaluation[] => []);
     let done = 0;
     for (const members of groups.values()) {
-      const weighed = await mapFew(
-        members,
-        async (i) => [models[i], await weightsOf(extractor, models[i])] as const,
-      );
+      const weighed = await mapFew(members, (i) => weigh(extractor, models[i]));
       const { settings } = models[members[0]];
       const most = Math.min(MAPS_AT_ONCE, RUN_PIXELS / settings.size.width / settings.size.height);
       for (const [first, end] of runs(images.length, most, options.signal)) {
