@@ -54,6 +54,7 @@ export { writeRestoration, type Restoration, type RestoreOptions } from './image
 export { evaluateWith, scoreWith, type Evaluation } from './images/models/score.js';
 export type { Run, Settings, Summary } from './images/models/settings.js';
 export { SparseModel } from './images/models/sparse.js';
+export type { Ranked, RankOptions } from './images/models/recognisers/ranked.js';
 export { train, type TrainOptions } from './images/models/recognisers/train.js';
 export type { Region } from './images/recognition/checks/verdict.js';
 export { loadModel, type AnyModel, type Model } from './load.js';

@@ -1,18 +1,16 @@
 import { OptionError } from '../../core/errors.js';
 import { writeBytes } from '../../files/files.js';
-import type { Classified, ClassifyOptions, Labelled } from '../../index.js';
+import type { ClassifyOptions, Ranked } from '../../index.js';
 import { action, line, type Output } from '../context.js';
 import { command, IMAGES, number } from '../flags.js';
 import { picturePaths } from '../pictures.js';
 
-type Shown = Labelled & Partial<Pick<Classified, 'known' | 'top'>>;
-
-function lineOf({ file, label, score, known = true, top = [] }: Shown): string {
+function lineOf({ file, label, score, known, top }: Ranked): string {
   const others = top.slice(1).map((other) => `${other.label} ${other.score.toFixed(2)}`);
   return line(label, score.toFixed(2), file, ...others, known ? undefined : '(no class fits)');
 }
 
-const shown = (json: Shown[]): Output => ({ json, text: json.map(lineOf).join('\n') });
+const shown = (json: Ranked[]): Output => ({ json, text: json.map(lineOf).join('\n') });
 
 export const classifyCommand = command('classify', 'label images', 'animals.npz photos/ --draw why/')
   .argument('<model.npz>', 'a classifier, or a mixture')

@@ -22,7 +22,8 @@ export interface Effort {
 
 export const QUICK: Effort = { terms: 1200, rungs: 2, proposal: 0.5, promise: 0.7 };
 export const THOROUGH: Effort = { terms: 4000, rungs: 1, proposal: 0.4, promise: 0.6 };
-const COARSE: Effort = { rungs: 2, terms: 1000, proposal: 0.37, promise: 0.5 };
+/** Chosen on cats, clocks and cars that were pasted among the cars' negatives. */
+const COARSE: Effort = { rungs: 1.5, terms: 1000, proposal: 0.37, promise: 0.5 };
 const COARSE_CELLS = 240;
 /** Of one part. They cost the cube of their number to refit. */
 const MOST_TERMS = 160;

@@ -41,20 +41,30 @@ export function unpack({ terms, weights, starts }: Matchers, index: number): Mat
   });
 }
 
-/** Moves the anchor from the top left of a box to its middle cell, and turns the terms about its centre. */
-export function posed(matcher: Matcher, { rows, columns }: Cells, steps = 0, flipped = false): Matcher {
-  const pose = { angle: steps * TURN, flipped };
+/** The matcher in each of some turns, which are whole steps, about the centre of its box. The anchor is the box's middle cell. */
+export function packTurned(
+  matcher: Matcher,
+  { rows, columns }: Cells,
+  turns: readonly { angle: number; flipped: boolean }[],
+): Matchers {
+  const { terms: upright, weights: own } = pack([matcher]);
+  const terms = new Int32Array(turns.length * upright.length);
+  const weights = new Float32Array(turns.length * own.length);
   const top = (rows - 1) / 2;
   const left = (columns - 1) / 2;
-  return matcher.map(({ channel, row, column, weight }) => {
-    const [x, y] = turn(pose, column - left, row - top);
-    return {
-      channel: turnedChannel(channel, flipped, steps),
-      row: Math.round(y + top) - (rows >> 1),
-      column: Math.round(x + left) - (columns >> 1),
-      weight,
-    };
-  });
+  for (const [t, pose] of turns.entries()) {
+    const right = turn(pose, 1, 0);
+    const down = turn(pose, 0, 1);
+    weights.set(own, t * own.length);
+    for (let i = 0, at = t * upright.length; i < upright.length; i += 3) {
+      const y = upright[i + 1] - top;
+      const x = upright[i + 2] - left;
+      terms[at++] = turnedChannel(upright[i], pose.flipped, pose.angle / TURN);
+      terms[at++] = Math.round(x * right[1] + y * down[1] + top) - (rows >> 1);
+      terms[at++] = Math.round(x * right[0] + y * down[0] + left) - (columns >> 1);
+    }
+  }
+  return { terms, weights, starts: new Int32Array(turns.length + 1).map((_, t) => t * own.length) };
 }
 
 /** The term at a place in a window of features that is `columns` wide. */

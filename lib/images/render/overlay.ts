@@ -5,6 +5,7 @@ import { mapFew } from '../../core/map-few.js';
 import { inSlices } from '../../core/tasks.js';
 import type { Planes, Size } from '../image.js';
 import type { Box } from '../recognition/warp.js';
+import { writeRgb } from './grey.js';
 import { shapesOf, type Stroke } from './sketch.js';
 
 export interface Photo extends Size, Pick<Planes, 'chroma'> {
@@ -66,15 +67,13 @@ async function coloursOf({ levels, chroma }: Photo, heat?: Float32Array): Promis
   const colours = new Uint8ClampedArray(3 * levels.length);
   await inSlices(levels.length, (first, end) => {
     for (let i = first; i < end; i++) {
-      // JPEG's weights for Cb and Cr.
-      const blue = chroma ? chroma[i] : 0;
-      const red = chroma ? chroma[levels.length + i] : 0;
-      const hot = heat ? clamp(heat[i], 0, 1) : 0;
+      writeRgb(colours, i, levels[i], chroma?.[i] ?? 0, chroma?.[levels.length + i] ?? 0);
+      if (!heat || heat[i] <= 0) continue;
+      const hot = Math.min(heat[i], 1);
       const tint = HEAT_OPACITY * Math.min(1, 2 * hot);
-      colours[3 * i] = (1 - tint) * (levels[i] + 1.402 * red) + tint * 255;
-      colours[3 * i + 1] =
-        (1 - tint) * (levels[i] - 0.344136 * blue - 0.714136 * red) + tint * 255 * (1 - hot);
-      colours[3 * i + 2] = (1 - tint) * (levels[i] + 1.772 * blue);
+      colours[3 * i] += tint * (255 - colours[3 * i]);
+      colours[3 * i + 1] += tint * (255 * (1 - hot) - colours[3 * i + 1]);
+      colours[3 * i + 2] *= 1 - tint;
     }
   });
   return colours;

@@ -43,6 +43,14 @@ test('cluster finds groups of unequal size, mirrored or not, and places new imag
     (await saved.classify(fresh, cpu)).map(({ label }) => Number(label)),
     clusters,
   );
+  const ranked = await saved.classify([fresh[0], blank(32, 32)], { ...cpu, top: 2 });
+  t.deepEqual(
+    ranked.map(({ known, top }) => [known, top.length]),
+    [
+      [true, 2],
+      [false, 2],
+    ],
+  );
   const [{ detections }] = await saved.detect(
     [pasted(blank(60, 50), fresh[0], { x: 30, y: 25, width: 32 })],
     cpu,

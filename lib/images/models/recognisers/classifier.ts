@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { range } from '../../../core/arrays.js';
 import { limits } from '../../../core/limits.js';
 import { mapFew } from '../../../core/map-few.js';
-import { checkOptions, flag, runShape, whole, type RunOptions } from '../../../core/options.js';
+import { checkOptions, flag, whole } from '../../../core/options.js';
 import { abortable } from '../../../core/tasks.js';
 import { encodeArchive, type Archive } from '../../../files/archive.js';
 import { checkImages, nameOf, type ImageSource, type Size } from '../../image.js';
@@ -20,15 +20,14 @@ import type { Matcher } from '../../recognition/matchers.js';
 import { mapRuns } from '../../recognition/scenes.js';
 import { drawOverlay } from '../../render/overlay.js';
 import { drawSketches, strokesOf, type Stroke } from '../../render/sketch.js';
-import { SketchedModel, type Labelled } from '../base.js';
+import { SketchedModel } from '../base.js';
 import { sceneShape } from './codebook.js';
 import { photoOf } from './photo.js';
+import { rankShape, type Ranked, type RankOptions } from './ranked.js';
 
-export interface ClassifyOptions extends RunOptions {
+export interface ClassifyOptions extends RankOptions {
   /** How many templates to list as evidence. Default 3. */
   explain?: number;
-  /** How many of the likeliest labels to list. Default 1. */
-  top?: number;
 }
 
 /** A template that spoke for a label, and its best place, in the image's pixels. */
@@ -40,14 +39,10 @@ export interface Evidence extends Size {
   y: number;
 }
 
-export interface Classified extends Labelled {
+export interface Classified extends Ranked {
   /** The label's probability. */
   score: number;
   runnerUp: string;
-  /** False where no class fits, as for a blank or foreign image. The label is then only the least bad. */
-  known: boolean;
-  /** The likeliest labels, best first, with their probabilities. */
-  top: { label: string; score: number }[];
   evidence: Evidence[];
 }
 
@@ -131,7 +126,7 @@ export class ClassifierModel extends SketchedModel {
   }
 
   async classify(images: readonly ImageSource[], options: ClassifyOptions = {}): Promise<Classified[]> {
-    checkOptions({ ...runShape, top: whole(1, limits.classes), explain: whole(0, limits.parts) }, options);
+    checkOptions({ ...rankShape, explain: whole(0, limits.parts) }, options);
     checkImages(images);
     const { codebook, linear, novelty } = this;
     const { labels, size } = this.settings;

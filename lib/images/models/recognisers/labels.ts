@@ -1,6 +1,6 @@
 // Sorts images into clusters. It loads none of the code that learns templates.
 import type * as z from 'zod/mini';
-import { range } from '../../../core/arrays.js';
+import { bestOf, range } from '../../../core/arrays.js';
 import { Draws } from '../../../core/draws.js';
 import { OptionError } from '../../../core/errors.js';
 import { limits } from '../../../core/limits.js';
@@ -12,7 +12,12 @@ import type { Backend } from '../../kernels/backend.js';
 import { openBackend } from '../../kernels/open.js';
 import { Extractor } from '../../recognition/extractor.js';
 import { workingSize } from '../../recognition/features.js';
-import { assign, learnMixture, type Membership, type Mixture } from '../../recognition/groups/mixture.js';
+import {
+  candidatesFor,
+  learnMixture,
+  type Membership,
+  type Mixture,
+} from '../../recognition/groups/mixture.js';
 import { featuresOf, mapFeatures } from '../../recognition/scenes.js';
 
 export interface LabelOptions extends RunOptions {
@@ -54,10 +59,10 @@ export async function sort(
   const maps = await featuresOf(extractor, shuffled.slice(0, SAMPLE), size);
   const { mixture, members } = await learnMixture(backend, maps, options.k, draws, options);
   const others = await mapFeatures(extractor, shuffled.slice(SAMPLE), size, options, (some) =>
-    assign(backend, some, mixture, options.signal),
+    candidatesFor(backend, some, mixture, options.signal),
   );
   const assignments = new Array<Assignment>(images.length);
-  for (const [j, member] of members.concat(others).entries())
+  for (const [j, member] of members.concat(others.map(bestOf)).entries())
     assignments[order[j]] = { file: shuffled[j].name, ...member };
   return { mixture, assignments };
 }

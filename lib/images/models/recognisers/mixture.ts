@@ -1,5 +1,5 @@
 import { range } from '../../../core/arrays.js';
-import { checkOptions, flag, runShape, type RunOptions } from '../../../core/options.js';
+import { checkOptions, flag } from '../../../core/options.js';
 import { abortable } from '../../../core/tasks.js';
 import type { Archive } from '../../../files/archive.js';
 import type { NdArray } from '../../../files/npy.js';
@@ -9,11 +9,11 @@ import { Extractor } from '../../recognition/extractor.js';
 import { cellsOf, workingSize } from '../../recognition/features.js';
 import { homesOf } from '../../recognition/groups/deformable.js';
 import { FIRST_RECIPE, gridOf, RECIPE } from '../../recognition/groups/descriptors.js';
-import { assign, type Mixture } from '../../recognition/groups/mixture.js';
+import { candidatesFor, type Mixture } from '../../recognition/groups/mixture.js';
 import { mapFeatures } from '../../recognition/scenes.js';
 import { boxAt } from '../../recognition/warp.js';
 import { windowSize } from '../../recognition/whitening.js';
-import type { Labelled } from '../base.js';
+import { rankShape, type Ranked, type RankOptions } from './ranked.js';
 import { checkClustering, sort, type Assignment, type LabelOptions } from './labels.js';
 import { learnAs, settle, sparseShape, type SparseOptions } from '../learn.js';
 import { cutOut } from '../pattern.js';
@@ -24,6 +24,9 @@ export interface ClusterOptions extends SparseOptions, LabelOptions {
   /** Align each cluster's images before its template is learned. They are mirrored in any case. */
   align?: boolean;
 }
+
+/** With no other cluster, a score counts from the members' own mean, and they stay above this. */
+const LEAST_ALONE = -2;
 
 const sizeFor = ([first]: readonly SparseModel[]): Size => workingSize(first.settings.sourceSize);
 
@@ -64,20 +67,26 @@ export class MixtureModel extends TemplateSet {
     });
   }
 
-  /** A label is a cluster's number. A score is in deviations above what images of other clusters score. */
-  async classify(images: readonly ImageSource[], options: RunOptions = {}): Promise<Labelled[]> {
-    checkOptions(runShape, options);
+  /**
+   * A label is a cluster's number. A score is in deviations above what images of other clusters score, and an
+   * image is `known` if some cluster fits it better than those.
+   */
+  async classify(images: readonly ImageSource[], options: RankOptions = {}): Promise<Ranked[]> {
+    checkOptions(rankShape, options);
     checkImages(images);
     return abortable(options.signal, async () => {
       const extractor = await Extractor.on(await openBackend(options), options.signal);
-      const members = await mapFeatures(extractor, images, sizeFor(this.templates), options, (maps) =>
-        assign(extractor.backend, maps, this.mixture, options.signal),
+      const candidates = await mapFeatures(extractor, images, sizeFor(this.templates), options, (maps) =>
+        candidatesFor(extractor.backend, maps, this.mixture, options.signal),
       );
-      return members.map(({ cluster, score }, i) => ({
-        file: nameOf(images[i], i),
-        label: String(cluster),
-        score,
-      }));
+      const least = this.templates.length > 1 ? 0 : LEAST_ALONE;
+      return candidates.map((own, i) => {
+        const top = own
+          .toSorted((a, b) => b.score - a.score)
+          .slice(0, options.top ?? 1)
+          .map(({ cluster, score }) => ({ label: String(cluster), score }));
+        return { file: nameOf(images[i], i), ...top[0], known: top[0].score > least, top };
+      });
     });
   }
 

@@ -9,7 +9,7 @@ import { angleBetween, bestFirst, BoxIndex, distinct, overlap, type ScoredBox } 
 import { isCoarse, lowered, type Query } from './query.js';
 import { approach, look, moved, pinpoint } from './refine.js';
 import { search } from './search.js';
-import { clutterScore } from './threshold.js';
+import { coveredScore } from './threshold.js';
 import type { Box } from '../warp.js';
 
 /** Boxes within this share of their width, this ratio of sizes and these degrees would climb to one peak. */
@@ -104,7 +104,7 @@ export interface Hit extends Match {
 export interface Finding {
   /** Best first. */
   accepted: Hit[];
-  /** The best match that fell short of its threshold, and is not part of a detection. */
+  /** The best match that fell short of its threshold. If any is, it is one that is not part of a detection. */
   rejected?: Hit;
   /** The lowest of the queries' thresholds in this scene. */
   threshold: number;
@@ -158,7 +158,7 @@ async function choose(
     const covered = accepted.overlapOf(hit);
     if (covered > mostOverlap) return 0;
     const own = 1 - (await accepted.sharedBy(hit));
-    const bar = covered > COVERED ? clutterScore(hit.query, image) : -Infinity;
+    const bar = covered > COVERED ? coveredScore(hit.query, image) : -Infinity;
     return own < 1 - MOST_SHARED || own * hit.score < bar ? 0 : own;
   };
 
@@ -193,6 +193,7 @@ async function choose(
     if (own * hit.score >= hit.query.threshold) accepted.add(hit);
     else if (hit.score < hit.query.threshold) rejected ??= hit;
   }
+  rejected ??= bestFirst(hits).find((hit) => hit.score < hit.query.threshold);
   return { accepted: accepted.matches, rejected };
 }
 

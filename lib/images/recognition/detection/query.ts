@@ -3,7 +3,7 @@ import { range } from '../../../core/arrays.js';
 import type { Size } from '../../image.js';
 import type { Matchers } from '../../kernels/types.js';
 import type { Detector } from '../detector.js';
-import { pack, posed, TURN } from '../matchers.js';
+import { packTurned, TURN } from '../matchers.js';
 
 export interface Poses {
   /** Of the box, in the image's pixels. */
@@ -41,7 +41,10 @@ export const isCoarse = ({ detector }: Query): boolean => detector.sparse.shrink
 
 export function queryOf(detector: Detector, poses: Poses, threshold: number, reach = Infinity): Query {
   const { size, sparse, rungs } = detector;
-  const [least, most] = poses.widths.map((width) => (OCTAVE / rungs) * Math.log2(width / size.width));
+  const ends = poses.widths.map((width) => OCTAVE * Math.log2(width / size.width));
+  // A coarse search always tries the middle size, which is the likeliest.
+  const middle = sparse.shrink > 1 ? Math.round((ends[0] + ends[1]) / 2) : 0;
+  const [least, most] = ends.map((level) => (level - middle) / rungs);
   const angles = steps(poses.angles[0] / TURN, poses.angles[1] / TURN).slice(0, 360 / TURN);
   const turns = (poses.flip ? [false, true] : [false]).flatMap((flipped) =>
     angles.map((step) => ({ angle: step * TURN, flipped })),
@@ -51,9 +54,9 @@ export function queryOf(detector: Detector, poses: Poses, threshold: number, rea
     poses,
     threshold,
     reach,
-    levels: steps(least, most).map((step) => step * rungs),
+    levels: steps(least, most).map((step) => middle + step * rungs),
     turns,
-    matchers: pack(turns.map(({ angle, flipped }) => posed(sparse.terms, sparse, angle / TURN, flipped))),
+    matchers: packTurned(sparse.terms, sparse, turns),
   };
 }
 

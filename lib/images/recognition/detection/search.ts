@@ -15,7 +15,7 @@ import { boxAt } from '../warp.js';
 /** Cells on a tile's side. */
 const TILE = 160;
 /** A coarse template may confuse the turns of a round pattern, so those with this share of the best are all kept. */
-const CLOSE_TURN = 0.85;
+const CLOSE_TURN = 0.8;
 const MOST_TURNS = 3;
 
 /** The anchors along one axis of a level. A box may overhang by a quarter, or be twice the image. */
@@ -73,15 +73,19 @@ function turnsAt(query: Query, scoreOf: (turn: number) => number): { turn: numbe
     const inside = isFullTurn(query.poses) || (angle >= 0 && angle < angles);
     return inside ? scoreOf(turn - (turn % angles) + ((angle + angles) % angles)) : -Infinity;
   };
-  return all
-    .filter((turn, rank) => rank === 0 || scoreOf(turn) > CLOSE_TURN * scoreOf(all[0]))
-    .map((turn) => ({ turn, before: neighbour(turn, -1), after: neighbour(turn, 1) }))
-    .filter(({ turn, before, after }) => scoreOf(turn) >= Math.max(before, after))
-    .slice(0, MOST_TURNS)
-    .map(({ turn, before, after }) => ({
-      turn,
-      beyond: Number.isFinite(before + after) ? TURN * vertex(before, scoreOf(turn), after).place : 0,
-    }));
+  return (
+    all
+      .filter((turn, rank) => rank === 0 || scoreOf(turn) > CLOSE_TURN * scoreOf(all[0]))
+      .map((turn) => ({ turn, before: neighbour(turn, -1), after: neighbour(turn, 1) }))
+      .filter(({ turn, before, after }) => scoreOf(turn) >= Math.max(before, after))
+      // The dense template tries each angle both mirrored and not.
+      .filter(({ turn }, i, peaks) => peaks.findIndex((peak) => peak.turn % angles === turn % angles) === i)
+      .slice(0, MOST_TURNS)
+      .map(({ turn, before, after }) => ({
+        turn,
+        beyond: Number.isFinite(before + after) ? TURN * vertex(before, scoreOf(turn), after).place : 0,
+      }))
+  );
 }
 
 interface Peak extends Pick<ScoredBox, 'angle' | 'flipped' | 'score'> {

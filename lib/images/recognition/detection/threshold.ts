@@ -11,6 +11,8 @@ const CLUTTER = 2;
 const LOOK_ALIKE = 2.3;
 /** In a scene full of look-alikes all scores spread, and their tails grow faster still: as this power of the spread. */
 const TAILS = 1.5;
+/** The multiple that second matches of one object stay under, as when each fits one side of a skewed sign. */
+const COVERED = 3.5;
 /** Of the score that an unseen example should have. */
 const SHARE = 0.5;
 /** However small the search, its best match is then refined over about as many poses. */
@@ -27,8 +29,8 @@ function gaussianBest({ detector, poses, turns }: Query, { width, height }: Size
   return Math.sqrt(2 * Math.log(Math.max(count, LEAST_POSES)));
 }
 
-/** What chance alone may score in a search of this scene. */
-export const clutterScore = (query: Query, scene: Size): number => CLUTTER * gaussianBest(query, scene);
+/** What a match must earn by its own evidence, if it lies on a better one. */
+export const coveredScore = (query: Query, scene: Size): number => COVERED * gaussianBest(query, scene);
 
 /**
  * Halfway to what an unseen example should score, but clear of clutter, and no higher than look-alikes reach.
@@ -37,6 +39,10 @@ export const clutterScore = (query: Query, scene: Size): number => CLUTTER * gau
 export function withDefaultThreshold(query: Query, scene: Size, unseenScore: number): Query {
   const lookAlikes = LOOK_ALIKE * gaussianBest(query, scene);
   const raised = (spread: number): number =>
-    clamp(SHARE * unseenScore, clutterScore(query, scene), lookAlikes * Math.max(spread, 1) ** TAILS);
+    clamp(
+      SHARE * unseenScore,
+      CLUTTER * gaussianBest(query, scene),
+      lookAlikes * Math.max(spread, 1) ** TAILS,
+    );
   return { ...query, threshold: raised(1), raised };
 }

@@ -169,15 +169,15 @@ export async function learnMixture(
   return { mixture: { recipe: RECIPE, projection, templates, offsets }, members };
 }
 
-/** For images that the mixture was not learned from. */
-export async function assign(
+/** Image x cluster, for images that the mixture was not learned from. */
+export async function candidatesFor(
   backend: Backend,
   maps: Maps,
   { recipe, projection, templates, offsets }: Mixture,
   signal?: AbortSignal,
-): Promise<Membership[]> {
+): Promise<Membership[][]> {
   const views = await describe(backend, recipe, maps, projection, signal);
   const grids = new Grids(backend, recipe, views, offsets.length);
   const scores = await grids.best(views, templates);
-  return candidatesOf(scores, grids.homes.length, offsets).map(bestOf);
+  return candidatesOf(scores, grids.homes.length, offsets);
 }
