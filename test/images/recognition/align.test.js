@@ -21,7 +21,7 @@ test('align undoes random poses, and the template explains more', async (t) => {
   }));
   const ground = { ...blank(48, 48), data: new Float32Array(48 * 48).fill(60) };
   const images = originals.map((image, i) => pasted(ground, image, truths[i]));
-  const options = { ...quick, size, wavelets: 30, scales: [0.5], dog: [], shift: 0 };
+  const options = { ...quick, size, wavelets: 30, scales: [0.5], dog: [], shift: 0, published: true };
   const aligned = await learn(images, { ...options, align: true });
 
   // The template's own frame is free, so each pose is taken back into the original's frame.
@@ -110,7 +110,14 @@ test('with local contrast, wavelets go to the dim side too', async (t) => {
     data: image.data.map((level, i) => (level - 60) * 10 ** ((i % 96) / 64)),
   }));
   const dim = async (localContrast) => {
-    const { wavelets } = await learn(images, { ...quick, size: wide, dog: [], wavelets: 30, localContrast });
+    const { wavelets } = await learn(images, {
+      ...quick,
+      size: wide,
+      dog: [],
+      wavelets: 30,
+      localContrast,
+      published: true,
+    });
     return wavelets.filter(({ x }) => x < 48).length;
   };
   t.is(await dim(false), 0);

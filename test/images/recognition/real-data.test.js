@@ -78,7 +78,7 @@ withData('the cars are found', async (t) => {
 
 for (const [name, least] of Object.entries({
   bottles: { image: 0.99, pixel: 0.975, passed: 0.85 },
-  tiles: { image: 0.82, pixel: 0.8, passed: 0.85 },
+  tiles: { image: 0.81, pixel: 0.805, passed: 0.85 },
 })) {
   withData(`defects are found on ${name}`, async (t) => {
     const model = await learn(await open('defects', name, 'good'), { ...quick, checks: true });

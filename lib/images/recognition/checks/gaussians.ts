@@ -11,8 +11,8 @@ import { blurred, WAVELET_CHANNELS } from './cells.js';
 
 // These were chosen on defects that were painted into good images of bottles and tiles.
 
-/** In blocks: the blur of the covariances, and that of the mean which each cell's own is shrunk towards. */
-const COVARIANCE_BLUR = 0.7;
+/** In blocks: the blur of the covariances, and that of the mean which each cell's own is shrunk towards. A surface has its mirror images to borrow from too. */
+const COVARIANCE_BLUR = { part: 0.7, surface: 0.4 };
 const MEAN_BLUR = 1;
 /** The share of each covariance that is the mean one. */
 const SHRINKAGE = 0.05;
@@ -125,7 +125,7 @@ export async function fitGaussians(
   const own = joined(await mapFew(range(blocks.rows * blocks.columns), covarianceOf, signal));
   const { data: covariances } = blurred(
     { ...blocks, channels: square, data: isSurface ? symmetrical(own, blocks, channels) : own },
-    COVARIANCE_BLUR,
+    isSurface ? COVARIANCE_BLUR.surface : COVARIANCE_BLUR.part,
   );
   const usual = columnMeans(covariances, square);
   const identities = new Float32Array(covariances.length);
