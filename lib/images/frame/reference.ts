@@ -23,6 +23,7 @@ export function withUnitNoise(size: number): number {
 
 /** Enough to know each mean |offset| to about 1%. */
 const SURVEYED = 2048;
+const SURVEYED_AT_ONCE = 256;
 
 /** The reference as a model's wavelets see it. */
 export class Offsets {
@@ -37,18 +38,22 @@ export class Offsets {
   static async of(backend: Backend, basis: Basis, reference: Reference): Promise<Offsets> {
     const responses = await basis.analyze(reference.loadings);
     const offsets = new Offsets(backend, reference, responses, new Float32Array(basis.size));
-    const sums = await backend.host.sumRows(await offsets.draw(SURVEYED), basis.size, { absolute: true });
-    addTo(offsets.means, sums, 1 / SURVEYED);
+    const some = new Float32Array(SURVEYED_AT_ONCE * basis.size);
+    for (let done = 0; done < SURVEYED; done += SURVEYED_AT_ONCE) {
+      await offsets.draw(SURVEYED_AT_ONCE, some);
+      addTo(offsets.means, await backend.host.sumRows(some, basis.size, { absolute: true }), 1 / SURVEYED);
+    }
     return offsets;
   }
 
   /** Chain x weight. */
-  draw(count: number): Promise<Float32Array> {
+  draw(count: number, out?: Float32Array): Promise<Float32Array> {
     return times(
       this.backend,
       this.reference.draw(count),
       this.responses,
       this.responses.length / this.means.length,
+      out,
     );
   }
 }

@@ -13,8 +13,8 @@ async function multiply(
   depth: number,
   transposeA: 0 | 1,
   transposeB: 0 | 1,
+  product: Float32Array = new Float32Array((a.length / depth) * (b.length / depth)),
 ): Promise<Float32Array> {
-  const product = new Float32Array((a.length / depth) * (b.length / depth));
   await call('multiply', { backend: host, a, b, depth, transposeA, transposeB, product });
   return product;
 }
@@ -25,7 +25,8 @@ export const times = (
   a: Float32Array,
   b: Float32Array,
   depth: number,
-): Promise<Float32Array> => multiply(backend, a, b, depth, 0, 0);
+  out?: Float32Array,
+): Promise<Float32Array> => multiply(backend, a, b, depth, 0, 0, out);
 
 /** The mean of a matrix's rows. */
 export function meanRow(backend: Backend, matrix: Float32Array, width: number): Promise<Float32Array> {

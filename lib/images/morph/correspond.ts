@@ -68,17 +68,17 @@ function totalsOf(sums: Float32Array, grid: ControlGrid): Float64Array[] {
 /**
  * Solves (H + R) u' = H u - g for each warp u, where g is its gradient and R the penalty. H is the template's
  * own, so all warps share it, and it is lumped into a 2x2 block for each control point.
+ * `matrix` comes as R, and is changed.
  */
 async function gaussNewton(
   backend: Backend,
   warps: Float32Array,
   sums: Float32Array,
-  penalty: Float32Array,
+  matrix: Float32Array,
   gain: number,
 ): Promise<Float32Array> {
-  const length = Math.sqrt(penalty.length);
+  const length = Math.sqrt(matrix.length);
   const count = warps.length / length;
-  const matrix = penalty.slice();
   const sides = new Float32Array(warps.length);
   for (let i = 0; i < length; i += 2) {
     const own = (SUMS * (count * length + i)) / 2;
@@ -138,13 +138,29 @@ class Trials {
   }
 
   /** Compares each warped map with the template, which it first writes if that is being learned. */
-  async compare(maps: FeatureMaps, template: FeatureMaps): Promise<Float32Array> {
-    const { backend, grid, warps, chosen, views } = this;
-    const count = chosen.length * views;
-    const trials = Int32Array.from(
-      range(count).flatMap((trial) => [trial, this.givenNoise ? -1 : chosen[Math.floor(trial / views)]]),
-    );
-    const sums = new Float32Array(((count + 1) * SUMS * grid.length) / 2);
+  compare(maps: FeatureMaps, template: FeatureMaps): Promise<Float32Array> {
+    const { chosen, views } = this;
+    const trials = range(chosen.length * views).flatMap((trial) => [
+      trial,
+      this.givenNoise ? -1 : chosen[Math.floor(trial / views)],
+    ]);
+    return this.#match(maps, template, Int32Array.from(trials), this.warps);
+  }
+
+  /** Writes the mean of the warped maps, for which the views that were not chosen are not needed. */
+  async average(maps: FeatureMaps, mean: FeatureMaps): Promise<void> {
+    const trials = this.chosen.flatMap((map, image) => [map, image]);
+    await this.#match(maps, mean, Int32Array.from(trials), this.result.warps);
+  }
+
+  async #match(
+    maps: FeatureMaps,
+    template: FeatureMaps,
+    trials: Int32Array,
+    warps: Float32Array,
+  ): Promise<Float32Array> {
+    const { backend, grid } = this;
+    const sums = new Float32Array(((trials.length / 2 + 1) * SUMS * grid.length) / 2);
     const basis = grid.basis({ width: maps.columns, height: maps.rows });
     await callMorph('match', {
       backend,
@@ -171,6 +187,7 @@ class Trials {
       this.grid = this.grid.finer();
     }
     const penalty = this.grid.penalty(STIFFNESS);
+    const matrix = new Float32Array(penalty.length);
     let previous = this.warps;
     for (let step = 0; step < steps; step++) {
       signal?.throwIfAborted();
@@ -184,11 +201,12 @@ class Trials {
       }
       if (this.views === 2) this.#chooseFlips(totals);
 
+      matrix.set(penalty);
       const next = await gaussNewton(
         this.backend,
         this.warps,
         sums,
-        penalty,
+        matrix,
         1 / (energy * Math.sqrt(this.noise)),
       );
       addTo(next, this.warps, MOMENTUM);
@@ -238,7 +256,7 @@ export async function correspond(
     await trials.runLevel(coarse, mean, level, signal);
   }
   using mean = await createMaps(backend, maps, 1);
-  await trials.compare(maps, mean);
+  await trials.average(maps, mean);
   return { ...trials.result, template: await mean.data.read(), noise: trials.noise };
 }
 

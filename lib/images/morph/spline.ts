@@ -157,6 +157,8 @@ export class ControlGrid {
           const shear =
             ((warp[level + 3] - warp[level + 1]) * across) / aspect +
             (warp[upright + pitch] - warp[upright]) * down * aspect;
+          // Most corners are ruled out without the root.
+          if (Math.abs(xx - yy) + Math.abs(shear) - xx - yy <= 2 * greatest) continue;
           greatest = Math.max(greatest, (Math.sqrt((xx - yy) ** 2 + shear ** 2) - xx - yy) / 2);
         }
       }
