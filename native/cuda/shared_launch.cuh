@@ -52,8 +52,10 @@ struct EntryOf<void (*)(Parameters...)> {
   Arguments<std::remove_cvref_t<Parameters>...> arguments;
 };
 
+// The largest blocks are told that one at a time will do, or the compiler would spill registers to fit two.
 template <auto kKernel, int kBlockThreads, class Entry>
-__global__ void __launch_bounds__(kBlockThreads) sharedKernel(const Entry* __restrict__ table) {
+__global__ void __launch_bounds__(kBlockThreads, kBlockThreads / 1024)
+    sharedKernel(const Entry* __restrict__ table) {
   const Entry& entry = table[blockIdx.z];
   if (blockIdx.x < entry.blocksX && blockIdx.y < entry.blocksY) entry.arguments.template run<kKernel>();
 }
