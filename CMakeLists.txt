@@ -7,6 +7,7 @@ set(SPARSE_FRAME_CARDS "" CACHE STRING "The CUDA architectures, with commas betw
 set(SPARSE_FRAME_OUTPUT "${PROJECT_SOURCE_DIR}/build/Release" CACHE PATH "Where the addon goes")
 option(SPARSE_FRAME_TESTS "Also build the test-only addon, which runs the CUDA sources on the host" OFF)
 option(SPARSE_FRAME_SANITIZE "Build under AddressSanitizer and UBSan" OFF)
+option(SPARSE_FRAME_PREBUILT "Build for other machines, whose C++ library may be older" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -88,9 +89,21 @@ if(SPARSE_FRAME_NVCC)
   # Before 3.25.2, CMake does not know nvcc's flag for it.
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   add_addon(sparse_frame ${CUDA_SOURCES})
-  target_compile_options(sparse_frame PRIVATE -lineinfo -Xcompiler=-fvisibility=hidden -Xptxas=-warn-spills)
+  target_compile_options(sparse_frame PRIVATE -Xcompiler=-fvisibility=hidden -Xptxas=-warn-spills)
+  if(NOT SPARSE_FRAME_PREBUILT)
+    target_compile_options(sparse_frame PRIVATE -lineinfo)
+  endif()
 else()
   add_addon(sparse_frame native/cuda/absent.cc)
+endif()
+
+if(SPARSE_FRAME_PREBUILT)
+  # The addon holds its own C++ library. Only Node's entry points are exported, so that this copy and Node's never mix.
+  file(CONFIGURE OUTPUT exports.map CONTENT "{ global: napi_*; node_api_*; local: *; };")
+  target_link_options(sparse_frame PRIVATE -static-libstdc++ -s LINKER:--version-script=exports.map)
+  # conda-forge's compiler adds its own folder to the search path for libraries, which no other machine should trust.
+  file(GENERATE OUTPUT remove-rpath.cmake CONTENT "file(RPATH_REMOVE FILE [[$<TARGET_FILE:sparse_frame>]])")
+  add_custom_command(TARGET sparse_frame POST_BUILD COMMAND "${CMAKE_COMMAND}" -P remove-rpath.cmake VERBATIM)
 endif()
 
 if(SPARSE_FRAME_TESTS)

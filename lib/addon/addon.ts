@@ -30,6 +30,10 @@ export interface Addon {
 }
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
+
+/** Unlike `npm rebuild`, this builds under any package manager, and where install scripts are blocked. */
+export const BUILD_COMMAND = `node "${resolve(root, 'scripts/build.js')}"`;
+
 let loaded: Addon | undefined;
 
 /** Loaded at first use, so that an install whose scripts were blocked can still say what to do. */
@@ -41,7 +45,7 @@ export function addon(): Addon {
   } catch (cause) {
     throw new InstallError(
       `the native addon did not load (${messageOf(cause).split('\n')[0]}). ` +
-        `Build it with: node "${resolve(root, 'scripts/build.js')}"`,
+        `Its build was blocked, or made for another kind of machine. Build it with: ${BUILD_COMMAND}`,
       { cause },
     );
   }
