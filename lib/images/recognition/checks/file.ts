@@ -3,6 +3,7 @@ import { limits } from '../../../core/limits.js';
 import type { Archive } from '../../../files/archive.js';
 import type { NdArray } from '../../../files/npy.js';
 import { STRIDE } from '../../kernels/types.js';
+import { cellsFor, mapLength } from '../../morph/maps.js';
 import { LEVELS, WAVELET_CHANNELS } from './cells.js';
 import { BLOCK, blocksOf, type Checks } from './checker.js';
 import { thumbnailSize } from './pose.js';
@@ -51,7 +52,9 @@ export function readChecks(archive: Archive): Checks | undefined {
     poseTemplate: archive.has('checks/pose')
       ? { ...thumbnail, data: archive.floats('checks/pose', [thumbnail.height, thumbnail.width]) }
       : undefined,
-    warpTemplate: archive.has('checks/warp') ? archive.floats('checks/warp', [-1]) : undefined,
+    warpTemplate: archive.has('checks/warp')
+      ? archive.floats('checks/warp', [mapLength(cellsFor(frame))])
+      : undefined,
     gaussians: LEVELS.map(({ share }, level) => {
       const rows = (share * height) / STRIDE;
       const columns = (share * width) / STRIDE;
