@@ -36,10 +36,11 @@ export interface Checked {
 const checkShape = { ...runShape, falseAlarms: between(1e-9, 1), maps: flag };
 
 export async function checkWith(
-  { pattern: { checks } }: ImageModel,
+  model: ImageModel,
   images: readonly ImageSource[],
   options: CheckOptions,
 ): Promise<Checked[]> {
+  const { checks } = model.pattern;
   checkOptions(checkShape, options);
   checkImages(images);
   if (!checks)
