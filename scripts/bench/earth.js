@@ -1,8 +1,9 @@
 // How well and how quickly gaps are filled.
+import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { percent } from '../../dist/core/text.js';
-import { readField, readPoints } from '../../dist/index.js';
-import { writeMadeUp } from './fields.js';
+import { fitPpca, readField, readPoints } from '../../dist/index.js';
+import { writeMadeUp, writeSmooth } from './fields.js';
 import { duration, memory, runCommand } from './measure.js';
 
 /**
@@ -46,6 +47,89 @@ export async function* holdout(data, scratch) {
         ? score((await readPoints(truth)).values, await column('estimate'), await column('standard_error'))
         : await scoreFile(output, variable, (await readField(truth, { variable })).data);
     yield [name, ...scores, json.rank, duration(json.seconds), duration(seconds), memory(megabytes)];
+  }
+}
+
+/**
+ * Gaps that last. The peer cuts the cases, runs the simple methods and scores the results.
+ * @param {string} scratch @param {{python: string, folder: string}} peers
+ */
+export function* lasting(scratch, { python, folder }) {
+  const peer = (/** @type {string[]} */ ...args) =>
+    JSON.parse(execFileSync(python, [join(folder, 'field_peer.py'), ...args], { encoding: 'utf8' }));
+  /** @type {Record<string, string[]>} */
+  const cases = peer('cases', join(scratch, 'lasting'));
+  /** @type {Record<string, Record<string, number>>} */
+  const simple = peer('simple');
+  yield [
+    'Case',
+    'RMSE',
+    'Best simple method',
+    'Its RMSE',
+    'Ratio',
+    'Coverage',
+    'Width',
+    'Impossible',
+    'Command',
+  ];
+  let product = 1;
+  for (const [name, args] of Object.entries(cases)) {
+    const { seconds } = runCommand(['fill', ...args]);
+    const { rmse, coverage, width, impossible } = peer('score', name, args[args.length - 1]);
+    const [[method, least]] = Object.entries(simple[name]).sort((a, b) => a[1] - b[1]);
+    product *= rmse / least;
+    yield [
+      name,
+      rmse.toPrecision(3),
+      method,
+      least.toPrecision(3),
+      (rmse / least).toFixed(2),
+      percent(coverage),
+      width.toFixed(2),
+      percent(impossible),
+      duration(seconds),
+    ];
+  }
+  yield [
+    'Geometric mean',
+    '',
+    '',
+    '',
+    (product ** (1 / Object.keys(cases).length)).toFixed(2),
+    '',
+    '',
+    '',
+    '',
+  ];
+}
+
+/**
+ * The share of the steps at which the middle 95% of the draws holds the true mean over the gaps.
+ * @param {import('../../dist/index.js').Draw[]} draws @param {Float32Array} truth
+ */
+function areaCoverage(draws, truth) {
+  const steps = draws[0].u.map((field, step) => {
+    const own = truth.subarray(step * field.length, (step + 1) * field.length);
+    const misses = draws
+      .map(({ u }) => own.reduce((sum, value, i) => sum + (u[step][i] - value || 0), 0))
+      .sort((a, b) => a - b);
+    const tail = Math.floor(0.025 * misses.length);
+    return misses[tail] <= 0 && misses[misses.length - 1 - tail] >= 0;
+  });
+  return steps.filter(Boolean).length / steps.length;
+}
+
+/** One smooth field under one set of clouds, on two grids. @param {string} scratch */
+export async function* finer(scratch) {
+  yield ['Cells', 'RMSE', 'Coverage', 'Means over the gaps that draws cover'];
+  const input = join(scratch, 'smooth.nc');
+  for (const side of [100, 300]) {
+    const truth = await writeSmooth(input, side, 20);
+    const field = await readField(input, { variable: 'sst' });
+    const model = await fitPpca(field);
+    const { mean, standardError } = await model.posterior(field);
+    const draws = await model.draw({ given: field, count: 56 });
+    yield [`${side}x${side}`, ...score(truth, mean, standardError), percent(areaCoverage(draws, truth))];
   }
 }
 

@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import test from 'ava';
 import { fitPpca, PpcaModel, UsageError } from 'sparse-frame';
 import { decodeNpz, encodeNpz } from '../../dist/files/npz.js';
-import { cloudy, counting, scored, weather } from '../support/fields.js';
+import { cloudy, counting, scored, showers, weather } from '../support/fields.js';
 import { close, seeded } from '../support/numbers.js';
 
 const filled = async (data, options) => (await fitPpca(data, options)).posterior(data);
@@ -62,6 +62,20 @@ test('a stored model fills new steps as it always has, and a damaged one is refu
     ]);
     await t.throwsAsync(PpcaModel.load(await encodeNpz(Object.fromEntries(spoiled))), { message: /damaged/ });
   }
+});
+
+test('a stored model with cycles, persistence and bounds goes on giving its results', async (t) => {
+  const model = await PpcaModel.load(fixture('ppca-v2.npz'));
+  const expected = JSON.parse(await readFile(fixture('ppca-v2.json')));
+  const { mean, standardError, flags } = await model.posterior(showers(8, 2));
+  for (const [name, values] of Object.entries({ mean, standardError }))
+    close(
+      t,
+      values.filter((_, i) => flags[i] === 1),
+      expected[name],
+      1e-4,
+      name,
+    );
 });
 
 test('an empty step is filled from its neighbours, and gaps in time count', async (t) => {

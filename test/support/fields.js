@@ -51,6 +51,25 @@ export function cloudy({ width = 20, height = 14, steps = 30, seed = 1, spacing 
   };
 }
 
+/** Hourly amounts with a daily cycle, and weather that lasts. Some hours and some patches are missing. */
+export function showers(steps, seed = 1) {
+  const random = seeded(seed);
+  const levels = counting(6).map(() => 0);
+  const data = counting(steps).flatMap((step) => {
+    levels.forEach((level, i) => (levels[i] = 0.9 * level + 0.3 * random.normal()));
+    return counting(20).map((cell) => {
+      const waves = levels.reduce((sum, level, i) => sum + level * Math.cos(i + (i * cell) / 9), 0);
+      const missing = step % 11 === 4 || (step % 5 === 2 && cell % 5 < 2);
+      return missing ? NaN : Math.max(0, 1 + 2 * Math.sin((Math.PI * step) / 12) + waves);
+    });
+  });
+  return {
+    grid: { x: counting(5), y: counting(4) },
+    timeUnits: 'hours since 2020-01-01',
+    data: Float32Array.from(data),
+  };
+}
+
 /** Runs a call, and gives its result with the warnings that it made. */
 export async function withWarnings(call) {
   const warnings = [];

@@ -118,7 +118,7 @@ export function bandOf(kernel: Kernel, times: Float64Array, order: number): Floa
   const ticks = times.map((time) => Math.round((time - times[0]) / tick));
   const correlations = new Map<number, number>();
   const between = (s: number, t: number): number => {
-    const apart = s === t ? 0 : Math.max(ticks[t] - ticks[s], 0.5);
+    const apart = s === t ? 0 : Math.max(ticks[t] - ticks[s], Number.EPSILON);
     if (!correlations.has(apart)) correlations.set(apart, correlationOf(kernel, apart * tick));
     return correlations.get(apart) ?? 0;
   };

@@ -108,5 +108,5 @@ export function screen({ fields, points, plain }: Source, warn: (message: string
   // The columns of a table may each have units of their own.
   if (plain) return;
   for (const field of fields) screenValues(field.data, field, warn);
-  if (points) screenValues(points.values as Float64Array, points, warn);
+  if (points) screenValues(points.values, points, warn);
 }

@@ -1,5 +1,5 @@
 // Adds to W the detail of a fine grid, with z known from a coarse one.
-import { tabulate } from '../../core/arrays.js';
+import { addTo } from '../../core/arrays.js';
 import { sumBlocks } from '../algebra/blocks.js';
 import type { Observations } from '../data/observations.js';
 import type { Engine } from '../inference/engine.js';
@@ -17,8 +17,7 @@ export async function addDetail(
   from: Parameters,
   moments: Float64Array,
   settings: EmSettings,
-  sweeps: number,
-  bold: boolean,
+  { sweeps, bold }: { sweeps: number; bold: boolean },
 ): Promise<Parameters> {
   using training = new Training(engine, observations);
   const stage = await training.under(from.residual);
@@ -29,7 +28,7 @@ export async function addDetail(
     settings.onIteration?.();
     const expectation = await expect(stage, parameters, settings, moments);
     const boldness = bold && sweep === 0 ? Math.min(1 / coverage, MOST_BOLDNESS) : 1;
-    expectation.cross = tabulate(expectation.cross.length, (i) => boldness * expectation.cross[i]);
+    addTo(expectation.cross, expectation.cross, boldness - 1);
     const products = sumBlocks(expectation.seconds, width * width).map((product) => -product);
     for (let round = 0; round < M_STEPS; round++) {
       const step = await maximize(stage, parameters, expectation, { ...settings, timescales: false });

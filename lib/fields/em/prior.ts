@@ -5,6 +5,7 @@
 // That is summed over the Fourier modes of a uniform grid that has as many observed cells.
 import { padded, type System } from '../algebra/native.js';
 import type { Residual, Space } from '../data/space.js';
+import { isLarge } from '../inference/budget.js';
 import type { Engine } from '../inference/engine.js';
 import { addTo } from '../../core/arrays.js';
 import { matrixOf, pad } from '../../core/matrices.js';
@@ -133,8 +134,10 @@ export class Spectrum {
   }
 }
 
-/** Ratios of P to Q are rounded up to powers of this, so that few matrices are factored. */
-const RUNG = 3;
+/** Ratios of P to Q are rounded up to powers of one of these, so that few matrices are factored: fewer still if each is large. */
+const RUNGS = { small: 3, large: 27 };
+/** Smaller ratios are rounded up to this. */
+const LEAST_RATIO = 0.1;
 
 /** P, and the matrices Q + ratio * P that the M-step divides by. */
 export class Curvature implements Disposable {
@@ -167,15 +170,17 @@ export class Curvature implements Disposable {
     const { engine } = this;
     const stride = columns.length / engine.space.nodes;
     const out = new Float64Array(columns.length);
-    const rungs = ratios.map((ratio) => Math.max(-2, Math.ceil(Math.log(ratio) / Math.log(RUNG))));
+    const large = isLarge(engine.pattern);
+    const base = RUNGS[large ? 'large' : 'small'];
+    const rungs = ratios.map((ratio) => Math.ceil(Math.log(Math.max(ratio, LEAST_RATIO)) / Math.log(base)));
     for (const [rung, system] of this.#blends) {
-      if (rungs.some((other) => Math.abs(other - rung) <= 1)) continue;
+      if (rungs.some((other) => Math.abs(other - rung) <= (large ? 0 : 1))) continue;
       system.dispose();
       this.#blends.delete(rung);
     }
     for (const rung of new Set(rungs)) {
       const system =
-        this.#blends.get(rung) ?? (await engine.matrix(addTo(this.q.slice(), this.p, RUNG ** rung)));
+        this.#blends.get(rung) ?? (await engine.matrix(addTo(this.q.slice(), this.p, base ** rung)));
       this.#blends.set(rung, system);
       const own = rungs.flatMap((other, column) => (other === rung ? [column] : []));
       const width = padded(own.length);

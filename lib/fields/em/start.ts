@@ -1,11 +1,12 @@
 // Where EM starts: from the textbook model, which is cheap and finds the large patterns first.
+import { addTo } from '../../core/arrays.js';
 import { padded } from '../algebra/native.js';
 import { randomKey } from '../../addon/random.js';
 import { usualStep } from '../covariance/timescales.js';
 import type { Observations } from '../data/observations.js';
 import { Space, type Residual } from '../data/space.js';
 import { Engine } from '../inference/engine.js';
-import { meanSquares, someResiduals } from '../inference/residuals.js';
+import { meanSquares, residualsOf, someResiduals } from '../inference/residuals.js';
 import { localVariances, rescaled, usualCovariance } from '../selection/covariance.js';
 import { expect, maximize, type EmSettings, type Parameters } from './em.js';
 import { WEAKEST } from './prior.js';
@@ -90,6 +91,21 @@ function meanLoadings(nodes: number, width: number, { probes, values }: Observat
   const loadings = new Float64Array(nodes * width);
   for (let node = 0; node < nodes; node++) loadings[node * width] = sums[node] / (counts[node] || 1);
   return loadings;
+}
+
+/** Adds to the mean each cell's own mean of what the model leaves, if the cells are seen often enough. */
+export function addMeans(
+  engine: Engine,
+  parameters: Parameters,
+  moments: Float64Array,
+  observations: Observations,
+): void {
+  const { nodes } = engine.space;
+  if (observations.probes.length < FEW_VIEWS * nodes) return;
+  addTo(
+    parameters.loadings,
+    meanLoadings(nodes, parameters.width, residualsOf(engine, parameters, observations, moments)),
+  );
 }
 
 /** With each variable's whole variance. */

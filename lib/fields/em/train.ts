@@ -11,11 +11,13 @@ const MOST_MOMENTUM = 0.8;
 const CALM_ITERATIONS = 2;
 /** It has also converged when so many iterations have not lowered the squared error in the hidden gaps by this share. */
 const PATIENCE = { iterations: 3, gain: 0.005 };
+/** Momentum takes this many iterations to build up, and the error may rise before it falls. */
+const WARM_UP = 8;
 
 function hasLevelledOff(costs: readonly number[]): boolean {
   const earlier = costs.slice(0, -PATIENCE.iterations);
   return (
-    earlier.length > 0 &&
+    costs.length >= WARM_UP &&
     Math.min(...costs.slice(-PATIENCE.iterations)) > Math.min(...earlier) - PATIENCE.gain
   );
 }

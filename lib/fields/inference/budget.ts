@@ -1,6 +1,7 @@
 // What a fit or a posterior must have in memory, and how the rest is shared among its caches.
 import { LimitError } from '../../core/errors.js';
 import { checkMemory, memoryBytes } from '../../core/memory.js';
+import type { FactorPattern } from '../algebra/native.js';
 import { fieldLimits, TAKE_LESS } from '../data/limits.js';
 import type { Observations } from '../data/observations.js';
 import type { Source } from '../data/source.js';
@@ -20,9 +21,21 @@ export const AMPLE: Budget = { cacheBytes: 1.5e9, runBytes: 2 ** 28 };
 /** Arrays that wait for the collector, and the stacks of threads. */
 const SLACK = 2 ** 26;
 
-/** How many arrays of each kind are alive at once, counted in em/ and in predict.ts. */
-const ALIVE_IN_FIT = { loadings: 14, latents: 8, factors: 8, matrices: 24, copies: 2 };
-const ALIVE_IN_POSTERIOR = { loadings: 2, latents: 4, factors: 0, matrices: 6, copies: 1 };
+/** How many arrays of each kind are alive at once, garbage included, from counting them and from peaks that were measured. */
+const ALIVE = {
+  fit: { loadings: 12, latents: 8, matrices: 16 },
+  posterior: { loadings: 3, latents: 4, matrices: 5 },
+};
+/** The factors that the M-step divides by, where they are small and where they are large. */
+const BLENDS = { small: 6, large: 3 };
+/** A thread's factor, and its stacks. */
+const FACTORS_OF_THREAD = 1.7;
+/** In bytes: an observation's copies in a fit, a target's estimates, a value of a record that persists, and one of the span being solved. */
+const BYTES = { observation: 20, target: 24, persisting: 16, solved: 60 };
+/** The span of persistence.ts, with its margins. */
+const SOLVED = { values: 1.5 * 2 ** 22, steps: 24 };
+
+export const isLarge = ({ entries }: FactorPattern): boolean => 8 * entries > 2 ** 26;
 
 /** Before the observations are gathered and the nodes are ordered. */
 export function checkSetUp(space: Space, { fields, points, linear }: Source, wanted: number): void {
@@ -41,7 +54,11 @@ export function checkSetUp(space: Space, { fields, points, linear }: Source, wan
 export interface Job {
   /** The padded rank. */
   width: number;
+  /** A fit is refused too if a posterior of its data would be. */
   learns?: boolean;
+  /** How many values are estimated, and whether they may persist. */
+  targets?: number;
+  persists?: boolean;
   /** Of the results. */
   bytes?: number;
 }
@@ -49,8 +66,8 @@ export interface Job {
 /** Refuses a job that cannot fit even without caches. */
 export function budgetOf(
   { space, pattern, precision, algebra: { threads } }: Engine,
-  { times, probes, variances }: Observations,
-  { width, learns = false, bytes = 0 }: Job,
+  { times, probes, variances, gridded }: Observations,
+  { width, learns = false, targets = 0, persists = false, bytes = 0 }: Job,
 ): Budget {
   const steps = times.length;
   if (steps * width * width > fieldLimits.values)
@@ -59,14 +76,20 @@ export function budgetOf(
     );
   // A large factor is aligned to large pages, and rounded up to them.
   const factor = 8 * pattern.entries + (pattern.entries < 2 ** 17 ? 0 : 2 ** 22);
-  const { loadings, latents, factors, matrices, copies } = learns ? ALIVE_IN_FIT : ALIVE_IN_POSTERIOR;
-  const least =
+  const sweeping = ({ loadings, latents, matrices }: typeof ALIVE.fit): number =>
     8 * space.nodes * width * (loadings + Math.min(threads, 8)) +
     8 * steps * width * width * latents +
-    factor * (factors + 2 * Math.min(threads, steps)) +
+    factor * FACTORS_OF_THREAD * Math.min(threads, steps) +
     8 * precision.columns.length * matrices +
-    probes.length * copies * (variances ? 16 : 8) +
-    bytes;
+    probes.length * (variances ? 12 : 4);
+  const sites = gridded ? space.cellNodes : space.stations.length / 2;
+  const solved = Math.min(steps * sites, Math.max(SOLVED.values, SOLVED.steps * sites));
+  const persisting = persists ? BYTES.persisting * steps * sites + BYTES.solved * solved : 0;
+  const posterior = sweeping(ALIVE.posterior) + BYTES.target * targets + persisting + bytes;
+  const blends = space.kind === 'spatial' ? BLENDS[isLarge(pattern) ? 'large' : 'small'] : 0;
+  const least = learns
+    ? Math.max(posterior, sweeping(ALIVE.fit) + factor * blends + BYTES.observation * probes.length)
+    : posterior;
   if (least + factor * steps < SLACK / 4) return AMPLE;
   checkMemory(
     learns ? 'the fit' : 'the posterior',

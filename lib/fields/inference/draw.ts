@@ -6,7 +6,8 @@ import { carriesOf } from '../covariance/timescales.js';
 import { atEveryStep, read } from '../data/observations.js';
 import type { Observed } from './engine.js';
 import { COLUMNS } from './kriging.js';
-import { drawEnsemble } from './ensemble.js';
+import { BATCH, drawEnsemble, PILOTS } from './ensemble.js';
+import { jobOf } from './posterior.js';
 import { bare, type FieldModel } from './refinement.js';
 import { cleanSource, nothingAt, openSession } from './session.js';
 import { OptionError } from '../../core/errors.js';
@@ -107,14 +108,19 @@ export async function drawMany(
   const steps = [...session.timeline.times.keys()];
   const values = steps.length * space.variables.length * cellCount(space.grid);
   checkValues(values);
-  // The draws, and what one is made from.
-  const bytes = (count + 3) * (8 * values + 200 * steps.length);
+  const calibrated = given !== undefined && !options.exact && state.model.refinement?.climate !== undefined;
+  // The draws, and what they are made from: three numbers a value for each of a batch, or else a few fields.
+  const working = calibrated ? 1.5 * Math.min(BATCH, PILOTS + count) : 3;
+  const bytes = (count + working) * (8 * values + 200 * steps.length);
   checkMemory('the draws', bytes, 'Draw fewer at a time');
-  session.engine.plan(session.observations, { width: model.width, bytes });
+  session.engine.plan(
+    session.observations,
+    calibrated ? jobOf(state.model, values, bytes) : { width: model.width, bytes },
+  );
   const present = presenter(state);
   const shown = (z: Float64Array): number[][] =>
     steps.map((step) => present(z.subarray(step * model.width)).mean);
-  if (given && !options.exact && state.model.refinement?.climate) {
+  if (calibrated) {
     const ensemble = await drawEnsemble(session, source, state.model, count, seed);
     return ensemble.map(({ z, u }) => ({ z: shown(z), u }));
   }

@@ -23,9 +23,9 @@ import type { Session } from './session.js';
 import { krigingModel } from './stepwise.js';
 
 /** The draws that one sweep makes. */
-const BATCH = 32;
+export const BATCH = 16;
 /** The first draws of the first sweep only measure how alike the model's own errors are. */
-const PILOTS = PAD;
+export const PILOTS = PAD;
 /** Few steps are hidden, so the coherence that they show is taken with this margin. */
 const MARGIN = 1.25;
 

@@ -37,13 +37,13 @@ export interface Stepwise {
 /** Each is steps x sites: what persistence adds to a mean, and the shares that it leaves of two variances. */
 export type Corrections = Record<'moves' | 'shares' | 'noiseShares', Float32Array>;
 
-/** Closer solves changed the error in hidden gaps by less than a thousandth. */
+/** The solve starts from the steps filled one by one, and each iteration improves on that. */
 const ACCURACY: Accuracy = { tolerance: 0.02, iterations: 40 };
 /** Below this correlation between neighbouring steps, there is nothing to carry over. */
 const FAINT = 0.1;
 const ORDERS = { least: 4, most: 48 };
-/** The order is lowered until the gaps times the order are within this. */
-const MOST_BAND = 2 ** 23;
+/** The order is lowered until it, times the number of gaps and times that of steps, is within these. */
+const MOST_BAND = { gaps: 2 ** 23, steps: 2 ** 21 };
 /** Longer records are solved in spans of about so many values, which overlap. */
 const SPAN_VALUES = 2 ** 22;
 const SHORTEST_SPAN = 16;
@@ -111,8 +111,10 @@ export function fitPersistence(
     gaps += Number(run > 0);
     lengths += 2 * Math.min(run, ORDERS.most);
   }
-  const wanted = Math.max((2 * lengths) / gaps, ...near.map((period) => period / usual + 2));
-  const order = Math.round(clamp(Math.min(wanted, MOST_BAND / gaps), ORDERS.least, ORDERS.most));
+  const wanted = Math.max((2 * lengths) / (gaps || 1), ...near.map((period) => period / usual + 2));
+  const order = Math.round(
+    clamp(Math.min(wanted, MOST_BAND.gaps / gaps, MOST_BAND.steps / times.length), ORDERS.least, ORDERS.most),
+  );
   return { joint: !moments, kernel, noiseKernel, order };
 }
 

@@ -11,6 +11,7 @@ import { orderOf } from '../data/order.js';
 import { checkPlaces, type Source } from '../data/source.js';
 import type { Places, PpcaData } from '../data/types.js';
 import type { Gaussian, State } from '../state/state.js';
+import type { Job } from './budget.js';
 import { predict } from './predict.js';
 import { bare, type FieldModel } from './refinement.js';
 import { cleanSource, openSession, type Session } from './session.js';
@@ -64,6 +65,13 @@ export interface Prediction extends LatentPosterior {
 }
 
 const modelOf = ({ model }: State, { exact }: InferOptions): FieldModel => (exact ? bare(model) : model);
+
+export const jobOf = ({ width, refinement }: FieldModel, targets: number, bytes: number): Job => ({
+  width,
+  targets,
+  bytes,
+  persists: refinement?.persistence !== undefined,
+});
 
 /** The variance of a logarithm is cut to this, at which the error is already thousands of times the estimate. */
 const WIDEST_LOG = 9;
@@ -138,16 +146,16 @@ export async function inferGrid(
   const types = space.variables.map((_, v) =>
     source.fields.at(v)?.data instanceof Float32Array ? Float32Array : Float64Array,
   );
+  const keep = !options.denoise && !options.exact;
+  const targets = keep ? gapsOf(session, source) : atEveryStep(space.cellNodes, steps);
   const bytes = types.reduce((sum, type) => sum + steps * size * (2 * type.BYTES_PER_ELEMENT + 1), 0);
-  engine.plan(observations, { width: model.width, bytes });
+  engine.plan(observations, jobOf(model, targets.probes.length, bytes));
   const variables = space.variables.map(({ name }, v): Filled => {
     const mean = new types[v](steps * size);
     return { name, mean, standardError: mean.slice(), flags: new Int8Array(mean.length) };
   });
-  const keep = !options.denoise && !options.exact;
   const noise = engine.noiseOf(model.refinement?.residual ?? model.residual);
 
-  const targets = keep ? gapsOf(session, source) : atEveryStep(space.cellNodes, steps);
   const onSteps = (done: number): void => options.onProgress?.({ stage: 'fill', done, total: steps });
   const { means, variances, moments, logLikelihood } = await predict(session, model, targets, onSteps);
 
@@ -187,7 +195,7 @@ export async function inferPlaces(
   checkPlaces('places', places);
   using session = await openSession(state, cleanSource(data, state.screens, options), options, places);
   const { engine, observations, timeline, probes } = session;
-  engine.plan(observations, { width: state.model.width, bytes: 64 * probes.length });
+  engine.plan(observations, jobOf(modelOf(state, options), probes.length, 40 * probes.length));
   const { steps, covered } = timeline.locate(places);
   const starts = new Int32Array(timeline.times.length + 1);
   let outside = 0;

@@ -67,13 +67,19 @@ export function isElsewhere({ space, probes }: Engine, probe: number): boolean {
   return space.stations.length > 0 && !space.isStation(probes.members[probes.starts[probe + 1] - 1]);
 }
 
+interface Widener {
+  /** Changes the estimates of a run, which start at `offset`. */
+  widen: (observed: Observed, visit: Required<Visit>, offset: number) => void;
+  priorsOf: (observed: Observed, model: FieldModel) => Promise<Float64Array>;
+}
+
 /** Turns the variances of u into those of a new measurement, with W uncertain too. */
 function widener(
   engine: Engine,
   { residual, seen, strengths }: Refinement,
   { anew, joint }: StepwiseOptions,
   out: Estimates,
-) {
+): Widener {
   const { space, probes } = engine;
   const [{ variance, station }] = residual.covariances;
   const noise = engine.noiseOf(residual);

@@ -7,8 +7,8 @@ import { Engine } from '../inference/engine.js';
 import { krigeMaps } from '../inference/kriging.js';
 import { ENDLESS_RANGE, usualCovariance } from './covariance.js';
 
-/** EM gets about this many values, but a number of cells between these. */
-const VALUES = 4e5;
+/** EM gets about this many values, or this share of all if that is more, but a number of cells between these. */
+const VALUES = { count: 4e5, share: 1 / 36 };
 const CELLS = { least: 450, most: 11_000 };
 /** A coarse grid must keep this share of the cells that its stride promises. Rivers and coasts may not. */
 const FAIR_SHARE = 0.5;
@@ -56,7 +56,8 @@ export class Coarse implements Disposable {
   /** Undefined if the grid is small enough as it is, or does not bear thinning. */
   static async of(fine: Engine, observations: Observations): Promise<Coarse | undefined> {
     const { space } = fine;
-    const most = clamp(VALUES / observations.times.length, CELLS.least * space.variables.length, CELLS.most);
+    const wanted = Math.max(VALUES.count / observations.times.length, VALUES.share * space.nodes);
+    const most = clamp(wanted, CELLS.least * space.variables.length, CELLS.most);
     if (!observations.gridded || space.kind !== 'spatial' || space.nodes <= most) return undefined;
     let stride = Math.ceil(Math.sqrt(space.nodes / most));
     let own = thinned(space, stride);
@@ -72,6 +73,7 @@ export class Coarse implements Disposable {
       await Engine.create(fine.algebra, own, new Operator(own, 0, 0).probes, fine.signal),
       stride,
     );
+    coarse.engine.budget = fine.budget;
     const kept = observations.probes.reduce(
       (count, probe) => count + Number(coarse.#coarseNodes[probe] >= 0),
       0,

@@ -1,6 +1,6 @@
 // Learns W, the rank and the residual's covariance on one grid.
 import type { Draws } from '../../core/draws.js';
-import { padded } from '../algebra/native.js';
+
 import { fitTimescales } from '../covariance/timescales.js';
 import type { Observations } from '../data/observations.js';
 import type { Residual } from '../data/space.js';
@@ -33,7 +33,7 @@ const SMALL_RANK = 7;
 /** The most iterations of a run of EM. Without a spatial residual they are much cheaper, and more are needed. */
 const MOST_ITERATIONS = { spatial: 60, independent: 200 };
 /** After the hidden values are put back, W has only a little way to go. */
-const LAST_ITERATIONS = { spatial: 3, independent: 48 };
+const LAST_ITERATIONS = { spatial: 4, independent: 48 };
 /** Rounds of Gauss-Newton steps on the covariance. For a place without a station, kriging is nearly all there is. */
 const ROUNDS = { field: 3, stations: 7, refined: 4 };
 /** The steps on which a covariance is chosen: as many as this work allows, between these numbers. */
@@ -110,6 +110,17 @@ export const unscaled = (parameters: Parameters): Parameters => ({
   scale: 1,
 });
 
+/** The rank that EM starts from. */
+export function firstRank(
+  { space }: Engine,
+  { times }: Observations,
+  { observedSites }: EmSettings,
+  { rank }: FitSettings,
+): number {
+  const most = space.kind === 'spatial' ? Math.max(SMALL_RANK, observedSites >> 1) : USUAL_RANK;
+  return rank ?? Math.max(0, Math.min(USUAL_RANK, most, times.length - 1, observedSites - 1));
+}
+
 export class Learner {
   readonly #em: EmSettings;
   readonly #rank: number;
@@ -122,14 +133,7 @@ export class Learner {
   ) {
     const em = (this.#em = emSettingsOf(engine, all, settings));
     this.#kind = engine.space.kind === 'spatial' ? 'spatial' : 'independent';
-    const sites = em.observedSites;
-    const supported = Math.min(
-      all.times.length - 1,
-      sites - 1,
-      this.#kind === 'spatial' ? Math.max(SMALL_RANK, sites >> 1) : sites,
-    );
-    this.#rank = settings.rank ?? Math.max(0, Math.min(USUAL_RANK, supported));
-    engine.plan(all, { width: padded(this.#rank + 1), learns: true });
+    this.#rank = firstRank(engine, all, em, settings);
   }
 
   async #run(training: Training, residual: Residual, changes: Partial<EmSettings>): Promise<EmResult> {
@@ -223,19 +227,19 @@ export class Learner {
     };
   }
 
-  /** Goes on with the values that were hidden. With `keepRank`, no component is dropped. */
-  async resume(all: Observations, from: Components, keepRank = false): Promise<Components> {
+  /** Goes on with the values that were hidden. With `onlyScores`, it takes one iteration and drops no component. */
+  async resume(all: Observations, from: Components, { onlyScores = false } = {}): Promise<Components> {
     using training = new Training(this.engine, all);
     const start = await refitPriors(
       await training.under(from.parameters.residual),
       from.parameters,
       this.#em,
     );
-    const iterations = keepRank ? 1 : (this.settings.iterations ?? LAST_ITERATIONS[this.#kind]);
+    const iterations = onlyScores ? 1 : (this.settings.iterations ?? LAST_ITERATIONS[this.#kind]);
     const result = await runEm(training, start, {
       ...this.#em,
       iterations,
-      prune: this.#em.prune && !keepRank,
+      prune: this.#em.prune && !onlyScores,
     });
     return {
       ...from,

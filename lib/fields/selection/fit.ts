@@ -1,10 +1,12 @@
 // The whole fit: hide some gaps, learn from the rest, choose and calibrate on the gaps, then learn from all.
 import { clamp } from '../../core/arrays.js';
 import { Draws } from '../../core/draws.js';
+import { padded } from '../algebra/native.js';
+import { cellCount } from '../data/grid.js';
 import type { Observations } from '../data/observations.js';
 import { addDetail } from '../em/lift.js';
 import type { EmResult } from '../em/train.js';
-import { localOf } from '../em/start.js';
+import { addMeans, localOf } from '../em/start.js';
 import type { Engine } from '../inference/engine.js';
 import { climateOf, seenOf, type FieldModel, type Refinement } from '../inference/refinement.js';
 import type { Session } from '../inference/session.js';
@@ -15,6 +17,7 @@ import { UNCALIBRATED } from './calibration.js';
 import { Coarse } from './coarse.js';
 import {
   emSettingsOf,
+  firstRank,
   Learner,
   refineResidual,
   spatialTrial,
@@ -23,7 +26,7 @@ import {
 } from './components.js';
 import { tempered } from './covariance.js';
 import { cutGaps, partOf, stepsIn, trialOf, type Trial, type Window } from './gaps.js';
-import { validate, type Validation } from './validate.js';
+import { validate, type ErrorPool, type Validation } from './validate.js';
 
 export interface FitSettings {
   rank?: number;
@@ -32,6 +35,8 @@ export interface FitSettings {
   validate: boolean;
   /** Of the cycles to try, in the units of the times. */
   periods: readonly number[];
+  /** Whether the caller chose them. */
+  periodsGiven: boolean;
   /** Those of a field. The covariates of points are nodes of the space. */
   covariates: readonly string[];
   iterations?: number;
@@ -47,6 +52,10 @@ export interface Fit extends Pick<Components, 'moments' | 'objectives' | 'conver
 }
 
 const FEWEST_HIDDEN = 20;
+/** An estimate and its error in float32, and a flag. */
+const RESULT_BYTES = 9;
+/** Small data have too few gaps to calibrate on, so gaps are cut again: as often as makes this many values, up to so many times. */
+const FOLDS = { values: 4e4, most: 3 };
 /** Gaps are hidden in a run of steps that holds about this many values, but has at least so many steps. */
 const WINDOW = { values: 2e6, steps: 12 };
 /** Sweeps that add a fine grid's detail: as many as hold this many values, between these numbers. */
@@ -54,7 +63,9 @@ const DETAIL = { values: 3e6, least: 1, most: 2 };
 /** A large grid is not swept again for hidden values that are a smaller share than this. */
 const NEGLIGIBLE = 0.02;
 /** With more `maskNoiseOf`, the cycles are fitted only once a first W can stand in for the gaps. */
-const PATCHY = 0.025;
+const PATCHY = 0.06;
+/** A step that observes less than this share of the sites cannot tell z. */
+const BLIND = 0.05;
 
 /** In the middle of the observations. */
 function windowOf({ space }: Engine, { starts, probes, times }: Observations): Window {
@@ -117,13 +128,14 @@ async function lift(
   const temper = ({ covariances }: typeof smooth): typeof covariances =>
     covariances.map((own) => tempered(own, coarse.stride));
   const start = await coarse.lift(from.parameters, { ...smooth, covariances: temper(smooth) });
-  engine.plan(shown, { width: start.width, learns: true });
+
+  addMeans(engine, start, moments, shown);
   start.residual.local = localOf(engine, start, moments, shown);
   const sweeps = clamp(Math.floor(DETAIL.values / shown.probes.length), DETAIL.least, DETAIL.most);
   const em = { ...emSettingsOf(engine, shown, settings), learn: 'scale' } as const;
   const parameters =
     shown.times.length > 1
-      ? unscaled(await addDetail(engine, shown, start, moments, em, sweeps, true))
+      ? unscaled(await addDetail(engine, shown, start, moments, em, { sweeps, bold: true }))
       : start;
   if (!from.refined) return { ...from, parameters };
   const refined = await refineResidual(
@@ -140,72 +152,137 @@ async function lift(
   };
 }
 
-/** It takes the trend off the session's observations. */
-export async function fit(session: Session, settings: FitSettings): Promise<Fit> {
+/** Refuses the fit at once if it, or the posterior that will follow, would not fit in memory. */
+function planMemory({ engine, observations }: Session, settings: FitSettings): void {
+  const { space } = engine;
+  const { times, probes, gridded } = observations;
+  const width = padded(
+    firstRank(engine, observations, emSettingsOf(engine, observations, settings), settings) + 1,
+  );
+  const targets = gridded ? Math.max(0, times.length * space.cellNodes - probes.length) : 0;
+  const bytes = gridded ? RESULT_BYTES * times.length * space.variables.length * cellCount(space.grid) : 0;
+  engine.plan(observations, {
+    width,
+    learns: true,
+    targets,
+    bytes,
+    persists: settings.timeCorrelation && settings.validate,
+  });
+}
+
+/** What was learned from the values that were not hidden. */
+interface Fold {
+  hiddenShare: number;
+  trend: TrendParameters;
+  /** Whether the cycles need W to be fitted, and so cannot be fitted again on their own. */
+  patchy: boolean;
+  learner: Learner;
+  /** On the coarse grid if there is one, and on the data's own. */
+  learned: Components;
+  components: Components;
+  checked?: { refinement: Refinement; validation: Validation };
+}
+
+/** Hides some gaps, learns from the rest, and calibrates on their errors, which join those in `pool`. */
+async function tryFold(
+  session: Session,
+  coarse: Coarse | undefined,
+  settings: FitSettings,
+  draws: Draws,
+  pool: ErrorPool[],
+): Promise<Fold> {
   const { engine, lattice, observations: all } = session;
-  const draws = new Draws(settings.seed);
   const window = windowOf(engine, all);
-  let marks = settings.validate
+  const marks = settings.validate
     ? cutGaps(engine, lattice, all, window, draws)
     : new Uint8Array(all.probes.length);
   const count = marks.reduce((sum, mark) => sum + mark, 0);
-  if (count < FEWEST_HIDDEN) marks = marks.fill(0);
-  const whole = trialOf(all, marks, [...all.times.keys()]);
-  const baselines =
-    count >= FEWEST_HIDDEN ? await baselinesOf(engine, lattice, partOf(whole, stepsIn(window))) : undefined;
-  const parts = [whole.shown, whole.hidden];
-  const patchy = baselines !== undefined && maskNoiseOf(lattice, all, settings.periods) > PATCHY;
-  let trend = await detrend(session, parts, patchy ? { ...settings, periods: [] } : settings);
+  const validates = count >= FEWEST_HIDDEN;
+  const whole = trialOf(all, validates ? marks : marks.fill(0), [...all.times.keys()]);
+  const baselines = validates
+    ? await baselinesOf(engine, lattice, partOf(whole, stepsIn(window)))
+    : undefined;
 
-  using coarse = await Coarse.of(engine, all);
-  const thin = (observations: Observations): Observations => coarse?.restrict(observations) ?? observations;
-  const thinTrial = (): Trial => ({ ...whole, shown: thin(whole.shown), hidden: thin(whole.hidden) });
+  const parts = [whole.shown, whole.hidden];
+  const patchy = validates && maskNoiseOf(lattice, all, settings.periods) > PATCHY;
+  let trend = await detrend(session, parts, patchy ? { ...settings, periods: [] } : settings);
+  const thinned = (): Trial =>
+    coarse ? { ...whole, shown: coarse.restrict(whole.shown), hidden: coarse.restrict(whole.hidden) } : whole;
   const addCycles = async ({ parameters, latents: { moments } }: EmResult): Promise<Trial> => {
     const loadings = (await coarse?.interpolate(parameters.loadings)) ?? parameters.loadings;
-    const { cycles } = await detrend(
-      session,
-      parts,
-      { ...settings, covariates: [] },
-      { ...parameters, loadings, moments },
-    );
+    const rough = { ...parameters, loadings, moments };
+    const { cycles } = await detrend(session, parts, { ...settings, covariates: [] }, rough);
     trend = { ...trend, cycles };
-    return thinTrial();
+    return thinned();
   };
-  const thinned = thinTrial();
-  const learner = new Learner(coarse?.engine ?? engine, thinned.shown, settings);
-  const learned =
-    thinned.hidden.probes.length > 0
-      ? await learner.withTrial(thinned, draws, patchy ? addCycles : undefined)
-      : await learner.withoutTrial(thinned);
-  let components = coarse ? await lift(engine, coarse, learned, whole, settings, draws) : learned;
-  const trained = modelOf(session, components, whole.shown);
-  const checked =
-    baselines &&
-    (await validate(
-      { ...session, trend: session.trend.with(trend) },
-      trained,
-      partOf(whole, stepsIn(window)),
-      components,
-      settings.timeCorrelation,
-    ));
+  // Where every step shows enough to give z, W holds the cycles as well as they would.
+  const blind = all.times.some((_, step) => all.starts[step + 1] - all.starts[step] < BLIND * lattice.sites);
+  const retrend = patchy && (blind || settings.periodsGiven) ? addCycles : undefined;
 
-  const resumes = checked && all.times.length > 1 && !(coarse && count < NEGLIGIBLE * all.probes.length);
-  if (resumes && !patchy) trend = await detrend(session, [all], settings);
+  const trial = thinned();
+  const learner = new Learner(coarse?.engine ?? engine, trial.shown, settings);
+  const learned =
+    trial.hidden.probes.length > 0
+      ? await learner.withTrial(trial, draws, retrend)
+      : await learner.withoutTrial(trial);
+  const components = coarse ? await lift(engine, coarse, learned, whole, settings, draws) : learned;
+  const fold = { hiddenShare: count / all.probes.length, trend, patchy, learner, learned, components };
+  if (!validates) return fold;
+  const context = { ...session, trend: session.trend.with(trend), pool, persists: settings.timeCorrelation };
+  const model = modelOf(session, components, whole.shown);
+  const { refinement, validation } = await validate(
+    context,
+    model,
+    partOf(whole, stepsIn(window)),
+    components,
+  );
+  return { ...fold, checked: { refinement, validation: { ...validation, baselines } } };
+}
+
+/** Puts the hidden values back, and takes the trend off the session's observations. */
+async function resume(
+  session: Session,
+  coarse: Coarse | undefined,
+  fold: Fold,
+  settings: FitSettings,
+): Promise<Pick<Fold, 'trend' | 'components'>> {
+  const { engine, observations: all } = session;
+  const worthwhile = fold.checked && all.times.length > 1 && !(coarse && fold.hiddenShare < NEGLIGIBLE);
+  let { trend } = fold;
+  if (worthwhile && !fold.patchy) trend = await detrend(session, [all], settings);
   else subtract(session, session.trend.with(trend), [all]);
-  if (resumes) {
-    const resumed = await learner.resume(thin(all), learned, coarse !== undefined);
-    if (!coarse) components = resumed;
-    else {
-      const { moments } = resumed;
-      const start = { ...components.parameters, timescales: resumed.parameters.timescales };
-      const parameters = unscaled(
-        await addDetail(engine, all, start, moments, emSettingsOf(engine, all, settings), 1, false),
-      );
-      components = { ...components, moments, parameters };
-    }
+  if (!worthwhile) return fold;
+  if (!coarse) return { trend, components: await fold.learner.resume(all, fold.learned) };
+  const { moments, parameters } = await fold.learner.resume(coarse.restrict(all), fold.learned, {
+    onlyScores: true,
+  });
+  const start = { ...fold.components.parameters, timescales: parameters.timescales };
+  const detailed = await addDetail(engine, all, start, moments, emSettingsOf(engine, all, settings), {
+    sweeps: 1,
+    bold: false,
+  });
+  return { trend, components: { ...fold.components, moments, parameters: unscaled(detailed) } };
+}
+
+export async function fit(session: Session, settings: FitSettings): Promise<Fit> {
+  const { engine, observations: all } = session;
+  planMemory(session, settings);
+  using coarse = await Coarse.of(engine, all);
+  const draws = new Draws(settings.seed);
+  const pool: ErrorPool[] = [];
+  const folds = Math.min(FOLDS.most, Math.floor(FOLDS.values / (all.times.length * engine.space.nodes)));
+  let fold = await tryFold(session, coarse, settings, draws, pool);
+  for (let done = 1; done < folds && fold.checked; done++) {
+    const next = await tryFold(session, coarse, settings, draws, pool);
+    if (next.checked) fold = next;
   }
+  const { trend, components } = await resume(session, coarse, fold, settings);
   const model = modelOf(session, components, all);
-  const { calibrations = model.refinement.calibrations, persistence, coherence } = checked?.refinement ?? {};
+  const {
+    calibrations = model.refinement.calibrations,
+    persistence,
+    coherence,
+  } = fold.checked?.refinement ?? {};
   const refinement =
     settings.prior || settings.validate
       ? { ...model.refinement, calibrations, persistence, coherence }
@@ -217,6 +294,6 @@ export async function fit(session: Session, settings: FitSettings): Promise<Fit>
     moments,
     objectives,
     converged,
-    validation: checked ? { ...checked.validation, baselines } : null,
+    validation: fold.checked?.validation ?? null,
   };
 }

@@ -18,13 +18,13 @@ export interface Window {
 
 /** The share of a window's values to hide. If copies of the gaps hide less than the least, they are made up. */
 const HIDDEN = { wanted: 0.12, short: 0.2, least: 0.02 };
-/** A field of fewer steps has few independent gaps, and so hides the larger share. */
+/** A field of fewer steps has few independent clouds, and so hides the larger share. */
 const SHORT_RECORD = 30;
 /** Of one step's values: what a cloud may hide, what a made-up one does, and what the step may have lost already. */
 const STEP_SHARE = { most: 0.7, madeUp: 0.25, lost: 0.1 };
-/** Once anything is hidden, a copy may leave its sites short of no more than this share of their values. */
-const MOST_OF_SITE = 0.35;
-/** A copy must fall on this share of the values that an average place has. Each miss lowers it. */
+/** The share of a site's values that may be hidden: by one lasting gap, and by several. */
+const MOST_OF_SITE = { once: 0.5, inAll: 0.35 };
+/** A copy must fall on this share of the values that it would on average. Each miss lowers it. */
 const FRESH = { share: 0.8, decay: 0.9 };
 const MOST_MISSES = 40;
 /** In a record of fewer steps, a cloud is copied in a strip of the grid, so that more steps give one. */
@@ -148,33 +148,46 @@ class Mask {
     );
   }
 
-  /** Hides a gap about `step`, unless less than the `fresh` share of it falls on values. Returns how many it hid. */
+  /** Hides a gap about `step`, unless it falls on less than the `fresh` share of the values that it would on average. Returns how many it hid. */
   hide(gap: Gap, step: number, fresh: number): number {
     const { cells, sites, window } = this;
-    const each = (visit: (at: number) => void): void => {
-      gap.sites.forEach((site, i) => {
-        const end = Math.min(window.end, step + gap.after[i] + 1);
-        for (let own = Math.max(window.first, step - gap.before[i]); own < end; own++)
-          if (cells[own * sites + site] === Cell.Seen) visit(own * sites + site);
-      });
-    };
-    let count = 0;
-    each(() => count++);
-    const size = gap.after.reduce((sum, after, i) => sum + after + gap.before[i] + 1, 0);
-    const here = gap.sites.filter((site) => cells[step * sites + site] === Cell.Seen).length;
-    const crowded = !this.isWhole(gap) && here > STEP_SHARE.most * this.#seen[step] && sites > 1;
-    const [views, lost] = [this.#views, this.#lost].map((counts) =>
-      gap.sites.reduce((sum, site) => sum + counts[site], 0),
+    const whole = this.isWhole(gap);
+    // In a short record, or at whole steps, the total to hide keeps every site well enough seen.
+    const guarded = !whole && this.#seen.length >= SHORT_RECORD;
+    const spans = Array.from(gap.sites, (site, i) => {
+      const span: number[] = [];
+      const end = Math.min(window.end, step + gap.after[i] + 1);
+      for (let own = Math.max(window.first, step - gap.before[i]); own < end; own++)
+        if (cells[own * sites + site] === Cell.Seen) span.push(own);
+      const lost = this.#lost[site];
+      const most = Math.max(1, MOST_OF_SITE[lost > 0 ? 'inAll' : 'once'] * this.#views[site]);
+      return guarded && lost + span.length > most ? [] : span;
+    });
+    const count = spans.reduce((sum, { length }) => sum + length, 0);
+    // A site that is seldom seen has long gaps, and few values for them to fall on.
+    const size = gap.after.reduce(
+      (sum, after, i) => sum + ((after + gap.before[i] + 1) * this.#views[gap.sites[i]]) / this.#seen.length,
+      0,
     );
-    const starved = lost > 0 && lost + count > MOST_OF_SITE * views;
-    if (count < fresh * size || crowded || starved || this.#hidden[step] > STEP_SHARE.lost * this.#live)
-      return 0;
-    each((at) => {
-      cells[at] = Cell.Hidden;
-      this.#lost[at % sites]++;
-      this.#hidden[Math.floor(at / sites)]++;
+    const here = spans.filter((span) => span.includes(step)).length;
+    const middle = gap.sites.length >> 1;
+    const crowded = whole
+      ? fresh > FRESH.share / 2 && this.#adjoins(step - gap.before[middle], step + gap.after[middle])
+      : here > STEP_SHARE.most * this.#seen[step];
+    if (count < fresh * size || crowded || this.#hidden[step] > STEP_SHARE.lost * this.#live) return 0;
+    spans.forEach((span, i) => {
+      this.#lost[gap.sites[i]] += span.length;
+      for (const own of span) {
+        cells[own * sites + gap.sites[i]] = Cell.Hidden;
+        this.#hidden[own]++;
+      }
     });
     return count;
+  }
+
+  /** Whether a run of steps would join an empty one, or an end of the record, and so make a harder gap than it copies. */
+  #adjoins(first: number, last: number): boolean {
+    return [first - 1, last + 1].some((step) => !(this.#seen[step] > this.#hidden[step]));
   }
 }
 
@@ -262,20 +275,17 @@ export function cutGaps(
   if (lattice.sites === 0 || length < 2 || engine.space.kind !== 'spatial') return madeUp();
   const mask = new Mask(lattice, observations, window);
   const count = starts[window.end] - starts[window.first];
-  const density = Math.min(1, count / length / lattice.sites);
+
   const strip = lattice.gridded ? clamp(length / LONG_RECORD, NARROWEST_STRIP, 1) : 1;
-  const wanted = length < SHORT_RECORD && lattice.gridded ? HIDDEN.short : HIDDEN.wanted;
+  let wanted = HIDDEN.wanted;
   let hidden = 0;
   for (let misses = 0; hidden < wanted * count && misses < MOST_MISSES;) {
     let gap = mask.pick(draws) ?? (lattice.gridded ? undefined : mask.invent(draws));
     if (!gap) break;
-    const cloud = !mask.isWhole(gap) && gap.sites.length > STEP_SHARE.lost * lattice.sites;
+    const cloud = lattice.gridded && !mask.isWhole(gap) && gap.sites.length > STEP_SHARE.lost * lattice.sites;
+    if (cloud && length < SHORT_RECORD) wanted = HIDDEN.short;
     if (cloud && strip < 1) gap = stripOf(engine, gap, strip, draws.uniform());
-    const more = mask.hide(
-      gap,
-      window.first + draws.below(length),
-      density * FRESH.share * FRESH.decay ** misses,
-    );
+    const more = mask.hide(gap, window.first + draws.below(length), FRESH.share * FRESH.decay ** misses);
     hidden += more;
     misses = more > 0 ? 0 : misses + 1;
   }

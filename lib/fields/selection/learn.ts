@@ -94,7 +94,17 @@ async function learnValues(source: Source, options: PpcaOptions): Promise<Learne
       done: ++done,
       total: Math.max(done + 1, TEXTBOOK_ITERATIONS + USUAL_ITERATIONS),
     });
-  const settings = { ...options, prior, validate, timeCorrelation, seed, periods, covariates, onIteration };
+  const settings = {
+    ...options,
+    prior,
+    validate,
+    timeCorrelation,
+    seed,
+    periods,
+    periodsGiven: period !== undefined,
+    covariates,
+    onIteration,
+  };
   // A constant differs from its centre by rounding alone, and there is nothing to learn from that.
   const constant = observations.values.every(
     (value, at) =>

@@ -33,10 +33,21 @@ export interface Validation {
 const SAMPLE = 1500;
 /** More errors than this would tell a calibration nothing new. */
 const MOST_TRIALS = 2 ** 15;
-/** Persistence costs time, so it must lower the squared error by this share. */
-const WORTHWHILE = 0.01;
+/** Persistence costs time and memory, so it must lower the squared error by a share: the larger one past so many values. */
+const WORTHWHILE = { small: 0.01, large: 0.06, values: 1e7 };
 
-type Context = Pick<Session, 'engine' | 'trend' | 'log' | 'lattice'>;
+/** The errors that one calibration is fitted to, each with its features. */
+export interface ErrorPool {
+  errors: number[];
+  features: Float64Array[];
+}
+
+interface Context extends Pick<Session, 'engine' | 'trend' | 'log' | 'lattice' | 'observations'> {
+  /** For each calibration: those of earlier folds, to which this one's are added. */
+  pool: ErrorPool[];
+  /** Whether persistence may be tried. */
+  persists: boolean;
+}
 
 /** Sums over all the hidden values of one kind, and a sample of them. */
 class Tally {
@@ -136,7 +147,8 @@ async function bestAttempt(
     variances: variances.slice(),
     shares: shares.slice(),
   });
-  let needed = best.costGiven(engine, shown) - WORTHWHILE;
+  const large = context.observations.times.length * engine.space.nodes > WORTHWHILE.values;
+  let needed = best.costGiven(engine, shown) - WORTHWHILE[large ? 'large' : 'small'];
   const hidesWholeSteps = shown.times.some(
     (_, step) =>
       shown.starts[step] === shown.starts[step + 1] && hidden.starts[step] < hidden.starts[step + 1],
@@ -163,11 +175,10 @@ export async function validate(
   model: FieldModel & { refinement: Refinement },
   trial: Trial,
   { elsewhere, ranks }: Components,
-  timeCorrelation: boolean,
 ): Promise<{ refinement: Refinement; validation: Validation }> {
-  const { engine, lattice } = context;
+  const { engine, lattice, pool } = context;
   const persists =
-    timeCorrelation && engine.space.kind === 'spatial' && lattice.sites > 0 && trial.steps.length > 2;
+    context.persists && engine.space.kind === 'spatial' && lattice.sites > 0 && trial.steps.length > 2;
   const best = await bestAttempt(context, model, trial, persists);
   const { tallies } = best;
   if (elsewhere) {
@@ -175,7 +186,11 @@ export async function validate(
     const estimates = await estimate(engine, model, shown, hidden, { anew: true });
     [, tallies[1]] = new Attempt(context, model.refinement, estimates, hidden, elsewhere.errors).tallies;
   }
-  const calibrations = tallies.map(({ errors, features }) => calibrate(errors, features));
+  tallies.forEach(({ errors, features }, kind) => {
+    const earlier = pool.at(kind) ?? { errors: [], features: [] };
+    pool[kind] = { errors: earlier.errors.concat(errors), features: earlier.features.concat(features) };
+  });
+  const calibrations = pool.map(({ errors, features }) => calibrate(errors, features));
 
   const [{ count, held, pairs, features, rmse }] = tallies;
   const [{ centre }] = engine.space.variables;

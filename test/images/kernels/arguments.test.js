@@ -2,9 +2,12 @@
 // made again, several at a time. Each must throw or settle, and the addon must still be right afterwards.
 import test from 'ava';
 import fc from 'fast-check';
-import { fitPpca } from 'sparse-frame';
+
 import { addon } from '../../../dist/addon/addon.js';
 import { randomKey } from '../../../dist/addon/random.js';
+import { drawsOf, gridOf } from '../../../dist/fields/inference/directions.js';
+import { learn } from '../../../dist/fields/selection/learn.js';
+import { revive } from '../../../dist/fields/state/state.js';
 import { Dictionary } from '../../../dist/images/frame/dictionary.js';
 import { orthonormal } from '../../../dist/images/kernels/algebra.js';
 import { openCpu } from '../../../dist/images/kernels/open.js';
@@ -71,9 +74,10 @@ async function fieldCalls() {
     .map((value, i) => (i % 37 < 9 ? NaN : value + Math.sin(i / 40)));
   const field = { name: 'v', grid: { x: axis(12), y: axis(10) }, times: axis(8), data };
   const options = { iterations: 2, onWarning() {} };
-  const model = await fitPpca(field, options);
-  await model.posterior(field);
-  await model.draw({ given: field });
+  // The public calls run in a worker thread, where nothing could be recorded.
+  const state = revive((await learn(field, options)).state);
+  await gridOf(state, field, options);
+  await drawsOf(state, field, options);
 }
 
 const NUMBERS = [0, -1, 0.5, 7, 300, NaN, Infinity, -(2 ** 31), 2 ** 53, 1e300];
