@@ -71,16 +71,25 @@ export async function runEm(training: Training, start: Parameters, settings: EmS
   let motion: Float64Array = new Float64Array(start.loadings.length);
   const objectives = [expectation.objective];
   const costs = [expectation.cost];
+  // Past the least error in the hidden gaps, W learns the noise.
+  let best = { parameters, expectation };
   const enough = settings.tolerance * training.observations.probes.length;
   let streak = 0;
   let calm = 0;
   for (let iteration = 1; ; iteration++) {
     settings.onIteration?.();
     const converged = calm >= CALM_ITERATIONS || (settings.hidden !== undefined && hasLevelledOff(costs));
-    const { latents } = expectation;
-    if (settings.iterations === 0) return { parameters, latents, objectives, converged: true };
-    if (converged || iteration >= settings.iterations)
-      return { parameters: (await advance()).parameters, latents, objectives, converged };
+    if (settings.iterations === 0)
+      return { parameters, latents: expectation.latents, objectives, converged: true };
+    if (converged || iteration >= settings.iterations) {
+      if (settings.hidden) ({ parameters, expectation } = best);
+      return {
+        parameters: (await advance()).parameters,
+        latents: expectation.latents,
+        objectives,
+        converged,
+      };
+    }
     const share = Math.min(streak / (streak + 3), MOST_MOMENTUM);
     let step = await advance({ momentum: { share, motion }, rotate: true, prune: settings.prune });
     let next = await attempt(step.parameters);
@@ -95,5 +104,6 @@ export async function runEm(training: Training, start: Parameters, settings: EmS
     expectation = next;
     objectives.push(next.objective);
     costs.push(next.cost);
+    if (settings.hidden && next.cost <= best.expectation.cost) best = { parameters, expectation };
   }
 }

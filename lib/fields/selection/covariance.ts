@@ -1,7 +1,7 @@
 // Chooses the shape of Σ_u and the noise that fill the hidden gaps best, by Gauss-Newton steps. The
 // derivatives of a kriged field cost one more solve with the same factor.
 import { PAD } from '../algebra/native.js';
-import { addTo, clamp, mean, tabulate } from '../../core/arrays.js';
+import { addTo, clamp, dot, mean, tabulate } from '../../core/arrays.js';
 import { read, type Observations } from '../data/observations.js';
 import type { Residual, Space, CovarianceParameters } from '../data/space.js';
 import type { Engine } from '../inference/engine.js';
@@ -19,7 +19,7 @@ const PARAMETERS = [
 ] as const;
 const NUDGE = 1e-4;
 const LONGEST_STEP = 1.5;
-/** A parameter moves by a factor of e from its start only for this gain in log error squared. */
+/** A parameter moves by a factor of e from its start only for this gain in log error squared, if the errors are normal. */
 const RESTRAINT = 1e-3;
 
 const USUAL_COVARIANCE: CovarianceParameters = {
@@ -109,7 +109,6 @@ async function score(
   residual: Residual,
   trial: Trial,
   errors: Float64Array,
-  anchors: readonly CovarianceParameters[],
 ): Promise<Score[]> {
   const changes = changesOf(engine, residual);
   const sums = residual.covariances.map((): Sums => ({
@@ -124,19 +123,35 @@ async function score(
       addStep(engine, trial, run.first + i, run.fields.subarray(i * engine.space.nodes * PAD), sums, errors);
   }
   return sums.map(({ products, misfit, count: seen }, v) => {
-    const covariance = residual.covariances[v];
     const squares = products[0] || 1;
-    const moved = PARAMETERS.map(([key]) => Math.log(covariance[key] / anchors[v][key]));
+    const indices = [...PARAMETERS.keys()];
     return {
-      covariance,
-      cost: moved.reduce((sum, offset) => sum + RESTRAINT * offset * offset, Math.log(squares)),
-      gradient: moved.map((offset, j) => products[j + 1] / squares + RESTRAINT * offset),
-      curvature: moved.flatMap((_, a) =>
-        moved.map((__, b) => products[(a + 1) * PAD + b + 1] / squares + (a === b ? RESTRAINT : 0)),
-      ),
+      covariance: residual.covariances[v],
+      cost: Math.log(squares),
+      gradient: indices.map((j) => products[j + 1] / squares),
+      curvature: indices.flatMap((a) => indices.map((b) => products[(a + 1) * PAD + b + 1] / squares)),
       gain: seen > 0 ? Math.max(misfit / seen, 1e-12) : 1,
     };
   });
+}
+
+/** Adds a cost for moving from where the search began. */
+function restrained(own: Score, start: CovarianceParameters, restraint: number): Score {
+  const moved = PARAMETERS.map(([key]) => Math.log(own.covariance[key] / start[key]));
+  return {
+    ...own,
+    cost: own.cost + restraint * dot(moved, moved),
+    gradient: own.gradient.map((slope, j) => slope + restraint * moved[j]),
+    curvature: own.curvature.map((entry, at) => entry + (at % (moved.length + 1) === 0 ? restraint : 0)),
+  };
+}
+
+/** Where a few large errors make up the sum, as under a storm, the sum is less sure, in proportion to their kurtosis. */
+function restraintOf(engine: Engine, { probes }: Observations, errors: Float64Array, v: number): number {
+  const own = errors.filter((_, at) => engine.ownerOf(probes[at]) === v);
+  const square = dot(own, own) / own.length;
+  const kurtosis = mean(own.map((error) => (error ** 2 / square) ** 2)) || 0;
+  return RESTRAINT * Math.max(1, kurtosis / 3);
 }
 
 function propose(
@@ -172,7 +187,10 @@ export async function fitCovariances(
 ): Promise<{ residual: Residual; errors: Float64Array }> {
   const errors = new Float64Array(trial.hidden.values.length);
   const tried = errors.slice();
-  let best = await score(engine, start, trial, errors, start.covariances);
+  const first = await score(engine, start, trial, errors);
+  const restraints = first.map((_, v) => restraintOf(engine, trial.hidden, errors, v));
+  const restrain = (own: Score, v: number): Score => restrained(own, start.covariances[v], restraints[v]);
+  let best = first.map(restrain);
   const dampings = best.map(() => 1e-3);
   const settled = ({ covariance, gain }: Score): CovarianceParameters => ({
     ...covariance,
@@ -183,13 +201,8 @@ export async function fitCovariances(
       propose({ ...one, covariance: settled(one) }, dampings[v], engine.space),
     );
     if (proposals.every(({ hope }) => hope < 1e-3)) break;
-    const scores = await score(
-      engine,
-      { ...start, covariances: proposals.map(({ covariance }) => covariance) },
-      trial,
-      tried,
-      start.covariances,
-    );
+    const covariances = proposals.map(({ covariance }) => covariance);
+    const scores = (await score(engine, { ...start, covariances }, trial, tried)).map(restrain);
     best = best.map((old, v) => {
       dampings[v] *= scores[v].cost < old.cost ? 0.3 : 20;
       return scores[v].cost < old.cost ? scores[v] : old;

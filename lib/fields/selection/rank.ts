@@ -11,6 +11,11 @@ export type Ranks = [rank: number, rmse: number][];
 
 /** Components are dropped unless they lower the squared error by more than this share. */
 const WORTHWHILE = 0.002;
+/**
+ * In a record of fewer steps, the hidden values are a loss that the weak components feel, and their error is unsure.
+ * There the components are kept unless they raise it by more than this share. Their priors keep them small.
+ */
+const SHORT_RECORD = { steps: 100, harmless: 0.05 };
 /** Of the components that EM has kept. */
 const SHARES = [0, 0.125, 0.25, 0.5, 0.75, 1];
 /** A precision that holds a component at zero. */
@@ -60,7 +65,12 @@ export async function chooseRank(
     },
   });
   const costs = all.map(({ misses }) => misses.cost);
-  const { kept } = all[costs.findIndex((cost) => cost <= Math.min(...costs) + WORTHWHILE)] ?? all[0];
+  const least = Math.min(...costs);
+  const chosen =
+    trained.steps < SHORT_RECORD.steps
+      ? costs.findLastIndex((cost) => cost <= least + SHORT_RECORD.harmless)
+      : costs.findIndex((cost) => cost <= least + WORTHWHILE);
+  const { kept } = all[Math.max(0, chosen)];
   const ranks = all.map((one): Ranks[0] => [one.kept.length - 1, one.misses.rmse]);
   return { kept, moments: await momentsWith(kept), ranks };
 }

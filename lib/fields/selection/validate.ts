@@ -33,6 +33,8 @@ export interface Validation {
 const SAMPLE = 1500;
 /** More errors than this would tell a calibration nothing new. */
 const MOST_TRIALS = 2 ** 15;
+/** With up to this many values, every way to persist is tried. */
+const QUICK = 1e5;
 /** Persistence costs time and memory, so it must lower the squared error by a share: the larger one past so many values. */
 const WORTHWHILE = { small: 0.01, large: 0.06, values: 1e7 };
 
@@ -154,8 +156,8 @@ async function bestAttempt(
       shown.starts[step] === shown.starts[step + 1] && hidden.starts[step] < hidden.starts[step + 1],
   );
   for (const joint of lattice ? [false, true] : []) {
-    // Where the residual's memory is of no use, z's own does well enough, unless whole steps are missing.
-    if (joint && !best.refinement.persistence && !hidesWholeSteps) break;
+    // Where the residual's memory is of no use, z's own does nearly as well, unless whole steps are missing.
+    if (joint && !best.refinement.persistence && !hidesWholeSteps && shown.probes.length > QUICK) break;
     const estimates = joint ? await estimate(engine, model, shown, hidden, { lattice, joint }) : separate;
     const persistence =
       estimates.stepwise &&
