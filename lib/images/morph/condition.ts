@@ -1,6 +1,6 @@
 // The template given the visible part of an image. A warp is fitted, and then z. The residual is a smooth random
 // field that is correlated with its own mirror image. A hole leaves the warp unsure, so a few are averaged.
-import { addTo, joined, range, rows, scale } from '../../core/arrays.js';
+import { addTo, joined, mean, range, rows, scale } from '../../core/arrays.js';
 import type { Draws } from '../../core/draws.js';
 import { mapFew } from '../../core/map-few.js';
 import { statsOf } from '../../core/stats.js';
@@ -36,6 +36,8 @@ const FITS = [
 const WEIGHT_POWER = -3;
 /** Features smaller than about this share of the image are fine detail. */
 const DETAIL = 0.03;
+/** Where the mean's detail has this many times its average energy, half of the picture's detail is kept. */
+const HALF_KEPT = 1.2;
 /** Two pixels this share of the image apart show how much the residual varies. */
 const ROUGHNESS_LAG = 0.1;
 /** A draw's residual is this many times as rough as the visible one, to which the model was fitted. */
@@ -158,6 +160,8 @@ async function residualOf(
 /** The conditional at one warp. */
 interface Fitted {
   expected: Float32Array;
+  /** The template's mean grey plane, at this warp. */
+  typical: Float32Array;
   misfit: number;
   draw: (drawing: Drawing) => Promise<Float32Array[]>;
 }
@@ -216,7 +220,28 @@ async function conditionAt(backend: Backend, prior: Prior, masked: Masked, pose:
     }
     return drawn;
   };
-  return { expected, misfit, draw };
+  return { expected, typical: loadings.subarray(0, pixels), misfit, draw };
+}
+
+function withoutDetail(picture: Float32Array, size: Size): Float32Array {
+  const radius = Math.ceil(DETAIL * Math.min(size.width, size.height));
+  return joined(
+    rows(picture, size.width * size.height).map((plane) =>
+      blurred(blurred(plane, size, radius), size, radius),
+    ),
+  );
+}
+
+/** The detail, in place, kept where the training images agree on some, as at the eyes. Elsewhere it is one image's texture. */
+function agreed(detail: Float32Array, typical: Float32Array, size: Size): Float32Array {
+  const energy = withoutDetail(
+    addTo(withoutDetail(typical, size), typical, -1).map((value) => value * value),
+    size,
+  );
+  const half = HALF_KEPT * mean(energy) || 1;
+  for (let i = 0; i < detail.length; i++)
+    detail[i] *= energy[i % energy.length] / (energy[i % energy.length] + half);
+  return detail;
 }
 
 /** `planes` are of the template's size and contrast. `covered` is how much of each pixel is hidden. */
@@ -237,21 +262,17 @@ export async function condition(
     hidden: Uint8Array.from(covered, (share) => Number(share >= threshold)),
   };
   const poses = await posesOf(backend, prior, image.subarray(0, covered.length), covered, drawing.signal);
-  const radius = Math.ceil(DETAIL * Math.min(prior.size.width, prior.size.height));
   const all: Conditional = { expected: new Float32Array(image.length), drawn: [] };
   const fits = await mapFew(poses, (pose) => conditionAt(backend, prior, masked, pose), drawing.signal, 1);
   const odds = fits.map(({ misfit }) => misfit ** WEIGHT_POWER);
   const weights = odds.map((own) => own / odds.reduce((a, b) => a + b));
   let reached = 0;
-  for (const [i, { expected, draw }] of fits.entries()) {
-    const coarse = joined(
-      rows(expected, covered.length).map((plane) =>
-        blurred(blurred(plane, prior.size, radius), prior.size, radius),
-      ),
-    );
+  for (const [i, { expected, typical, draw }] of fits.entries()) {
+    const coarse = withoutDetail(expected, prior.size);
+    const detail = addTo(expected.slice(), coarse, -1);
     addTo(all.expected, coarse, weights[i]);
     // Fine detail would cancel in an average, so it all comes from the first warp.
-    if (i === 0) addTo(all.expected, addTo(expected, coarse, -1));
+    if (i === 0) addTo(all.expected, prior.template ? agreed(detail, typical, prior.size) : detail);
     reached += weights[i];
     const count = Math.round(reached * drawing.count) - all.drawn.length;
     if (count > 0) all.drawn.push(...(await draw({ ...drawing, count })));
