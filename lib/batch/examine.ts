@@ -27,8 +27,10 @@ export async function hashFile(path: string): Promise<string> {
   let file: number | undefined;
   try {
     file = openSync(onDisk(path), 'r');
-    for (let length; (length = readSync(file, chunk)) > 0; await breathe())
+    for (let length = readSync(file, chunk); length > 0; length = readSync(file, chunk)) {
       hash.update(chunk.subarray(0, length));
+      await breathe();
+    }
   } catch (cause) {
     throw fileError('read', path, cause);
   } finally {

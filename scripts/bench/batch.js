@@ -6,7 +6,7 @@ import { learn, learnMany, readImages } from '../../dist/index.js';
 import { best, duration, memory, runCommand } from './measure.js';
 
 /** The baseline's settings, on 12 images. */
-const USUAL = { wavelets: 300, scales: [0.7, 1, 1.4], shift: 3 };
+const USUAL = { published: true, wavelets: 300, shift: 3 };
 const SMALL = { wavelets: 10, size: { width: 24, height: 24 } };
 
 /** @param {string} train @param {string} scratch @param {'cpu' | 'cuda'} backend @returns {AsyncGenerator<string[]>} */

@@ -12,7 +12,7 @@ const { deserialize, serialize } = require('node:v8');
 /** @typedef {{ arrays: Record<string, Float32Array>, contents: Record<string, string> }} Effect */
 
 /** @type {Record<string, any>} */
-const native = require('../../../build/Release/sparse_frame_host.node');
+const native = require(join(__dirname, '../../../build/Release/sparse_frame_host.node'));
 const folder = String(process.env.TAPE_FOLDER);
 const recording = process.env.TAPE_MODE === 'record';
 /** Of an argument's values, enough to tell calls apart. */
@@ -66,8 +66,8 @@ async function record(operation, named, key) {
   const effect = { arrays: {}, contents: {} };
   for (const [name, hash] of Object.entries(await hashesOf(named))) {
     if (hash === before[name]) continue;
-    if (ArrayBuffer.isView(named[name])) effect.arrays[name] = named[name];
-    else effect.contents[name] = hash;
+    if (handles.has(named[name])) effect.contents[name] = hash;
+    else effect.arrays[name] = named[name];
   }
   writeFileSync(join(folder, key), serialize(effect));
   return [created, effect];

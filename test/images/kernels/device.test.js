@@ -208,7 +208,6 @@ test('waiting jobs share their launches and their wait, and get the results that
 
 test('a round that does not fit is split', async (t) => {
   const backend = await openCuda(0);
-  const bank = await backend.createBank(dictionary, size);
   const sampler = await backend.createSampler(await backend.createBasis(dictionary, size, waveletsOf(9)));
   const run = () => anneal(sampler, new Float32Array(18).fill(1), schedule, { key, count: 100 });
   const expected = await run();
