@@ -103,8 +103,11 @@ void correlate(Device& device, const Correlation& job) {
   const Mirror mirror(device, job.weights, 0, job.weights.size);
   const float* weights = mirror.fetch();
   scoreAndPool(device, job, 0, [&](const float* maps, int /*count*/, size_t size, float* scores) {
-    device.share<windowKernel>(blocksFor(size * kWarp), 0, job.shape, Offset{job.rows, job.columns},
-                               job.templates(), size, maps, weights, origins.get(), scores);
+    // In smaller blocks, the compiler spills registers for some cards.
+    constexpr int kWindowThreads = 1024;
+    device.share<windowKernel, kWindowThreads>(ceilDiv<size_t>(size * kWarp, kWindowThreads), 0, job.shape,
+                                               Offset{job.rows, job.columns}, job.templates(), size, maps,
+                                               weights, origins.get(), scores);
   });
 }
 
