@@ -1,7 +1,7 @@
 // Picks the processor.
 import { existsSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { addon, preferredInstructionSet, type CudaStatus } from '../../addon/addon.js';
+import { addon, BUILD_COMMAND, preferredInstructionSet, type CudaStatus } from '../../addon/addon.js';
 import { codeOf, DeviceError, messageOf } from '../../core/errors.js';
 import { threadsThatFit } from '../../core/memory.js';
 import { warn, type MachineOptions } from '../../core/options.js';
@@ -56,7 +56,7 @@ function obstacle(
   device: number,
 ): string | undefined {
   if (!built)
-    return 'the package was built without nvcc. Install the CUDA toolkit, then run: npm rebuild sparse-frame';
+    return `the package was built without nvcc. Install the CUDA toolkit, then run: ${BUILD_COMMAND}`;
   if (driverVersion === 0)
     return 'no NVIDIA driver was found. Install one, or start the container with its GPUs';
   if (Math.floor(driverVersion / 1000) < Math.floor(runtimeVersion / 1000)) {
