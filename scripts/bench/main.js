@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { batches } from './batch.js';
 import { commands } from './commands.js';
-import { holdout, largest } from './earth.js';
+import { finer, holdout, largest, lasting } from './earth.js';
 import { growth, overheads } from './growth.js';
 import { machineRates, printTable } from './measure.js';
 import { morphable, quality } from './quality.js';
@@ -54,6 +54,8 @@ const tables = {
     batch: () => batches(join(data, 'images/animal-faces/train'), scratch, backend),
     holdout: () => holdout(data, scratch),
   }),
+  ...(peers && { lasting: () => lasting(scratch, peers) }),
+  finer: () => finer(scratch),
   largest: () => largest(scratch),
 };
 const chosen = flags.only?.split(',') ?? Object.keys(tables);

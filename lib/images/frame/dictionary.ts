@@ -31,8 +31,8 @@ export interface Band {
 
 /** The paper's scales. */
 const PUBLISHED_SCALES = [0.7, 1, 1.4];
-/** For a template 100 pixels long. Its reference has the shading, so only edges and texture are left. */
-const FINE_SCALES = [0.5, 0.8, 1.3];
+/** For a template 100 pixels long. Its reference has the shading, so only fine texture is left. Chosen on animal faces. */
+const FINE_SCALES = [0.4, 0.65];
 
 /** What a dictionary is for, which decides its default. */
 export type Purpose = 'morphable' | 'published' | 'dense' | 'filtering';

@@ -13,7 +13,7 @@ const EXAMPLES_IN_A_BLEND = 3;
 /** The leader's partners are each the most like it of this many. */
 const CANDIDATES = 3;
 /** Added to each share before they are scaled to add up to 1, so that no blend is nearly a copy. */
-const LEAST_SHARE = 0.4;
+const LEAST_SHARE = 0.55;
 /** A blend is nearer the mean than an example is. These are the powers of that shrinkage which are undone. */
 const RESTORED = { appearance: 0.6, shape: 0.2 };
 /** How far each coarse control point also moves at random, as a share of the side. One image then has variations too. */
