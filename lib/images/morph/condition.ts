@@ -36,8 +36,8 @@ const FITS = [
 const WEIGHT_POWER = -3;
 /** Features smaller than about this share of the image are fine detail. */
 const DETAIL = 0.03;
-/** Where the mean's detail has this many times its average energy, half of the picture's detail is kept. */
-const HALF_KEPT = 1.2;
+/** Where the mean's detail has this many times its average energy, times the misfit, half of the picture's detail is kept. */
+const HALF_KEPT = 1.7;
 /** Two pixels this share of the image apart show how much the residual varies. */
 const ROUGHNESS_LAG = 0.1;
 /** A draw's residual is this many times as rough as the visible one, to which the model was fitted. */
@@ -233,12 +233,12 @@ function withoutDetail(picture: Float32Array, size: Size): Float32Array {
 }
 
 /** The detail, in place, kept where the training images agree on some, as at the eyes. Elsewhere it is one image's texture. */
-function agreed(detail: Float32Array, typical: Float32Array, size: Size): Float32Array {
+function agreed(detail: Float32Array, { typical, misfit }: Fitted, size: Size): Float32Array {
   const energy = withoutDetail(
     addTo(withoutDetail(typical, size), typical, -1).map((value) => value * value),
     size,
   );
-  const half = HALF_KEPT * mean(energy) || 1;
+  const half = HALF_KEPT * misfit * mean(energy) || 1;
   for (let i = 0; i < detail.length; i++)
     detail[i] *= energy[i % energy.length] / (energy[i % energy.length] + half);
   return detail;
@@ -267,12 +267,12 @@ export async function condition(
   const odds = fits.map(({ misfit }) => misfit ** WEIGHT_POWER);
   const weights = odds.map((own) => own / odds.reduce((a, b) => a + b));
   let reached = 0;
-  for (const [i, { expected, typical, draw }] of fits.entries()) {
+  for (const [i, { expected, draw }] of fits.entries()) {
     const coarse = withoutDetail(expected, prior.size);
     const detail = addTo(expected.slice(), coarse, -1);
     addTo(all.expected, coarse, weights[i]);
     // Fine detail would cancel in an average, so it all comes from the first warp.
-    if (i === 0) addTo(all.expected, prior.template ? agreed(detail, typical, prior.size) : detail);
+    if (i === 0) addTo(all.expected, prior.template ? agreed(detail, fits[0], prior.size) : detail);
     reached += weights[i];
     const count = Math.round(reached * drawing.count) - all.drawn.length;
     if (count > 0) all.drawn.push(...(await draw({ ...drawing, count })));

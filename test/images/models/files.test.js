@@ -9,6 +9,7 @@ import { close } from '../../support/numbers.js';
 const fixture = (name) => readFile(new URL(`../../fixtures/${name}`, import.meta.url));
 const bytes = await fixture('sparse-v1.npz');
 const recognised = JSON.parse(await fixture('recognised.json'));
+const morphable = JSON.parse(await fixture('expected-v2.json'));
 const cpu = { backend: 'cpu' };
 
 async function edited(changes) {
@@ -34,6 +35,28 @@ for (const [name, expected] of Object.entries(JSON.parse(await fixture('expected
     const [sample] = await model.sample({ ...cpu, count: 1 });
     close(t, sample.data.subarray(100, 108), expected.pixels, 1e-3);
     t.deepEqual((await loadModel(await model.toBytes())).weights, model.weights);
+  });
+}
+
+for (const [name, expected] of Object.entries(morphable)) {
+  test(`${name} opens with the results that it was saved with`, async (t) => {
+    const model = await loadModel(await fixture(name));
+    t.like(model.describe(), expected.description);
+    const results = await model.evaluate(shapes('ring', 2, { seed: 4 }), cpu);
+    close(
+      t,
+      results.map(({ score }) => score),
+      expected.scores,
+      1e-3,
+    );
+    close(
+      t,
+      results.map(({ logRatio }) => logRatio),
+      expected.logRatios,
+      1e-3,
+    );
+    const [sample] = await model.sample({ ...cpu, count: 1 });
+    close(t, sample.data.subarray(100, 108), expected.pixels, 1e-3);
   });
 }
 
