@@ -96,14 +96,14 @@ export class Accepted<T extends Match> {
     this.#index.add(match);
   }
 
-  /** The most that an accepted box overlaps this one. */
-  overlapOf(box: Box): number {
-    return Math.max(0, ...this.#index.overlapping(box).map((rival) => overlap(rival, box)));
+  /** The most that an accepted box with at least some score overlaps this one. */
+  overlapOf(box: Box, leastScore = -Infinity): number {
+    return Math.max(0, ...this.#rivalsOf(box, leastScore).map((rival) => overlap(rival, box)));
   }
 
   /** The share of a match's evidence that accepted matches with at least some score have used already. */
   async sharedBy(match: Match, leastScore = -Infinity): Promise<number> {
-    const rivals = this.#index.overlapping(match).filter(({ score }) => score >= leastScore);
+    const rivals = this.#rivalsOf(match, leastScore);
     if (rivals.length === 0) return 0;
     const own = await this.#evidenceOf(match);
     const claimed = { ...own, data: new Float32Array(own.data.length) };
@@ -116,6 +116,10 @@ export class Accepted<T extends Match> {
       shared += Math.min(own.data[i], claimed.data[i]);
     }
     return total > 0 ? shared / total : 1;
+  }
+
+  #rivalsOf(box: Box, leastScore: number): T[] {
+    return this.#index.overlapping(box).filter(({ score }) => score >= leastScore);
   }
 
   #evidenceOf(match: Match): Promise<Maps> {

@@ -17,7 +17,7 @@ const SAME_POSE = { apart: 0.05, ratio: 1.3, degrees: 20 };
 /** The peaks of one object at neighbouring sizes lie within this share of its width. */
 const SAME_OBJECT = 0.12;
 /** Peaks that are judged though they are under the bar, so that the best rejected score is known. */
-const RUNNERS_UP = 2;
+const RUNNERS_UP = 1;
 /** A candidate with less than this share of a rival's score would not overtake it. */
 const RIVAL = 0.7;
 /** After its leaps, a candidate with less than this share of the threshold would not reach it. */
@@ -104,7 +104,7 @@ export interface Hit extends Match {
 export interface Finding {
   /** Best first. */
   accepted: Hit[];
-  /** The best match that fell short of its threshold. If any is, it is one that is not part of a detection. */
+  /** The best match that fell short of its threshold. */
   rejected?: Hit;
   /** The lowest of the queries' thresholds in this scene. */
   threshold: number;
@@ -146,55 +146,68 @@ async function hitsOf(
   return distinct(judged, repeats);
 }
 
-/** The hits compete for the scene's evidence, best first. */
-async function choose(
-  extractor: Extractor,
-  image: Raster,
-  hits: readonly Hit[],
-  mostOverlap: number,
-): Promise<Omit<Finding, 'threshold'>> {
-  /** The share of its score that a hit earns by itself. It is 0 if it only repeats what is accepted. */
-  const ownShare = async (hit: Hit, accepted: Accepted<Hit>): Promise<number> => {
-    const covered = accepted.overlapOf(hit);
-    if (covered > mostOverlap) return 0;
-    const own = 1 - (await accepted.sharedBy(hit));
-    const bar = covered > COVERED ? coveredScore(hit.query, image) : -Infinity;
-    return own < 1 - MOST_SHARED || own * hit.score < bar ? 0 : own;
-  };
+/** The scene that hits compete in, and how much two of their boxes may overlap. */
+interface Contest {
+  extractor: Extractor;
+  image: Raster;
+  mostOverlap: number;
+}
 
-  // Refining is the costly step, so it skips what clearly better hits explain.
+/**
+ * The score that a hit earns by its own evidence, or -Infinity if it only repeats accepted ones. A rough score is
+ * taken to be `ripe`, a share, of what it will become, and yields only to those that are clearly better.
+ */
+async function earnedBy(
+  hit: Hit,
+  accepted: Accepted<Hit>,
+  { image, mostOverlap }: Contest,
+  ripe = 1,
+): Promise<number> {
+  const rivals = ripe < 1 ? hit.score / RIVAL : -Infinity;
+  const covered = accepted.overlapOf(hit, rivals);
+  const bar = covered > COVERED ? ripe * coveredScore(hit.query, image) : -Infinity;
+  if (hit.score < bar || (ripe === 1 && covered > mostOverlap)) return -Infinity;
+  const shared = await accepted.sharedBy(hit, rivals);
+  const earned = (1 - shared) * hit.score;
+  return shared > MOST_SHARED || earned < bar ? -Infinity : earned;
+}
+
+/** Refining is the costly step, so it skips the hits that show no promise, or that clearly better ones explain. */
+async function refineAll(contest: Contest, hits: readonly Hit[]): Promise<Hit[]> {
+  const { extractor, image } = contest;
   const surest = new Accepted<Hit>(extractor, image, hits);
-  const earned = async (hit: Hit): Promise<number> => {
-    const shared = await surest.sharedBy(hit, hit.score / RIVAL);
-    return shared > MOST_SHARED ? -Infinity : (1 - shared) * hit.score;
-  };
-  const climbed: Hit[] = [];
-  let short = false;
+  const refined: Hit[] = [];
   for (let hit of bestFirst(hits)) {
     const { query } = hit;
-    // The first that falls short is still refined, to tell how short it falls.
-    const bar = short ? lowered(query, query.detector.promise) : -Number.MAX_VALUE;
-    if (hit.score < bar || (await earned(hit)) < bar) continue;
+    const { promise } = query.detector;
+    // The best is always refined, to tell how short it falls.
+    const bar = refined.length > 0 ? lowered(query, promise) : -Number.MAX_VALUE;
+    if (hit.score < bar || (await earnedBy(hit, surest, contest, promise)) < bar) continue;
     if (hit.score >= FAINT) {
       hit = { ...hit, ...(await approach(extractor, image, query, hit)) };
-      if ((await earned(hit)) >= lowered(query, CLOSE))
+      if ((await earnedBy(hit, surest, contest, CLOSE)) >= lowered(query, CLOSE))
         hit = { ...hit, ...(await pinpoint(extractor, image, query, hit)) };
     }
-    climbed.push(hit);
+    refined.push(hit);
     if (hit.score >= query.threshold) surest.add(hit);
-    else short = true;
   }
+  return refined;
+}
 
-  const accepted = new Accepted<Hit>(extractor, image, climbed);
+/** The hits compete for the scene's evidence, best first. */
+async function choose(contest: Contest, hits: readonly Hit[]): Promise<Omit<Finding, 'threshold'>> {
+  const refined = await refineAll(contest, hits);
+  const accepted = new Accepted<Hit>(contest.extractor, contest.image, refined);
+  const isShort = ({ score, query }: Hit): boolean => score < query.threshold;
   let rejected: Hit | undefined;
-  for (const hit of bestFirst(climbed)) {
-    const own = await ownShare(hit, accepted);
-    if (own === 0) continue;
-    if (own * hit.score >= hit.query.threshold) accepted.add(hit);
-    else if (hit.score < hit.query.threshold) rejected ??= hit;
+  for (const hit of bestFirst(refined)) {
+    if (rejected && isShort(hit)) continue;
+    const earned = await earnedBy(hit, accepted, contest);
+    if (earned === -Infinity) continue;
+    if (earned >= hit.query.threshold) accepted.add(hit);
+    else if (isShort(hit)) rejected = hit;
   }
-  rejected ??= bestFirst(hits).find((hit) => hit.score < hit.query.threshold);
-  return { accepted: accepted.matches, rejected };
+  return { accepted: accepted.matches, rejected: rejected ?? bestFirst(hits).find(isShort) };
 }
 
 /**
@@ -221,7 +234,7 @@ export async function findAll(
       for (const box of await hitsOf(extractor, image, query, isBlank ? [] : peaks))
         hits.push({ ...box, query, template, detector: query.detector });
     }
-    findings.push({ ...(await choose(extractor, image, hits, mostOverlap)), threshold });
+    findings.push({ ...(await choose({ extractor, image, mostOverlap }, hits)), threshold });
   }
   return findings;
 }

@@ -17,7 +17,7 @@ const CLIMBS = 4;
 /** A climb stops once a round raises the score by less than this. */
 const SLOW_GAIN = 1.02;
 /** In steps: the moves at which angle and size, and then position, have settled. `dip` is the share of its score that a move must keep. */
-const BALANCE = { rounds: 6, pose: 0.08, position: 0.06, dip: 0.96 };
+const BALANCE = { rounds: 8, pose: 0.06, position: 0.015, dip: 0.96 };
 /** The shares of a mirrored match's score at which the plain one is refined too, and at which it is preferred. */
 const SYMMETRY = { doubt: 0.75, tie: 0.95 };
 /** Cells that a box may move at one look. */
@@ -91,7 +91,9 @@ const POSITION = [0, 1];
 const EVERY_AXIS = [0, 1, 2, 3];
 
 function nudged(query: Query, box: Box, [across, down, turns, zooms]: Steps): Box {
-  const pixel = (NUDGE * box.width) / query.detector.size.width;
+  const exact = (NUDGE * box.width) / query.detector.size.width;
+  // Steps either way that are whole pixels apart are resampled alike, which a balance needs.
+  const pixel = isCoarse(query) ? Math.max(1, Math.round(2 * exact)) / 2 : exact;
   const [dx, dy] = turn(box, across * pixel, down * pixel);
   return moved(query, { ...box, x: box.x + dx, y: box.y + dy }, turns / 2, zooms / 2);
 }
