@@ -21,7 +21,7 @@ const WIDTH = 360;
 const MARGIN = { left: 54, right: 16, top: 8, bottom: 36 };
 const STYLES = {
   line: html`stroke="#1f66b3" stroke-width="1.3"`,
-  dots: html`stroke="#1f66b3" stroke-width="3" stroke-linecap="round" stroke-opacity="0.4"`,
+  dots: html`stroke="#1f66b3" stroke-width="4" stroke-linecap="round" stroke-opacity="0.4"`,
   guide: html`stroke="#56616e" stroke-dasharray="4 3"`,
 };
 
@@ -71,9 +71,11 @@ export function plot(
     html`<text x="${x}" y="${y}" text-anchor="${anchor}">${text}</text>`;
   const rule = (path: string): Markup => html`<path stroke="#e6e9ed" d="${path}" />`;
   const rules = [
-    across.ticks.map((tick) => [
+    across.ticks.map((tick, i) => [
       rule(`M${across.place(tick)} ${MARGIN.top}V${bottom}`),
-      label(across.place(tick), bottom + 14, formatX?.(tick) ?? brief(tick, 8)),
+      // Dates are too long for every tick to have one.
+      (!formatX || across.ticks.length < 4 || i % 2 === 0) &&
+        label(across.place(tick), bottom + 14, formatX?.(tick) ?? brief(tick, 8)),
     ]),
     up.ticks.map((tick) => [
       rule(`M${MARGIN.left} ${up.place(tick)}H${right}`),

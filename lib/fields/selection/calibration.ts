@@ -48,8 +48,12 @@ const WIDTHS = { least: 0.9, most: 1.5 };
 export const logVariance = (weights: Calibration, features: ArrayLike<number>): number =>
   dot(weights, features);
 
-/** Fits the weights by Fisher scoring, then sets the level so that 95% intervals hold 95% of the errors. */
-export function calibrate(errors: readonly number[], features: readonly Float64Array[]): Calibration {
+/** Fits the weights by Fisher scoring, then sets the level so that 95% intervals hold 95% of the errors, times a `margin`. */
+export function calibrate(
+  errors: readonly number[],
+  features: readonly Float64Array[],
+  margin = 1,
+): Calibration {
   const count = errors.length;
   if (count < FEWEST) return UNCALIBRATED;
   const usual = PRIORS.map(([, weight]) => weight);
@@ -93,5 +97,6 @@ export function calibrate(errors: readonly number[], features: readonly Float64A
   }
   for (let round = 0; round < 3; round++) level();
   for (const j of [EXPLAINED, UNEXPLAINED]) weights[j] -= dot(weights, centres);
+  weights[EXPLAINED] += Math.log(margin);
   return weights;
 }

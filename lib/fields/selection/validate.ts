@@ -33,6 +33,7 @@ export interface Validation {
 const SAMPLE = 1500;
 /** More errors than this would tell a calibration nothing new. */
 const MOST_TRIALS = 2 ** 15;
+const MARGIN = { clouds: 4, most: 1.3 };
 /** With up to this many values, every way to persist is tried. */
 const QUICK = 1e5;
 /** Persistence costs time and memory, so it must lower the squared error by a share: the larger one past so many values. */
@@ -171,6 +172,13 @@ async function bestAttempt(
   return best;
 }
 
+/** The errors under one cloud count as about one, so a variance from few clouds is widened, as Student's t would be. */
+function marginOf({ shown, hidden }: Trial): number {
+  const has = ({ starts }: Observations, step: number): boolean => starts[step + 1] > starts[step];
+  const clouds = shown.times.filter((_, step) => has(shown, step) && has(hidden, step)).length;
+  return clouds > 0 ? Math.min(MARGIN.most, 1 + MARGIN.clouds / clouds) : 1;
+}
+
 /** The trial's values are less the trend. Returns the refinement with its persistence and calibrations. */
 export async function validate(
   context: Context,
@@ -192,7 +200,8 @@ export async function validate(
     const earlier = pool.at(kind) ?? { errors: [], features: [] };
     pool[kind] = { errors: earlier.errors.concat(errors), features: earlier.features.concat(features) };
   });
-  const calibrations = pool.map(({ errors, features }) => calibrate(errors, features));
+  const margin = lattice.gridded ? marginOf(trial) : 1;
+  const calibrations = pool.map(({ errors, features }) => calibrate(errors, features, margin));
 
   const [{ count, held, pairs, features, rmse }] = tallies;
   const [{ centre }] = engine.space.variables;
