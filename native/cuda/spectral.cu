@@ -150,6 +150,7 @@ struct Lines {
         logCount(lesser(logInPlane, greater(kLogBlockItems - logLength, 0))) {}
   SF_INLINE int pitch() const { return (1 << logLength) + 1; }
   SF_INLINE int items() const { return 1 << (logLength + logCount); }
+  // NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): it does not know that a tile has a size
   SF_INLINE unsigned blocksInPlane() const { return 1u << (logInPlane - logCount); }
 
   int logLength, logInPlane, logCount;
