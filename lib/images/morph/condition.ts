@@ -11,7 +11,7 @@ import { normals, times } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
 import { resize } from '../kernels/resize.js';
 import type { Components } from './components.js';
-import { fitWarps, gridFor, repeated, type Warps } from './correspond.js';
+import { coarsestGrid, fitWarps, gridFor, refined, repeated, type Warps } from './correspond.js';
 import { bend, unwarp } from './deform.js';
 import { Differences } from './differences.js';
 import { cellsFor } from './maps.js';
@@ -42,6 +42,8 @@ const HALF_KEPT = 1.7;
 const ROUGHNESS_LAG = 0.1;
 /** A draw's residual is this many times as rough as the visible one, to which the model was fitted. */
 const UNSEEN_ROUGHNESS = 1.1;
+/** Hidden features are not just where the warp puts them. A draw's coarse control points move by this share of the side. */
+const SLIP = 0.03;
 /** The wavelets may make up this share of that residual's variance. */
 const MOST_WAVELET_SHARE = 0.5;
 /** The cells along the longer side of the coarsest octave of the rest, and the pixels in a cell of the finest. */
@@ -218,7 +220,14 @@ async function conditionAt(backend: Backend, prior: Prior, masked: Masked, pose:
       addTo(picture, wavelets[i], Math.sqrt(kept / (own || 1)));
       addTo(picture, noise, Math.sqrt((wanted - kept) / (everywhere.meanSquare(noise) || 1)));
     }
-    return drawn;
+    const slips = refined(size, scale(await normals(draws, count * coarsestGrid(size).length), SLIP));
+    return rows(
+      await unwarp(backend, joined(drawn), size, {
+        warps: gridFor(size).unfold(slips),
+        flips: new Int32Array(count),
+      }),
+      pixels,
+    );
   };
   return { expected, typical: loadings.subarray(0, pixels), misfit, draw };
 }
