@@ -179,7 +179,8 @@ function stateIn(archive: Archive): State & Pick<Settings, 'angles'> {
   } catch (error) {
     throw archive.damaged(messageOf(error));
   }
-  const [size, count] = [cellCount(grid), settings.variables.length];
+  const size = cellCount(grid);
+  const count = settings.variables.length;
   check(count >= 1 && count <= fieldLimits.variables && size * count <= fieldLimits.values, 'its size');
   const cells = archive.integers('cells', [-1]);
   check(
@@ -216,11 +217,10 @@ function stateIn(archive: Archive): State & Pick<Settings, 'angles'> {
   );
 
   const width = padded(rank + 1);
-  const [stored, turn] = [
-    archive.doubles('loadings', [nodes, rank + 1]),
-    archive.doubles('basis', [rank + 1, rank + 1]),
-  ];
-  const [loadings, penalty] = [new Float64Array(nodes * width), new Float64Array(width)];
+  const stored = archive.doubles('loadings', [nodes, rank + 1]);
+  const turn = archive.doubles('basis', [rank + 1, rank + 1]);
+  const loadings = new Float64Array(nodes * width);
+  const penalty = new Float64Array(width);
   for (let node = 0; node < nodes; node++)
     loadings.set(stored.subarray(node * (rank + 1), (node + 1) * (rank + 1)), node * width);
   penalty.set(settings.penalty);

@@ -84,7 +84,8 @@ export async function findPoses(
   const { angles = [-40, 40], flip = true } = options;
   const boxes = await align(extractor, scenes, size, { angles, flip }, new Draws(options.seed), options);
   return boxes.map(({ x, y, width, angle, flipped }, i) => {
-    const [across, down] = [images[i].width / scenes[i].width, images[i].height / scenes[i].height];
+    const across = images[i].width / scenes[i].width;
+    const down = images[i].height / scenes[i].height;
     const box = { width: width * across, height: (width * across * sourceSize.height) / sourceSize.width };
     return { file: nameOf(images[i], i), x: x * across, y: y * down, ...box, angle, flipped };
   });
