@@ -68,7 +68,8 @@ cudaError_t runUntil(HostStream& stream, size_t position) {
 
 Panel* mapPanel() {
   const char* path = std::getenv("SPARSE_FRAME_HOST_PANEL");
-  if (path == nullptr) return new Panel{};
+  static Panel unseen;
+  if (path == nullptr) return &unseen;
   const int file = open(path, O_RDWR);
   void* mapping = mmap(nullptr, sizeof(Panel), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   if (mapping == MAP_FAILED) fault("the panel's file cannot be mapped");

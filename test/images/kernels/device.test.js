@@ -217,8 +217,10 @@ test('a round that does not fit is split', async (t) => {
 
 test('a long chain holds up neither a short one nor a quick call', async (t) => {
   const backend = await openCuda(0);
-  const sampler = await backend.createSampler(await backend.createBasis(dictionary, size, waveletsOf(2)));
-  const run = (own) => anneal(sampler, new Float32Array(4), own, { key, count: 1 });
+  const basis = await backend.createBasis(dictionary, size, waveletsOf(2));
+  // Each is another job's, since calls on one sampler keep their order.
+  const samplers = [await backend.createSampler(basis), await backend.createSampler(basis)];
+  const run = (own) => anneal(samplers.pop(), new Float32Array(4), own, { key, count: 1 });
   const order = [];
   await behind(
     () => run(stretch(schedule, 64)).then(() => order.push('long')),
