@@ -44,7 +44,8 @@ test.serial('the pursuit surveys far less than once a step, and keeps no maps of
   const work = await counted(() => learning(12, 64, { wavelets: 200, published: true }));
   t.true(named(work, 'survey') <= 200 / 5, `${named(work, 'survey')} surveys`);
   t.true(named(work, 'sweep') <= 200 / 2, `${named(work, 'sweep')} sweeps`);
-  t.true(work.allocated <= 4 * 12 * 64 * 64);
+  // The images, and their features for recognition, at 25x25 cells of 48, with the sums of those.
+  t.true(work.allocated <= 4 * (12 * 64 * 64 + 14 * 25 * 25 * 48), `${work.allocated} bytes`);
 });
 
 test.serial('a kernel on arrays that it is given is one call, and allocates nothing', async (t) => {
@@ -79,8 +80,11 @@ test.serial('no call leaves a handle for the garbage collector', async (t) => {
     cluster: () => cluster(few, { ...quick, k: 2 }),
     codebook: () => codebook(few, { ...quick, k: 2 }),
     classify: async () => (await train({ a: few, b: scribbles(2, 4) }, cpu)).classify(few, cpu),
-  }))
+  })) {
+    // The latest filter bank is kept for the next call.
+    await call();
     t.is((await counted(call)).leaked, 0, name);
+  }
 });
 
 test('a command loads only the libraries that it uses', async (t) => {
@@ -103,6 +107,9 @@ test('a command loads only the libraries that it uses', async (t) => {
   t.is(librariesOf('doctor'), 'commander zod');
   t.is(librariesOf('filter rings -o r.npy'), 'commander npyjs p-map sharp zod');
   t.is(librariesOf('sample model.npz -o s.npy'), 'commander d3-random npyjs p-map yauzl zod');
-  t.is(librariesOf(`learn rings -o m.npz ${SMALL}`), 'commander d3-random ml-matrix npyjs p-map sharp yazl zod');
+  t.is(
+    librariesOf(`learn rings -o m.npz ${SMALL}`),
+    'commander d3-random ml-matrix npyjs p-map sharp yazl zod',
+  );
   t.is(librariesOf('detect model.npz rings'), 'commander d3-random npyjs p-map sharp yauzl zod');
 });

@@ -22,7 +22,7 @@ export class Algebra extends Handle {
     instructionSet = preferredInstructionSet(),
   ): Promise<Kind> {
     const threads = threadsThatFit(wanted);
-return new this(await create('createAlgebra', { threads, instructionSet }), threads);
+    return new this(await create('createAlgebra', { threads, instructionSet }), threads);
   }
 
   async normals(key: RandomKey, count: number): Promise<Float32Array> {

@@ -25,8 +25,14 @@ export async function zipArrays(arrays: Record<string, NdArray>): Promise<AsyncI
   const zip = new ZipFile();
   for (const [name, array] of Object.entries(arrays)) {
     await breathe();
+    const parts = encodeNpy(array);
+    // A stream costs more than compressing a small array does.
+    if (parts.reduce((total, { length }) => total + length, 0) <= PIECE) {
+      zip.addBuffer(Buffer.concat(parts), `${name}.npy`, ENTRY);
+      continue;
+    }
     zip.addReadStreamLazy(`${name}.npy`, ENTRY, (give) => {
-      give(null, Readable.from(piecesOf(encodeNpy(array))));
+      give(null, Readable.from(piecesOf(parts)));
     });
   }
   zip.end();

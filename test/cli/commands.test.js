@@ -82,7 +82,9 @@ test('the demo writes its files', async (t) => {
 
 test('warnings go to stderr and into the JSON', async (t) => {
   const { run } = await workspace(t);
-  const { status, stdout, stderr } = await run(`learn rings -o m.npz ${SMALL} --published --iterations 1 --json`);
+  const { status, stdout, stderr } = await run(
+    `learn rings -o m.npz ${SMALL} --published --iterations 1 --json`,
+  );
   t.is(status, 0);
   t.regex(stderr, /^warning: the fit has not converged/);
   t.like(JSON.parse(stdout), { converged: false, warnings: [stderr.slice('warning: '.length, -1)] });

@@ -180,6 +180,8 @@ for (const [kind, settings] of Object.entries({ sparse: small, published, dense:
       ...settings,
       ...cpu,
       iterations: 1,
+      // Slides raise the observed moments far above the reference's.
+      ...(!settings.dense && { shift: 2 }),
       onWarning: (message) => warnings.push(message),
     });
     t.like(model.summary, { converged: false, iterations: 1 });
