@@ -27,7 +27,7 @@ endif()
 file(GLOB COMMON_SOURCES CONFIGURE_DEPENDS native/binding/*.cc native/core/*.cc native/cpu/*.cc)
 # The folders under native/cpu are built once for each instruction set.
 file(GLOB SIMD_SOURCES CONFIGURE_DEPENDS native/cpu/*/*.cc)
-file(GLOB CUDA_SOURCES CONFIGURE_DEPENDS native/cuda/*.cu)
+file(GLOB CUDA_SOURCES CONFIGURE_DEPENDS native/cuda/*.cu native/cuda/device/*.cu)
 
 add_library(common OBJECT ${COMMON_SOURCES})
 target_compile_definitions(common PRIVATE NAPI_VERSION=8 NAPI_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)

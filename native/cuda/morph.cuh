@@ -1,7 +1,7 @@
 // Dense correspondence on the GPU. core/morph.h says what each job computes.
 #pragma once
 
-#include "cuda/device.cuh"
+#include "cuda/device/device.cuh"
 
 namespace sf::cuda {
 

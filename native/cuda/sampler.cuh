@@ -1,7 +1,7 @@
 // A sparse model's couplings on the GPU, in the layouts of core/coupling.h. They are computed there.
 #pragma once
 
-#include "cuda/device.cuh"
+#include "cuda/device/device.cuh"
 
 namespace sf::cuda {
 

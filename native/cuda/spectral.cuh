@@ -6,7 +6,7 @@
 #pragma once
 
 #include "core/dictionary.h"
-#include "cuda/device.cuh"
+#include "cuda/device/device.cuh"
 
 namespace sf::cuda {
 

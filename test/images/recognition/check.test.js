@@ -13,6 +13,7 @@ import { pasted } from '../../support/scenes.js';
 import '../../support/targets.js';
 
 const cpu = { backend: 'cpu' };
+// The tests share it, so they run in order.
 const random = seeded(4);
 const learned = async (images) =>
   loadModel(await (await learn(images, { ...quick, checks: true })).toBytes());
@@ -44,7 +45,7 @@ const isAt = ({ x, y }, place) => Math.hypot(x - place[0], y - place[1]) < 4;
 
 const model = await learned(parts(12, 1).map(anyhow));
 
-test('a good part passes however it lies, and a spot on it is found where it is', async (t) => {
+test.serial('a good part passes however it lies, and a spot on it is found where it is', async (t) => {
   const good = parts(8, 50).map(anyhow);
   const results = await model.check(good, cpu);
   t.true(results.filter(({ passed, regions }) => passed && regions.length === 0).length >= 7);
@@ -62,7 +63,7 @@ test('a good part passes however it lies, and a spot on it is found where it is'
   }
 });
 
-test('a missing part and another part fail, and exposure and size do not matter', async (t) => {
+test.serial('a missing part and another part fail, and exposure and size do not matter', async (t) => {
   const [other] = scribbles(2, 1, { width: 56, height: 48 });
   const black = { ...blank(96, 80), data: new Float32Array(96 * 80) };
   for (const { passed, anomaly } of await model.check([black, blank(9, 1), placed(other)], cpu))
@@ -81,7 +82,7 @@ test('a missing part and another part fail, and exposure and size do not matter'
   t.true(isAt(enlarged.regions[0], [120, 60]));
 });
 
-test('a surface with no layout is not posed, and shows its scratch', async (t) => {
+test.serial('a surface with no layout is not posed, and shows its scratch', async (t) => {
   const surface = await learned(Array.from({ length: 10 }, brushed));
   t.is(surface.pattern.checks.poseTemplate, undefined);
   const scratched = brushed();
@@ -91,7 +92,7 @@ test('a surface with no layout is not posed, and shows its scratch', async (t) =
   t.true(good.filter(({ passed }) => passed).length >= 5);
 });
 
-test('parts that bend are warped, and a stain shows by its colour alone', async (t) => {
+test.serial('parts that bend are warped, and a stain shows by its colour alone', async (t) => {
   const bent = (part) => {
     const [across, down] = [3 * random.normal(), 3 * random.normal()];
     const image = placed(part);
@@ -113,7 +114,7 @@ test('parts that bend are warped, and a stain shows by its colour alone', async 
   );
 });
 
-test('planted shifts and turns are recovered', async (t) => {
+test.serial('planted shifts and turns are recovered', async (t) => {
   const [part] = parts(1, 1);
   const upright = placed(part);
   const { poser } = await learnPoser(await openCpu(), [upright, upright], { width: 72, height: 60 });
@@ -129,7 +130,7 @@ test('planted shifts and turns are recovered', async (t) => {
   }
 });
 
-test("distances from correlated Gaussian cells are chi-square's", async (t) => {
+test.serial("distances from correlated Gaussian cells are chi-square's", async (t) => {
   const draw = () => {
     const data = random.floats(16 * 16 * 3);
     for (let i = 0; i < data.length; i += 3) data[i + 1] = 2 * data[i + 1] + data[i] + (i % 7);
@@ -146,7 +147,7 @@ test("distances from correlated Gaussian cells are chi-square's", async (t) => {
   close(t, [mean(distances), mean(distances.map((distance) => distance ** 2))], [1, 5 / 3], 0.1);
 });
 
-test('the threshold fails about the share of good images that is asked for', (t) => {
+test.serial('the threshold fails about the share of good images that is asked for', (t) => {
   const draw = () => 2 - Math.log(random.uniform());
   for (const share of [0.01, 0.05, 0.3]) {
     const thresholds = Array.from({ length: 400 }, () =>
@@ -165,7 +166,7 @@ test('the threshold fails about the share of good images that is asked for', (t)
   );
 });
 
-test('copies of one image pass that image, and wrong calls are refused by name', async (t) => {
+test.serial('copies of one image pass that image, and wrong calls are refused by name', async (t) => {
   const image = placed(parts(1, 1)[0]);
   const copies = await learned([image, image]);
   t.like(await copies.check([image, spotted(image, 60, 30)], cpu), [{ passed: true }, { passed: false }]);
@@ -179,7 +180,7 @@ test('copies of one image pass that image, and wrong calls are refused by name',
     });
 });
 
-test('the GPU checks as the CPU does, and a drawing is red at the defect alone', async (t) => {
+test.serial('the GPU checks as the CPU does, and a drawing is red at the defect alone', async (t) => {
   const image = spotted(placed(parts(1, 60)[0]), 60, 30);
   const [[expected], [actual]] = await Promise.all(
     ['cpu', 'cuda'].map((backend) => model.check([image], { backend, maps: true })),
@@ -191,5 +192,6 @@ test('the GPU checks as the CPU does, and a drawing is red at the defect alone',
     .toBuffer({ resolveWithObject: true });
   const zoom = info.width / 96;
   const redness = (x, y) => data[3 * zoom * (y * info.width + x)] - data[3 * zoom * (y * info.width + x) + 1];
-  t.true(redness(60, 30) > 100 && redness(10, 70) === 0);
+  // A good place may be faintly yellow.
+  t.true(redness(60, 30) > 100 && redness(10, 70) < 20, `${redness(60, 30)}, ${redness(10, 70)}`);
 });

@@ -1,4 +1,4 @@
-#include "cuda/round.cuh"
+#include "cuda/device/round.cuh"
 
 #include <algorithm>
 #include <stdexcept>

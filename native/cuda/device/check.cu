@@ -1,4 +1,4 @@
-#include "cuda/check.cuh"
+#include "cuda/device/check.cuh"
 
 #include "core/backend.h"
 #include "core/failure.h"

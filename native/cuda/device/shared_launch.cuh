@@ -5,7 +5,7 @@
 
 #include <type_traits>
 
-#include "cuda/launch.cuh"
+#include "cuda/device/launch.cuh"
 
 // Marks such a function.
 #define SF_KERNEL __device__ __forceinline__ void

@@ -9,8 +9,8 @@
 #include <functional>
 #include <vector>
 
-#include "cuda/shared_launch.cuh"
-#include "cuda/stream.cuh"
+#include "cuda/device/shared_launch.cuh"
+#include "cuda/device/stream.cuh"
 
 namespace sf::cuda {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "cuda/check.cuh"
+#include "cuda/device/check.cuh"
 
 namespace sf::cuda {
 

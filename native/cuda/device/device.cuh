@@ -9,7 +9,7 @@
 
 #include "core/backend.h"
 #include "core/streams.h"
-#include "cuda/round.cuh"
+#include "cuda/device/round.cuh"
 
 namespace sf::cuda {
 

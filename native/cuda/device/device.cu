@@ -1,4 +1,4 @@
-#include "cuda/device.cuh"
+#include "cuda/device/device.cuh"
 
 #include <atomic>
 #include <limits>

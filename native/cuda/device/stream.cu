@@ -1,4 +1,4 @@
-#include "cuda/stream.cuh"
+#include "cuda/device/stream.cuh"
 
 #include <algorithm>
 #include <cstring>
