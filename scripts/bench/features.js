@@ -85,13 +85,13 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
   });
 
   return {
-    learn: {
-      ...learner(['learn', images, ...flags], model, async () => api.learn(await open(), published)),
+    learn: learner(['learn', images], model, async () => api.learn(await open(), run)),
+    'learn --published': {
+      ...learner(['learn', images, ...flags], out, async () => api.learn(await open(), published)),
       peer: () => gram()?.seconds,
     },
-    'learn, default options': learner(['learn', images], out, async () => api.learn(await open(), run)),
-    'learn --align': learner(['learn', images, ...flags, '--align'], out, async () =>
-      api.learn(await open(), { ...published, align: true }),
+    'learn --align': learner(['learn', images, '--align'], out, async () =>
+      api.learn(await open(), { ...run, align: true }),
     ),
     'learn --dense, at 63²': learner(['learn', images, '--dense', '--size', '63x63'], out, async () =>
       api.learn(await open(), { size: { width: 63, height: 63 }, dense: true, ...run }),
@@ -100,7 +100,6 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
       command: ['sample', model, '-n', '100', '-o', at('out.npy')],
       call: async () =>
         api.writeImages(await (await load()).sample({ count: 100, pictures: false, ...run }), at('out.npy')),
-      peer: () => gram()?.sampleSeconds,
     },
     'inspect --sketch': {
       command: ['inspect', model, '--sketch', at('out.png')],
@@ -148,6 +147,13 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
       command: ['detect', model, images],
       call: async () => (await load()).detect(await open(), run),
     },
+    'learn --checks': learner(['learn', images, '--checks'], at('checks.npz'), async () =>
+      api.learn(await open(), { ...run, checks: true }),
+    ),
+    check: {
+      command: ['check', at('checks.npz'), images],
+      call: async () => (await api.loadModel(at('checks.npz'))).check(await open(), run),
+    },
     restore: {
       command: ['restore', model, join(images, '00000.png'), '--mask', at('mask.png'), '-o', at('out.png')],
       async call() {
@@ -155,10 +161,12 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
         await api.writeRestoration(await (await load()).restore(image, mask, run), at('out.png'));
       },
     },
+    'cluster -k 3 -o': learner(['cluster', images, '-k', '3'], out, async () =>
+      api.cluster(await open(), { k: 3, ...run }),
+    ),
     'cluster -k 3': {
-      ...learner(['cluster', images, '-k', '3'], out, async () =>
-        api.cluster(await open(), { k: 3, ...run }),
-      ),
+      command: ['cluster', images, '-k', '3'],
+      call: async () => api.clusterLabels(await open(), { k: 3, ...run }),
       peer: () => runPeer(setup, 'vision', 'cluster', ...within(classes), '--images', count)?.seconds,
     },
     'codebook -k 10': learner(['codebook', images, '-k', '10'], out, async () =>

@@ -2,7 +2,7 @@
 //
 //   node scripts/bench/job-time.js DATA [RELEASE]
 //
-// RELEASE is a built checkout of version 0.2.0, which is then timed too.
+// RELEASE is a built checkout of version 0.1.0, which is then timed too.
 import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
