@@ -34,6 +34,8 @@ const PUBLISHED_SCALES = [0.7, 1, 1.4];
 /** For a template 100 pixels long. Its reference has the shading, so only fine texture is left. Chosen on animal faces. */
 const FINE_SCALES = [0.4, 0.65];
 
+const SMALLEST_DOG = 5;
+
 /** What a dictionary is for, which decides its default. */
 export type Purpose = 'morphable' | 'published' | 'dense' | 'filtering';
 
@@ -42,7 +44,9 @@ function defaultSpec({ width, height }: Size, purpose: Purpose): DictionarySpec 
   if (purpose === 'published' || purpose === 'morphable') {
     const zoom = clamp(2 ** Math.round(Math.log2(side / 100)), 1, limits.scale / 2);
     const scales = purpose === 'published' ? PUBLISHED_SCALES : FINE_SCALES.map((scale) => zoom * scale);
-    return { scales, dog: [] };
+    // A DoG needs no margin, so it serves a template that is too thin for any Gabor.
+    const fits = 2 * gaborBand(scales[0]).margin < Math.min(width, height);
+    return { scales, dog: fits ? [] : [SMALLEST_DOG] };
   }
   // Five octaves of Gabors for edges and texture, and four of DoGs for shading, up to twice the image.
   // A dense model pays for every filter at every step, and does nearly as well without the widest Gabors.
@@ -50,7 +54,9 @@ function defaultSpec({ width, height }: Size, purpose: Purpose): DictionarySpec 
   const widest = Math.min(2 * side, limits.dog);
   return {
     scales: [top / 16, top / 8, top / 4, top / 2, top].filter((scale) => scale >= 0.5),
-    dog: [8, 4, 2, 1].map((part) => 2 * Math.floor(widest / part / 2 - 0.5) + 1).filter((size) => size >= 5),
+    dog: [8, 4, 2, 1]
+      .map((part) => 2 * Math.floor(widest / part / 2 - 0.5) + 1)
+      .filter((size) => size >= SMALLEST_DOG),
   };
 }
 

@@ -129,3 +129,15 @@ test('an encoding follows the image, and not a foreign one', async (t) => {
   );
   t.true(own.explained > 0.9 && foreign.explained < 0.75, `${own.explained} and ${foreign.explained}`);
 });
+
+test('the thinnest templates learn with the default filters', async (t) => {
+  for (const [published, width] of [
+    [false, 4],
+    [false, 40],
+    [true, 40],
+  ]) {
+    const thin = await learn(seen, { ...cpu, published, size: { width, height: 4 }, onWarning() {} });
+    const [sample] = await thin.sample({ ...cpu, count: 1 });
+    t.true([...sample.data, ...(await thin.score([seen[0]], cpu))].every(Number.isFinite));
+  }
+});
