@@ -49,11 +49,12 @@ const MOST_ITERATIONS = 120;
 // The constants below were chosen for the fewest iterations on faces, cars and clocks.
 
 /** From white noise, the signs must find an order as they freeze. A learned reference gives most of them. */
-const EFFORT = {
-  whiteNoise: { stages: 20, checkSamples: 1024, weightsTimesChains: 32_000 },
-  learned: { stages: 6, checkSamples: 256, weightsTimesChains: 0 },
-};
-const CHAINS = { least: 64, most: 256, multiple: 16 };
+const STAGES = { whiteNoise: 20, learned: 6 };
+const CHAINS = { least: 64, most: 256, multiple: 16, timesWeights: 32_000 };
+/** A check has this many times the chains of an iteration. */
+const CHECK_FACTOR = 4;
+/** Against moments of about this size or more, the fewest chains' sampling error is well within the tolerance. */
+const CLEAR_MOMENT = 1.8;
 /** Iterations over which the target rises, for each factor of e that it must. */
 const RAMP_RATE = 2.5;
 /** The diagonal that every weight gets, and the responses' size, as a multiple of 6 from 2 up, that scales the rest. */
@@ -96,6 +97,24 @@ function adapt(rate: number, step: Float32Array, previous: Float32Array): number
   return clamp(rate * Math.exp(RATE.gain * agreement - RATE.decay), RATE.least, RATE.most);
 }
 
+/** The stages of a chain, the default chains of an iteration, and those of a check. */
+function effortFor(
+  observed: Float32Array,
+  learned: boolean,
+): { stages: number; usualChains: number; checkSamples: number } {
+  const wanted = learned
+    ? CHAINS.least * (CLEAR_MOMENT / rootMeanSquare(observed)) ** 2
+    : CHAINS.timesWeights / observed.length;
+  const usualChains = clamp(
+    CHAINS.multiple * Math.round(wanted / CHAINS.multiple),
+    CHAINS.least,
+    CHAINS.most,
+  );
+  return learned
+    ? { stages: STAGES.learned, usualChains, checkSamples: CHECK_FACTOR * usualChains }
+    : { stages: STAGES.whiteNoise, usualChains, checkSamples: CHECK_FACTOR * CHAINS.most };
+}
+
 /** When the fit ends. A small batch that looks good earns a check, which is a large one. */
 class StoppingRule {
   #promising = false;
@@ -131,15 +150,8 @@ export async function fitWeights(
   options: FitOptions & RunOptions,
   offsets?: Offsets,
 ): Promise<Fit> {
-  const { stages, checkSamples, weightsTimesChains } = offsets ? EFFORT.learned : EFFORT.whiteNoise;
-  const usualChains = CHAINS.multiple * Math.round(weightsTimesChains / CHAINS.multiple / sampler.size);
-  const {
-    seed = 0,
-    signal,
-    onProgress,
-    iterations,
-    chains = clamp(usualChains, CHAINS.least, CHAINS.most),
-  } = options;
+  const { stages, usualChains, checkSamples } = effortFor(observed, offsets !== undefined);
+  const { seed = 0, signal, onProgress, iterations, chains = usualChains } = options;
   const tuner = new ScheduleTuner(stages, options, MOST_STEPS);
   const rule = new StoppingRule(iterations);
 

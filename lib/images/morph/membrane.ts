@@ -8,6 +8,8 @@ import type { Size } from '../image.js';
 const COARSEST = 16;
 /** From the coarser answer, these leave an error far below a grey level. */
 const SOLVER = { iterations: 80, tolerance: 1e-4 };
+/** Enough for a random draw, of which there are many. */
+export const ROUGH_SOLVER = { ...SOLVER, iterations: 12 };
 
 const halved = ({ width, height }: Size): Size => ({ width: (width + 1) >> 1, height: (height + 1) >> 1 });
 
@@ -63,9 +65,9 @@ export class Membrane {
   }
 
   /** A copy of the image with its hidden pixels replaced. Their own values are not read. */
-  async fill(image: Float32Array, signal?: AbortSignal): Promise<Float32Array> {
+  async fill(image: Float32Array, signal?: AbortSignal, solver = SOLVER): Promise<Float32Array> {
     const { hidden, size } = this;
-    const coarse = await this.coarser?.fill(await shrunk(image, size, this.mask), signal);
+    const coarse = await this.coarser?.fill(await shrunk(image, size, this.mask), signal, solver);
     const filled = image.slice();
     const pitch = halved(size).width;
     for (const i of hidden)
@@ -78,7 +80,7 @@ export class Membrane {
       this.#laplacian(scattered, out);
     };
     const excess = await conjugateGradients(
-      { ...SOLVER, multiply },
+      { ...solver, multiply },
       this.#laplacian(filled, new Float64Array(hidden.length)),
     );
     for (let h = 0; h < hidden.length; h++) filled[hidden[h]] -= excess[h];

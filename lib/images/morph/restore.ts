@@ -10,7 +10,7 @@ import type { Planes, Size } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
 import { resize, resizePlanes } from '../kernels/resize.js';
 import { condition, type Prior } from './condition.js';
-import { Membrane } from './membrane.js';
+import { Membrane, ROUGH_SOLVER } from './membrane.js';
 
 export interface Restored {
   mean: Planes;
@@ -50,16 +50,24 @@ export async function restore(
   });
 
   /** Adds what a picture has in the hole that its surroundings do not tell. */
-  const addSurprise = async (to: Float32Array, picture: Float32Array): Promise<Float32Array> => {
+  const addSurprise = async (
+    to: Float32Array,
+    picture: Float32Array,
+    solver?: typeof ROUGH_SOLVER,
+  ): Promise<Float32Array> => {
     const resized = await resize(picture, size, image);
-    return addTo(to, addTo(await membrane.fill(resized, signal), resized, -1), gain > 0 ? -1 / gain : 0);
+    return addTo(
+      to,
+      addTo(await membrane.fill(resized, signal, solver), resized, -1),
+      gain > 0 ? -1 / gain : 0,
+    );
   };
   const smooth = filled[0].slice();
   await mapFew(rows(expected, pixels), (plane, i) => addSurprise(filled[i], plane), signal, 1);
   const [data, ...chroma] = filled;
   const samples: Float32Array[] = [];
   for (const picture of drawn) {
-    samples.push(await addSurprise(smooth.slice(), picture));
+    samples.push(await addSurprise(smooth.slice(), picture, ROUGH_SOLVER));
     onProgress?.({ stage: 'restore', done: samples.length, total: count });
   }
   return { mean: { data, ...(image.chroma && { chroma: joined(chroma) }) }, samples };

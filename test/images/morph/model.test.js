@@ -141,3 +141,8 @@ test('the thinnest templates learn with the default filters', async (t) => {
     t.true([...sample.data, ...(await thin.score([seen[0]], cpu))].every(Number.isFinite));
   }
 });
+
+test('images far smaller than the template converge quickly, though their moments are mostly noise', async (t) => {
+  const { summary } = await learn(scribbles(1, 3, { width: 16, height: 16 }), { ...cpu, wavelets: 100 });
+  t.true(summary.converged && summary.iterations < 20, JSON.stringify(summary));
+});
