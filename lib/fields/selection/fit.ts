@@ -26,6 +26,7 @@ import {
 } from './components.js';
 import { tempered } from './covariance.js';
 import { cutGaps, partOf, stepsIn, trialOf, type Trial, type Window } from './gaps.js';
+import { penaltyShareOf, withPenaltyShare } from './shrinkage.js';
 import { validate, type ErrorPool, type Validation } from './validate.js';
 
 export interface FitSettings {
@@ -180,7 +181,7 @@ interface Fold {
   /** On the coarse grid if there is one, and on the data's own. */
   learned: Components;
   components: Components;
-  checked?: { refinement: Refinement; validation: Validation };
+  checked?: { refinement: Refinement; validation: Validation; penaltyShare: number };
 }
 
 /** Hides some gaps, learns from the rest, and calibrates on their errors, which join those in `pool`. */
@@ -230,13 +231,15 @@ async function tryFold(
   if (!validates) return fold;
   const context = { ...session, trend: session.trend.with(trend), pool, persists: settings.timeCorrelation };
   const model = modelOf(session, components, whole.shown);
+  const inWindow = partOf(whole, stepsIn(window));
+  const penaltyShare = coarse ? await penaltyShareOf(engine, model, inWindow, coarse.stride) : 1;
   const { refinement, validation } = await validate(
     context,
-    model,
-    partOf(whole, stepsIn(window)),
+    withPenaltyShare(model, penaltyShare),
+    inWindow,
     components,
   );
-  return { ...fold, checked: { refinement, validation: { ...validation, baselines } } };
+  return { ...fold, checked: { refinement, validation: { ...validation, baselines }, penaltyShare } };
 }
 
 /** Puts the hidden values back, and takes the trend off the session's observations. */
@@ -277,7 +280,7 @@ export async function fit(session: Session, settings: FitSettings): Promise<Fit>
     if (next.checked) fold = next;
   }
   const { trend, components } = await resume(session, coarse, fold, settings);
-  const model = modelOf(session, components, all);
+  const model = withPenaltyShare(modelOf(session, components, all), fold.checked?.penaltyShare ?? 1);
   const {
     calibrations = model.refinement.calibrations,
     persistence,
