@@ -13,6 +13,9 @@ export const fieldLimits = {
   span: 2 ** 12,
 } as const;
 
+/** An estimate and its error in float32, and a flag. */
+export const RESULT_BYTES = 9;
+
 export const TAKE_LESS = 'Take a smaller region or a shorter period';
 
 export function checkCells(cells: number): void {

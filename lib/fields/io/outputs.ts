@@ -7,7 +7,7 @@ import { checkOptions, isList, runShape, type RunOptions } from '../../core/opti
 import { inSlices } from '../../core/tasks.js';
 import { checkOutputs, formatOf, makeFolder, namesFolder, writeBytes } from '../../files/files.js';
 import { cellCount } from '../data/grid.js';
-import { TAKE_LESS } from '../data/limits.js';
+import { TAKE_LESS, RESULT_BYTES } from '../data/limits.js';
 import type { Filled, Posterior } from '../inference/posterior.js';
 import { buffersIn, inFileThread, threadOptions } from './file-thread.js';
 import { alike, type Floats, type Numbers } from './formats/blocks.js';
@@ -35,8 +35,6 @@ export interface OutputOptions extends RunOptions {
   consume?: boolean;
 }
 
-/** An estimate, its standard error and its flag. */
-const VALUE_BYTES = 9;
 /** The library holds a value's bytes, which may not compress, in a file that grows by copying, and in the result. */
 const WRITE_COPIES = 2.5;
 /** With this much free, the writer's own memory does not matter. */
@@ -96,7 +94,7 @@ export async function prepareOutput(
   }
   checkMemory(
     'writing the fields',
-    (1 + WRITE_COPIES) * (VALUE_BYTES + 4 * draws) * values * levels,
+    (1 + WRITE_COPIES) * (RESULT_BYTES + 4 * draws) * values * levels,
     TAKE_LESS,
   );
 }

@@ -2,6 +2,7 @@
 import { clamp } from '../../core/arrays.js';
 import { Draws } from '../../core/draws.js';
 import { padded } from '../algebra/native.js';
+import { RESULT_BYTES } from '../data/limits.js';
 import { cellCount } from '../data/grid.js';
 import type { Observations } from '../data/observations.js';
 import { addDetail } from '../em/lift.js';
@@ -53,8 +54,6 @@ export interface Fit extends Pick<Components, 'moments' | 'objectives' | 'conver
 }
 
 const FEWEST_HIDDEN = 20;
-/** An estimate and its error in float32, and a flag. */
-const RESULT_BYTES = 9;
 /** Small data have too few gaps to calibrate on, so gaps are cut again: as often as makes this many values, up to so many times. */
 const FOLDS = { values: 4e4, most: 3 };
 /** Gaps are hidden in a run of steps that holds about this many values, but has at least so many steps. */
@@ -231,6 +230,7 @@ async function tryFold(
   if (!validates) return fold;
   const context = { ...session, trend: session.trend.with(trend), pool, persists: settings.timeCorrelation };
   const model = modelOf(session, components, whole.shown);
+  // Taken anew, since the trend has come off the values.
   const inWindow = partOf(whole, stepsIn(window));
   const penaltyShare = coarse ? await penaltyShareOf(engine, model, inWindow, coarse.stride) : 1;
   const { refinement, validation } = await validate(

@@ -34,6 +34,7 @@ const PUBLISHED_SCALES = [0.7, 1, 1.4];
 /** For a template 100 pixels long. Its reference has the shading, so only fine texture is left. Chosen on animal faces. */
 const FINE_SCALES = [0.4, 0.65];
 
+/** The side, in pixels, of the narrowest DoG that a default dictionary has. */
 const SMALLEST_DOG = 5;
 
 /** What a dictionary is for, which decides its default. */
