@@ -1,15 +1,16 @@
 // The formats that sharp reads: PNG, JPEG, WebP, GIF, AVIF and ordinary TIFFs.
 import type { Metadata, Sharp, SharpOptions } from 'sharp';
-import { messageOf } from '../../core/errors.js';
+import { InputError, messageOf } from '../../core/errors.js';
 import { loadSharp } from '../../core/libraries.js';
+import { isJpeg, withPlainHeader } from './jpeg.js';
 import type { Opened, Samples } from './samples.js';
 
-/**
- * What libjpeg says of files that cameras write and that decode whole. Its other warnings mean that it has made
- * pixels up. Stray bytes before a restart marker (0xd0 to 0xd7) lie within the picture's own data.
- */
-const HARMLESS =
-  /Invalid SOS parameters|extraneous bytes before marker 0x(?!d[0-7])|unknown JFIF revision|bad ICC marker/;
+/** What sharp says when a call beside this one has cleared libvips' message. */
+const NO_REASON = /^(Warning treated as error|Unknown error)/;
+
+function withReason(cause: unknown): never {
+  throw NO_REASON.test(messageOf(cause)) ? new InputError('it is cut short or damaged', { cause }) : cause;
+}
 
 async function decode(image: Sharp, { depth, space, channels, hasAlpha }: Metadata): Promise<Samples> {
   // Staying in the file's own colour space is what keeps its depth.
@@ -26,26 +27,18 @@ async function decode(image: Sharp, { depth, space, channels, hasAlpha }: Metada
 }
 
 export async function openWithSharp(bytes: Buffer, options: SharpOptions = {}): Promise<Opened> {
-  // sharp has no level between failing on every warning and on none, so a harmless one means a second try.
-  async function withImage<T>(work: (image: Sharp) => Promise<T>): Promise<T> {
-    const settings: SharpOptions = {
-      autoOrient: true,
-      ignoreIcc: true,
-      failOn: 'warning',
-      limitInputPixels: false,
-      ...options,
-    };
-    return work(loadSharp()(bytes, settings)).catch((error: unknown) => {
-      const warnings = messageOf(error).trim().split('\n');
-      if (!warnings.every((line) => HARMLESS.test(line))) throw error;
-      return work(loadSharp()(bytes, { ...settings, failOn: 'error' }));
-    });
-  }
-  const metadata = await withImage((image) => image.metadata());
+  const image = loadSharp()(isJpeg(bytes) ? withPlainHeader(bytes) : bytes, {
+    autoOrient: true,
+    ignoreIcc: true,
+    failOn: 'warning',
+    limitInputPixels: false,
+    ...options,
+  });
+  const metadata = await image.metadata();
   return {
     ...metadata.autoOrient,
     bytesEach: metadata.channels * (metadata.depth === 'uchar' ? 1 : 4),
     frames: metadata.format === 'tiff' ? undefined : metadata.pages,
-    decode: () => withImage((image) => decode(image, metadata)),
+    decode: () => decode(image, metadata).catch(withReason),
   };
 }

@@ -114,13 +114,41 @@ test("a JPEG's harmless quirks are passed over, and lost pixels are not", async 
   const padded = Buffer.concat([clean.subarray(0, scan), Buffer.from([1, 2]), clean.subarray(scan)]);
   // Some phones write zero for the last coefficient of the scan.
   const zeroed = Uint8Array.from(clean).with(scan + clean.readUInt16BE(scan + 2), 0);
-  for (const bytes of [padded, zeroed]) {
-    t.deepEqual(await greyOf(bytes), await greyOf(clean));
+  const withSegment = (marker, text) =>
+    Buffer.concat([
+      clean.subarray(0, 2),
+      Buffer.from([0xff, marker, 0, text.length + 2]),
+      Buffer.from(text, 'latin1'),
+      clean.subarray(2),
+    ]);
+  const futureJfif = withSegment(0xe0, 'JFIF\0\x07\0\0\0\x01\0\x01\0\0');
+  const brokenProfile = withSegment(0xe2, 'ICC_PROFILE\0\x05\x02junk');
+  const trailed = Buffer.concat([clean.subarray(0, -2), Buffer.alloc(40, 1), clean.subarray(-2)]);
+  const expected = await greyOf(clean);
+  for (const bytes of [padded, zeroed, futureJfif, brokenProfile, trailed]) {
+    t.deepEqual(await greyOf(bytes), expected);
     await t.throwsAsync(readImages(bytes.subarray(0, -400)), { code: 'ERR_INPUT' });
   }
   await t.throwsAsync(readImages(Buffer.concat([clean.subarray(0, -400), clean.subarray(-2)])), {
     code: 'ERR_INPUT',
   });
+});
+
+test('whether a JPEG is read does not depend on the files that are decoded beside it', async (t) => {
+  const clean = await sharp(Uint8Array.from(counting(64 * 64, 0, 7)), {
+    raw: { width: 64, height: 64, channels: 1 },
+  })
+    .jpeg()
+    .toBuffer();
+  const scan = clean.indexOf('\xff\xda', 0, 'latin1');
+  const quirky = Uint8Array.from(clean).with(scan + clean.readUInt16BE(scan + 2), 0);
+  const damaged = Buffer.concat([clean.subarray(0, -200), clean.subarray(-2)]);
+  const files = Array(200).fill([clean, quirky, damaged]).flat();
+  const outcomes = await Promise.allSettled(files.map((bytes) => readImages(bytes)));
+  t.deepEqual(
+    outcomes.map(({ status }) => status),
+    files.map((bytes) => (bytes === damaged ? 'rejected' : 'fulfilled')),
+  );
 });
 
 test("an animation's other frames are not dropped in silence", async (t) => {
