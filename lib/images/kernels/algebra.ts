@@ -72,6 +72,18 @@ export async function solve(
   return values;
 }
 
+/** The inverses of such matrices, or with `half` those of their factors L. */
+export function invert(
+  backend: Backend,
+  matrices: Float32Array,
+  size: number,
+  options?: { half?: boolean },
+): Promise<Float32Array> {
+  const identities = new Float32Array(matrices.length);
+  for (let row = 0; row < matrices.length / size; row++) identities[row * size + (row % size)] = 1;
+  return solve(backend, matrices, identities, size, options);
+}
+
 /** Mixes the rows of `vectors` so that they are orthonormal under the inner product a . duals(b). */
 export async function orthonormal(
   backend: Backend,
