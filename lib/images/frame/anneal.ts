@@ -1,6 +1,6 @@
 // New chains from the reference, and the log Z that their importance weights give.
 import { randomKey, type RandomKey } from '../../addon/random.js';
-import { clamp, dot, extent, mean } from '../../core/arrays.js';
+import { clamp, dot, extent, mean, sum } from '../../core/arrays.js';
 import type { RunOptions } from '../../core/options.js';
 import { runs } from '../../core/tasks.js';
 import { CHAINS_IN_WORD, type Chains, type Sampler, type Tally } from '../kernels/sampler.js';
@@ -89,7 +89,7 @@ export function logZOf(logWeights: Float64Array): LogZ {
   const relative = logWeights.map((value) => Math.exp(value - highest));
   return {
     logZ: highest + Math.log(mean(relative)),
-    logZEffectiveSamples: (mean(relative) * relative.length) ** 2 / dot(relative, relative),
+    logZEffectiveSamples: sum(relative) ** 2 / dot(relative, relative),
     logZSamples: relative.length,
   };
 }

@@ -2,6 +2,7 @@
 // the moments and the scores all see responses that are divided by their local amplitude.
 import { addTo, extent, mean } from '../../core/arrays.js';
 import { breathe } from '../../core/tasks.js';
+import { boxBlur, tentBlur } from '../blur.js';
 import type { Size } from '../image.js';
 
 /** Half the side of the square in which an octave's energy is measured, in its own radii. */
@@ -9,34 +10,16 @@ const WINDOW = 8;
 /** Of an octave's highest local amplitude. */
 const FLOOR = 0.01;
 
-/** The mean of each square, as far as it lies on the image. */
-export function blurred(image: Float32Array, { width, height }: Size, radius: number): Float32Array {
-  const transposing = (from: Float32Array, length: number, lines: number): Float32Array => {
-    const to = new Float32Array(from.length);
-    const sums = new Float64Array(length + 1);
-    for (let line = 0; line < lines; line++) {
-      for (let i = 0; i < length; i++) sums[i + 1] = sums[i] + from[line * length + i];
-      for (let i = 0; i < length; i++) {
-        const first = Math.max(0, i - radius);
-        const end = Math.min(length, i + radius + 1);
-        to[i * lines + line] = (sums[end] - sums[first]) / (end - first);
-      }
-    }
-    return to;
-  };
-  return transposing(transposing(image, width, height), height, width);
-}
-
 /** Evens out each octave's energy over the image, and keeps its total. */
 export async function evenContrast(image: Float32Array, size: Size): Promise<Float32Array> {
   const even = new Float32Array(image.length);
   let rest = image;
   for (let radius = 1; WINDOW * radius < Math.max(size.width, size.height); radius *= 2) {
     await breathe();
-    const coarser = blurred(blurred(rest, size, radius), size, radius);
+    const coarser = tentBlur(rest, size, radius);
     await breathe();
     const octave = rest.map((value, i) => value - coarser[i]);
-    const energy = blurred(
+    const energy = boxBlur(
       octave.map((value) => value * value),
       size,
       WINDOW * radius,

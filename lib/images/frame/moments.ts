@@ -1,4 +1,4 @@
-import { dot, mean } from '../../core/arrays.js';
+import { dot, sum } from '../../core/arrays.js';
 import type { Tally } from '../kernels/sampler.js';
 
 /** The statistics of |response| over a batch of new samples, against the observed ones. */
@@ -24,11 +24,10 @@ export function momentsOf(
   observed: Float32Array,
   offsetMeans?: Float32Array,
 ): Moments {
-  const size = observed.length;
   const means = observed.map((_, i) => sums[i] / count + (offsetMeans?.[i] ?? 0));
   const variances = observed.map(
     (_, i) => Math.max(0, squares[i] - sums[i] ** 2 / count) / Math.max(1, count - 1),
   );
-  const noise = Math.sqrt((mean(variances) * size) / count / dot(observed, observed));
+  const noise = Math.sqrt(sum(variances) / count / dot(observed, observed));
   return { means, variances, error: relativeError(means, observed), noise };
 }

@@ -1,5 +1,5 @@
-// A model cannot tell an image from its negative. A thumbnail of the mean training image says which
-// of the two a picture should show, and how a restored region should be shaded. Sampling never reads it.
+// A published or dense model cannot tell an image from its negative. A thumbnail of the mean training image says
+// which of the two a picture should show, and how a restored region should be shaded. The chains never read it.
 import { dot, mean, range } from '../../core/arrays.js';
 import type { Raster, Size } from '../image.js';
 

@@ -7,7 +7,7 @@ export const ORIENTATIONS = 16;
 export const gaborHalf = (scale: number): number => Math.floor(12 * scale + 0.5);
 export const dogHalf = (width: number): number => Math.floor(width / 2);
 
-/** A row's last column. A filter of even side is centred between pixels, so its offsets all end in a half. */
+/** The last column of a disc's row, both from its centre. A filter of even side is centred between pixels, so its offsets all end in a half. */
 export function spanOf(half: number, row: number): number {
   const odd = half % 1;
   return Math.floor(Math.sqrt(half * half - row * row + odd) - odd) + odd;

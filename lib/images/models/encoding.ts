@@ -13,9 +13,8 @@ import type { Backend } from '../kernels/backend.js';
 import type { Basis } from '../kernels/basis.js';
 import { openBackend } from '../kernels/open.js';
 import { projected, type Components } from '../morph/components.js';
-import { fitWarps } from '../morph/correspond.js';
 import { bend, unwarp } from '../morph/deform.js';
-import { MAPS_AT_ONCE, mapsOf, planesFrom, type Morph } from '../morph/morph.js';
+import { MAPS_AT_ONCE, warpsTo, planesFrom, type Morph } from '../morph/morph.js';
 import { exposureOf, picturesOf } from '../render/grey.js';
 import type { Settings } from './settings.js';
 
@@ -95,8 +94,7 @@ export async function encodeWith(
     using basis = await basisOf(backend, template);
     const rebuild = async (planes: Float32Array, grey: Float32Array): ReturnType<Basis['project']> => {
       if (!morph?.appearance) return basis.project(planes);
-      using maps = await mapsOf(backend, grey, size, 2);
-      const warps = await fitWarps(backend, maps, morph.template, { size, views: 2, signal });
+      const warps = await warpsTo(backend, grey, morph.template, { size, views: 2, signal });
       const framed = await unwarp(backend, planes, size, warps);
       const { coefficients, rebuilt } = await rebuildInFrame(
         backend,

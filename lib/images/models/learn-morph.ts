@@ -17,14 +17,14 @@ import {
   findWarps,
   MOST_EXAMPLES,
   planesFrom,
-  rounded,
   shapeOf,
   thinned,
   type Morph,
 } from '../morph/morph.js';
 import type { Extractor } from '../recognition/extractor.js';
-import { workingSize } from '../recognition/features.js';
+import { FEATURE_STEP, workingSize } from '../recognition/features.js';
 import { brightnessOf } from '../render/grey.js';
+import { rounded } from '../rounding.js';
 import type { Settings } from './settings.js';
 
 export interface Framed {
@@ -36,8 +36,6 @@ export interface Framed {
 
 /** The pursuit sees what the components miss, and this share of the rest, so that it has edges to find when they miss little. */
 const PATTERN_SHARE = 0.15;
-/** The mean features are rounded to this, so that they pack small. */
-const FEATURE_STEP = 2 ** -10;
 
 /** The features for recognition, of images of a template's size. */
 export async function featuresOfStack(

@@ -18,7 +18,14 @@ import { openBackend } from '../kernels/open.js';
 import { Extractor } from '../recognition/extractor.js';
 import { DenseModel } from './dense.js';
 import { learnMorph, type Framed } from './learn-morph.js';
-import { cutOut, findPoses, learnPattern, patternShape, type PatternOptions } from './pattern.js';
+import {
+  checkPatternOptions,
+  cutOut,
+  findPoses,
+  learnPattern,
+  patternShape,
+  type PatternOptions,
+} from './pattern.js';
 import { templateShape, type Settings, type Summary } from './settings.js';
 import { SparseModel } from './sparse.js';
 
@@ -74,8 +81,10 @@ function checkDense(
   checkRoom(`a dense model of ${channels} channels`, channels * pixels, 8);
 }
 
+const STEPS = { most: 400, pixelsEach: 8 };
+
 const stepsOf = ({ wavelets }: LearnOptions, pixels: number): number =>
-  wavelets ?? Math.min(400, Math.ceil(pixels / 8));
+  wavelets ?? Math.min(STEPS.most, Math.ceil(pixels / STEPS.pixelsEach));
 
 /** The filters and their spectra, a survey's maps, G and its factor, and two batches of chains. */
 function checkSparse(options: LearnOptions, { bands, count }: Dictionary, pixels: number): void {
@@ -101,11 +110,7 @@ export function settle(images: readonly ImageSource[], options: LearnOptions): S
   checkFit({ dictionary, size });
   if (options.dense) checkDense(options, dictionary.channels, width * height);
   else checkSparse(options, dictionary, width * height);
-  if (options.angles && !options.align)
-    throw new OptionError(
-      'angles',
-      'it says how far images are turned to align them. Align them, or leave this out',
-    );
+  checkPatternOptions(options, images.length);
   return {
     ...spec,
     size,

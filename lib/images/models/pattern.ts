@@ -16,14 +16,14 @@ import {
 } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
 import { resize } from '../kernels/resize.js';
-import { align } from '../recognition/detection/align.js';
 import type { Checks } from '../recognition/checks/checker.js';
+import { align } from '../recognition/detection/align.js';
+import { MOST_FEATURES, tune } from '../recognition/detection/negatives.js';
+import type { Poses } from '../recognition/detection/query.js';
 import type { Extractor } from '../recognition/extractor.js';
 import { cellsCovered, cellsOf, CHANNELS, volumeOf, workingSize } from '../recognition/features.js';
-import { MOST_FEATURES, tune } from '../recognition/detection/negatives.js';
 import { profileOf, type Pattern } from '../recognition/pattern.js';
 import { eachScene } from '../recognition/scenes.js';
-import type { Poses } from '../recognition/detection/query.js';
 import { boxAt, crop, cropPlanes, type Box } from '../recognition/warp.js';
 
 export interface TurnOptions {
@@ -128,24 +128,35 @@ async function maskOf(
 
 const CHECK_SIZE = 192;
 
+/** Refuses the options that do not go together, or not with so few images. */
+export function checkPatternOptions(
+  { align, angles, checks, checkSize }: PatternOptions,
+  images: number,
+): void {
+  if (angles && !align)
+    throw new OptionError(
+      'angles',
+      'it says how far images are turned to align them. Align them, or leave this out',
+    );
+  if (checkSize !== undefined && !checks)
+    throw new OptionError(
+      'checkSize',
+      'it is the size at which images are checked. Learn checks, or leave this out',
+    );
+  if (checks && images < 2)
+    throw new OptionError(
+      'checks',
+      'one image does not show how good ones vary. Give at least two, and better twenty',
+    );
+}
+
 async function checksOf(
   backend: Backend,
   images: readonly ImageSource[],
   sourceSize: Size,
   options: PatternOptions & RunOptions,
 ): Promise<Checks | undefined> {
-  if (!options.checks) {
-    if (options.checkSize === undefined) return undefined;
-    throw new OptionError(
-      'checkSize',
-      'it is the size at which images are checked. Learn checks, or leave this out',
-    );
-  }
-  if (images.length < 2)
-    throw new OptionError(
-      'checks',
-      'one image does not show how good ones vary. Give at least two, and better twenty',
-    );
+  if (!options.checks) return undefined;
   const { frameFor, learnChecks } = await import('../recognition/checks/learn.js');
   return learnChecks(backend, images, frameFor(sourceSize, options.checkSize ?? CHECK_SIZE), options);
 }

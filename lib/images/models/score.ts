@@ -10,12 +10,12 @@ import { openBackend } from '../kernels/open.js';
 import type { Maps, Windows } from '../kernels/types.js';
 import { fitWarps } from '../morph/correspond.js';
 import { unwarp } from '../morph/deform.js';
-import { MAPS_AT_ONCE, mapsOf } from '../morph/morph.js';
+import { MAPS_AT_ONCE, featureMapsOf } from '../morph/morph.js';
 import { weightsFor } from '../recognition/detector.js';
 import { Extractor } from '../recognition/extractor.js';
 import { countOf, joinMaps, mirrored, workingSize } from '../recognition/features.js';
 import { windowsOf } from '../recognition/matchers.js';
-import { settled } from '../recognition/pattern.js';
+import { weightsOf } from '../recognition/pattern.js';
 import { featuresOfStack } from './learn-morph.js';
 import type { ImageModel } from './model.js';
 
@@ -49,7 +49,7 @@ interface Weighed {
 
 async function weigh({ backend }: Extractor, model: ImageModel): Promise<Weighed> {
   const { morph, pattern } = model;
-  const { weights } = await settled(backend, pattern);
+  const weights = await weightsOf(backend, pattern);
   const mask = 'mask' in pattern ? pattern.mask : undefined;
   return {
     model,
@@ -84,7 +84,7 @@ async function evaluateStack(
   const { settings } = all[0].model;
   const { size } = settings;
   const features = await featuresOfStack(extractor, stack, settings);
-  using maps = all.some(({ warped }) => warped) ? await mapsOf(backend, stack, size, 2) : undefined;
+  using maps = all.some(({ warped }) => warped) ? await featureMapsOf(backend, stack, size, 2) : undefined;
   const evaluate = async ({ model, rigid, warped }: Weighed): Promise<Evaluation[]> => {
     let scores = await bestScores(extractor, features, rigid, SLIDE);
     let framed = stack;

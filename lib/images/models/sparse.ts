@@ -18,9 +18,8 @@ import { openCpu } from '../kernels/open.js';
 import { resize } from '../kernels/resize.js';
 import { packWavelets, weightCount, type Wavelet } from '../kernels/types.js';
 import type { Prior } from '../morph/condition.js';
-import { fitWarps } from '../morph/correspond.js';
 import { placesInImage } from '../morph/deform.js';
-import { mapsOf } from '../morph/morph.js';
+import { warpsTo } from '../morph/morph.js';
 import { deformed } from '../recognition/slides.js';
 import { exposureOf } from '../render/grey.js';
 import { strokesOf, type Stroke } from '../render/sketch.js';
@@ -139,7 +138,8 @@ export class SparseModel extends ImageModel {
 
   /** @internal */
   async logRatiosOf(backend: Backend, images: DeviceArray): Promise<number[]> {
-    using bank = await backend.createBank(this.dictionary, this.settings.size);
+    using borrowed = await backend.borrowBank(this.dictionary, this.settings.size);
+    const { bank } = borrowed;
     const pooled = await pooledResponses(bank, images, this.#template);
     return rows(pooled, this.weights.length).map(
       (responses) => dot(this.weights, responses) - this.summary.logZ,
@@ -160,10 +160,9 @@ export class SparseModel extends ImageModel {
 
   /** @internal */
   async strokesIn(backend: Backend, image: Float32Array): Promise<Stroke[]> {
-    if (!this.morph) return strokesOf((await deformed(backend, this.#template, image))[0], this.dictionary);
+    if (!this.morph) return strokesOf(await deformed(backend, this.#template, image), this.dictionary);
     const { size } = this.settings;
-    using maps = await mapsOf(backend, image, size, 2);
-    const warp = await fitWarps(backend, maps, this.morph.template, { size, views: 2 });
+    const warp = await warpsTo(backend, image, this.morph.template, { size, views: 2 });
     const [across, down] = await placesInImage(backend, size, warp);
     return (await this.strokes()).map(({ x, y, angle, reach, darkness }) => ({
       x: across[y * size.width + x],

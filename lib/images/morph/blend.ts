@@ -1,5 +1,5 @@
 // New values of z. Gaussian draws give ghosts and bent faces, so z is a random blend of a few examples' z.
-import { addTo, dot, range, rows, scale } from '../../core/arrays.js';
+import { addTo, dot, range, rows, scale, sum } from '../../core/arrays.js';
 import { Draws } from '../../core/draws.js';
 import type { Size } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
@@ -113,7 +113,7 @@ export class Blender {
     while (examples.length < Math.min(EXAMPLES_IN_A_BLEND, count)) examples.push(this.#partner(examples));
     // The leader has the largest share.
     const sizes = examples.map(() => LEAST_SHARE - Math.log(1 - this.#draws.uniform())).sort((a, b) => b - a);
-    const total = sizes.reduce((a, b) => a + b);
+    const total = sum(sizes);
     return { examples, shares: sizes.map((size) => size / total) };
   }
 

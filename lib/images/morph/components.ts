@@ -6,6 +6,7 @@ import { eigen, matrixOf } from '../../core/matrices.js';
 import { breathe } from '../../core/tasks.js';
 import { meanRow, orthonormal, rowProducts, times } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
+import { randomVectors } from '../subspace.js';
 
 export interface Components {
   rank: number;
@@ -30,13 +31,7 @@ async function leadingMixes(
 ): Promise<Float32Array> {
   const count = data.length / width;
   if (count <= wanted) return data;
-  const draws = new Draws();
-  let mixes = await times(
-    backend,
-    Float32Array.from({ length: wanted * count }, () => draws.uniform() - 0.5),
-    data,
-    count,
-  );
+  let mixes = await times(backend, randomVectors(wanted, count, new Draws()), data, count);
   for (let round = 0; round < ROUNDS; round++) {
     const shares = await rowProducts(backend, await orthonormal(backend, mixes, width), data, width);
     mixes = await times(backend, await orthonormal(backend, shares, count), data, count);

@@ -1,11 +1,11 @@
 // The template given the visible part of an image. A warp is fitted, and then z. The residual is a smooth random
 // field that is correlated with its own mirror image. A hole leaves the warp unsure, so a few are averaged.
-import { addTo, joined, mean, range, rows, scale } from '../../core/arrays.js';
+import { addTo, joined, mean, range, rows, scale, sum } from '../../core/arrays.js';
 import type { Draws } from '../../core/draws.js';
 import { mapFew } from '../../core/map-few.js';
 import { statsOf } from '../../core/stats.js';
 import { breathe } from '../../core/tasks.js';
-import { blurred } from '../frame/contrast.js';
+import { boxBlur, tentBlur } from '../blur.js';
 import type { Size } from '../image.js';
 import { normals, times } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
@@ -16,7 +16,7 @@ import { bend, unwarp } from './deform.js';
 import { Differences } from './differences.js';
 import { cellsFor } from './maps.js';
 import { Membrane } from './membrane.js';
-import { mapsOf, planesFrom } from './morph.js';
+import { featureMapsOf, planesFrom } from './morph.js';
 
 // These were chosen on holes cut from training images of eight classes of animal faces.
 
@@ -79,8 +79,8 @@ async function posesOf(
     ];
   const { rows: height, columns: width } = cellsFor(size);
   // A cell beside the hole has some of it under its filters.
-  const near = blurred(await resize(covered, size, { width, height }), { width, height }, 1);
-  using maps = await mapsOf(
+  const near = boxBlur(await resize(covered, size, { width, height }), { width, height }, 1);
+  using maps = await featureMapsOf(
     backend,
     grey,
     size,
@@ -234,11 +234,7 @@ async function conditionAt(backend: Backend, prior: Prior, masked: Masked, pose:
 
 function withoutDetail(picture: Float32Array, size: Size): Float32Array {
   const radius = Math.ceil(DETAIL * Math.min(size.width, size.height));
-  return joined(
-    rows(picture, size.width * size.height).map((plane) =>
-      blurred(blurred(plane, size, radius), size, radius),
-    ),
-  );
+  return joined(rows(picture, size.width * size.height).map((plane) => tentBlur(plane, size, radius)));
 }
 
 /** The detail, in place, kept where the training images agree on some, as at the eyes. Elsewhere it is one image's texture. */
@@ -274,7 +270,7 @@ export async function condition(
   const all: Conditional = { expected: new Float32Array(image.length), drawn: [] };
   const fits = await mapFew(poses, (pose) => conditionAt(backend, prior, masked, pose), drawing.signal, 1);
   const odds = fits.map(({ misfit }) => misfit ** WEIGHT_POWER);
-  const weights = odds.map((own) => own / odds.reduce((a, b) => a + b));
+  const weights = odds.map((own) => own / sum(odds));
   let reached = 0;
   for (const [i, { expected, draw }] of fits.entries()) {
     const coarse = withoutDetail(expected, prior.size);

@@ -4,9 +4,9 @@
 import { addTo, dot, joined, rows } from '../../core/arrays.js';
 import { indicesWhere } from '../../core/loops.js';
 import { mapFew } from '../../core/map-few.js';
-import { blurred } from '../frame/contrast.js';
+import { boxBlur } from '../blur.js';
 import type { Size } from '../image.js';
-import { rowProducts, solve, times } from '../kernels/algebra.js';
+import { invert, rowProducts, solve, times } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
 
 /** The two pixels of a difference are this share of the image apart. */
@@ -65,7 +65,7 @@ export class Differences {
     const differences = new Float32Array(planes.length * this.count);
     let next = 0;
     for (const plane of planes) {
-      const smooth = blurred(plane, this.size, Math.floor(this.lag / LAGS_PER_BLUR));
+      const smooth = boxBlur(plane, this.size, Math.floor(this.lag / LAGS_PER_BLUR));
       for (const [axis, step] of [this.lag, this.lag * this.size.width].entries()) {
         for (const i of this.firsts[axis]) differences[next++] = smooth[i + step] - smooth[i];
       }
@@ -110,8 +110,7 @@ export class Differences {
         misfit = Math.max(LEAST_MISFIT, dot(residual, residual) / this.count / whole);
       }
     }
-    const identity = precision.map((_, i) => Number(i % (size + 1) === 0));
-    const root = await solve(backend, precision, identity, size, { half: true });
+    const root = await invert(backend, precision, size, { half: true });
     return { shares, misfit, deviations: (normals) => times(backend, normals, root, size) };
   }
 }

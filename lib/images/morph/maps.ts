@@ -1,6 +1,7 @@
 // What correspondence compares: oriented energies at two scales, which are blind to sign and contrast, and
 // three signed bands, at every second pixel. Saved models hold their mean, so the recipe is part of the format.
-import { dot, range } from '../../core/arrays.js';
+import { dot, range, sum } from '../../core/arrays.js';
+import { GAUSSIAN_REACH, gaussianWeights } from '../blur.js';
 import type { Size } from '../image.js';
 import type { Backend, DeviceArray } from '../kernels/backend.js';
 import { callMorph, MAP_CHANNELS, MAP_ORIENTATIONS, MAP_REACH, type Separable } from '../kernels/morph.js';
@@ -50,7 +51,7 @@ function makeTaps(): Float32Array {
   /** It adds up to 1 over both halves. */
   const gaussian = (deviation: number): number[] => {
     const heights = points.map(({ x, y }) => Math.exp(-(x * x + y * y) / (2 * deviation ** 2)));
-    const total = 2 * heights.reduce((a, b) => a + b);
+    const total = 2 * sum(heights);
     return heights.map((height) => height / total);
   };
 
@@ -88,16 +89,13 @@ function blurAlong(from: number, to: number, deviation: number): Float32Array {
   const matrix = new Float32Array(to * from);
   for (let i = 0; i < to; i++) {
     const centre = ((i + 0.5) * from) / to - 0.5;
-    const reach = Math.max(1, 2.5 * deviation);
-    const first = Math.max(0, Math.ceil(centre - reach));
-    const heights = range(Math.min(from - 1, Math.floor(centre + reach)) - first + 1).map((j) =>
-      Math.exp(-((first + j - centre) ** 2) / (2 * deviation ** 2)),
+    const { first, weights } = gaussianWeights(
+      from,
+      centre,
+      deviation,
+      Math.max(1, GAUSSIAN_REACH * deviation),
     );
-    const total = heights.reduce((a, b) => a + b);
-    matrix.set(
-      heights.map((height) => height / total),
-      i * from + first,
-    );
+    matrix.set(weights, i * from + first);
   }
   return matrix;
 }

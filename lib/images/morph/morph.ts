@@ -8,8 +8,9 @@ import { standardizedAt } from '../frame/stack.js';
 import type { Size } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
 import type { Maps } from '../kernels/types.js';
+import { rounded } from '../rounding.js';
 import { principalComponents, type Components } from './components.js';
-import { correspond, fitWarps, gridFor, type Warps } from './correspond.js';
+import { correspond, fitWarps, gridFor, type Search, type Warps } from './correspond.js';
 import { cellsFor, describe, pixelsFor, type FeatureMaps } from './maps.js';
 
 export interface Morph {
@@ -44,7 +45,7 @@ const rankFor = (images: number, length: number): number =>
   Math.min(Math.ceil(images / 2) - 1, MOST_COMPONENTS, Math.floor(MOST_LOADINGS / length));
 
 /** The feature maps of a stack of images of the frame's size. */
-export async function mapsOf(
+export async function featureMapsOf(
   backend: Backend,
   stack: Float32Array,
   size: Size,
@@ -55,10 +56,15 @@ export async function mapsOf(
   return describe(backend, await standardizedAt(stack, size, pixelsFor(cells)), cells, views, visible);
 }
 
-export function rounded(values: Float32Array, roughly: number): Float32Array {
-  const step = 2 ** Math.round(Math.log2(roughly));
-  for (let i = 0; i < values.length; i++) values[i] = step * Math.floor(values[i] / step + 0.5);
-  return values;
+/** Warps each image of a stack to a template that is already learned. */
+export async function warpsTo(
+  backend: Backend,
+  stack: Float32Array,
+  template: Float32Array,
+  search: Search & { noise?: number },
+): Promise<Warps> {
+  using maps = await featureMapsOf(backend, stack, search.size, search.views);
+  return await fitWarps(backend, maps, template, search);
 }
 
 /** Each image's warp to the frame that they share. */
@@ -71,8 +77,8 @@ export async function findWarps(
   const images = rows(stack, size.width * size.height);
   const search = { size, views: flip ? 2 : 1, signal };
   const order = images.length > FOUNDERS ? new Draws(seed).some(range(images.length)) : range(images.length);
-  const mapsAt = (first: number, end: number): Promise<FeatureMaps> =>
-    mapsOf(backend, joined(order.slice(first, end).map((i) => images[i])), size, search.views);
+  const stackAt = (first: number, end: number): Float32Array =>
+    joined(order.slice(first, end).map((i) => images[i]));
 
   const { length } = gridFor(size);
   const warps = new Float32Array(images.length * length);
@@ -85,14 +91,14 @@ export async function findWarps(
     onProgress?.({ stage: 'warps', done: first + found.flips.length, total: images.length });
   };
 
-  using founders = await mapsAt(0, FOUNDERS);
+  using founders = await featureMapsOf(backend, stackAt(0, FOUNDERS), size, search.views);
   const { template, noise, ...found } = await correspond(backend, founders, search);
   keep(found, 0);
   await mapFew(
     [...runs(images.length - FOUNDERS, MAPS_AT_ONCE)],
     async ([first, end]) => {
-      using maps = await mapsAt(FOUNDERS + first, FOUNDERS + end);
-      keep(await fitWarps(backend, maps, template, { ...search, noise }), FOUNDERS + first);
+      const some = stackAt(FOUNDERS + first, FOUNDERS + end);
+      keep(await warpsTo(backend, some, template, { ...search, noise }), FOUNDERS + first);
     },
     signal,
     2,

@@ -4,7 +4,7 @@
 import { dot, joined, rows, scale } from '../../core/arrays.js';
 import type { Draws } from '../../core/draws.js';
 import { breathe, runs } from '../../core/tasks.js';
-import { columnProducts, solve, times } from '../kernels/algebra.js';
+import { columnProducts, invert, solve, times } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
 import type { Maps } from '../kernels/types.js';
 import { CHANNELS, countOf, windowsAt, type Place } from './features.js';
@@ -13,7 +13,11 @@ import { termAt, type Matcher } from './matchers.js';
 /** A part's side, in cells. */
 export const PART = 5;
 export const PART_SIZE = PART * PART * CHANNELS;
+/** Windows that the covariance is measured on. */
 const SAMPLES = 6144;
+/** Keeps the covariance of blank images invertible. */
+const LEAST_VARIANCE = 1e-4;
+/** Parts that are fitted in one call. */
 const RUN = 64;
 
 /** Windows that lie on the maps, where they fit. */
@@ -63,16 +67,14 @@ export class Background {
     const size = PART * PART * channels;
     const windows = await windowsAt(maps, PART, randomPlaces(maps, PART, SAMPLES, draws));
     const covariance = scale(await columnProducts(backend, windows, windows, SAMPLES), 1 / SAMPLES);
-    const identity = new Float32Array(covariance.length);
     const lines = rows(covariance, size);
     const variance = lines.reduce((total, line, i) => total + line[i], 0) / size;
     await breathe();
     for (const [i, line] of lines.entries()) {
-      identity[i * size + i] = 1;
-      line[i] += ridge * variance + 1e-4;
+      line[i] += ridge * variance + LEAST_VARIANCE;
       for (let j = i % channels; j < size; j += channels) line[j] += level * variance;
     }
-    return new Background(backend, channels, covariance, await solve(backend, covariance, identity, size));
+    return new Background(backend, channels, covariance, await invert(backend, covariance, size));
   }
 
   /** A weight for every wavelet of a part, for each row of `means`. */

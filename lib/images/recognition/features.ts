@@ -17,14 +17,19 @@ export const FEATURES = new Dictionary({ scales: BANDS.map(({ scale }) => scale)
 export const CHANNELS = FEATURES.count;
 /** Of the square over which contrast is measured, in cells. */
 export const RADIUS = 5;
-const LONGEST = 200;
+/** Mean features are stored to this precision. */
+export const FEATURE_STEP = 2 ** -10;
+/** In pixels: a pattern's usual length, its least width, and the length at which a thin one is squeezed. */
+const SIDES = { usual: 100, narrowest: 20, longest: 200 };
+const MOST_ZOOM = 2;
 
-/** The size at which a pattern is matched: 100 pixels long or twice its own, and at least 20 wide. */
+/** The size at which a pattern is matched. */
 export function workingSize({ width, height }: Size): Size {
   const long = Math.max(width, height);
   const short = Math.min(width, height);
-  const zoom = Math.max(20 / short, Math.min(100 / long, 2));
-  const side = (pixels: number): number => STRIDE * Math.round(Math.min(pixels * zoom, LONGEST) / STRIDE);
+  const zoom = Math.max(SIDES.narrowest / short, Math.min(SIDES.usual / long, MOST_ZOOM));
+  const side = (pixels: number): number =>
+    STRIDE * Math.round(Math.min(pixels * zoom, SIDES.longest) / STRIDE);
   return { width: side(width), height: side(height) };
 }
 

@@ -1,6 +1,6 @@
 // Linear classifiers with the squared hinge loss or the plain squared one, one for each row of the targets, by conjugate
 // gradients. The weights are never formed: they are their prior covariance times a sum of examples.
-import { addTo, dot, joined, mean, rows } from '../../core/arrays.js';
+import { addTo, dot, joined, rows, sum } from '../../core/arrays.js';
 import { breathe } from '../../core/tasks.js';
 
 export interface Problem {
@@ -22,7 +22,7 @@ export interface Margins {
 }
 
 /** A bias has a prior variance of 1, so it is the sum of the shares. */
-const biasOf = (shares: Float32Array): number => mean(shares) * shares.length;
+const biasOf = sum;
 
 /** Half the derivative of an example's loss. */
 const slopeOf = (target: number, score: number, hinge: boolean): number =>

@@ -3,6 +3,7 @@
 import { addTo, dot, range, rows } from '../../core/arrays.js';
 import type { Backend } from '../kernels/backend.js';
 import type { Maps } from '../kernels/types.js';
+import { rounded } from '../rounding.js';
 import type { Checks } from './checks/checker.js';
 import {
   canHalve,
@@ -14,7 +15,7 @@ import {
   weightsFor,
   type Detector,
 } from './detector.js';
-import { countOf, mapsOf, volumeOf } from './features.js';
+import { countOf, FEATURE_STEP, mapsOf, volumeOf } from './features.js';
 
 /** Weights and a threshold that negatives have set. */
 export interface Tuned {
@@ -32,9 +33,6 @@ export interface Profile {
 /** All that a model keeps for recognition. */
 export type Pattern = (Tuned | Profile) & { checks?: Checks };
 
-/** A profile is rounded to this, so that it packs small. */
-const STEP = 2 ** -10;
-
 export function profileOf(maps: Maps, mask?: Float32Array): Profile {
   const count = countOf(maps);
   const data = new Float32Array(2 * volumeOf(maps));
@@ -42,7 +40,7 @@ export function profileOf(maps: Maps, mask?: Float32Array): Profile {
   const turns = Math.max(count, 2);
   for (const i of range(turns)) addTo(halves[i % 2], mapsOf(maps, i % count).data, 1 / turns);
   return {
-    halves: { ...maps, data: data.map((value) => STEP * Math.round(value / STEP)) },
+    halves: { ...maps, data: rounded(data, FEATURE_STEP) },
     ...(mask && { mask }),
   };
 }
@@ -59,10 +57,8 @@ function sumOfHalves({ halves }: Profile): Maps {
 }
 
 /** The weights that score the pattern, in deviations of clutter. */
-export async function settled(backend: Backend, pattern: Pattern): Promise<{ weights: Maps }> {
-  return 'weights' in pattern
-    ? pattern
-    : { weights: await weightsFor(backend, sumOfHalves(pattern), pattern.mask) };
+export async function weightsOf(backend: Backend, pattern: Pattern): Promise<Maps> {
+  return 'weights' in pattern ? pattern.weights : weightsFor(backend, sumOfHalves(pattern), pattern.mask);
 }
 
 /**
@@ -75,7 +71,7 @@ export async function detectorFor(
   images: number,
   wide: boolean,
 ): Promise<Detector> {
-  const { weights } = await settled(backend, pattern);
+  const weights = await weightsOf(backend, pattern);
   const effort = effortFor(images);
   if (!canHalve(weights) || (effort === QUICK && !wide)) return detectorOf(backend, weights, effort);
   const mean = 'weights' in pattern ? await unwhitened(backend, weights) : sumOfHalves(pattern);

@@ -18,7 +18,7 @@ const TAIL = 0.005;
 const LEAST_CONTRAST = 0.25;
 
 /** Standardised, but so that a glint or a few hot pixels cannot make the rest of the scene look flat. */
-export async function sceneOf(pixels: Float32Array, { width, height }: Size): Promise<Raster> {
+async function sceneOf(pixels: Float32Array, { width, height }: Size): Promise<Raster> {
   const data = await standardize(pixels, new Float32Array(pixels.length));
   const sample = new Float32Array(SAMPLE).map((_, i) => data[Math.floor((i * data.length) / SAMPLE)]).sort();
   const cut = Math.floor(TAIL * SAMPLE);

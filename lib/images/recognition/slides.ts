@@ -9,12 +9,12 @@ import { turnedChannel } from './features.js';
 /** So that even a rigid template is seen to bend. */
 const LEAST_SHIFT = 2;
 
-/** For each image of a stack at the template's size, its Gabors. */
+/** The Gabors, in an image of the template's size. */
 export async function deformed(
   backend: Backend,
   template: Template,
-  stack: Float32Array,
-): Promise<(Wavelet & { amplitude: number })[][]> {
+  image: Float32Array,
+): Promise<(Wavelet & { amplitude: number })[]> {
   const { dictionary, size } = template;
   const shift = Math.max(template.shift, LEAST_SHIFT);
   const poses = template.wavelets
@@ -29,15 +29,14 @@ export async function deformed(
         })),
       );
     });
-  if (poses.length === 0) return rows(stack, size.width * size.height).map(() => []);
-  using bank = await backend.createBank(dictionary, size);
-  using images = await backend.upload(stack);
+  if (poses.length === 0) return [];
+  using borrowed = await backend.borrowBank(dictionary, size);
+  const { bank } = borrowed;
+  using images = await backend.upload(image);
   const pairs = await bank.pool(images, 0, poses.flat());
-  return rows(pairs, 2 * poses.length * poses[0].length).map((image) =>
-    rows(image, 2 * poses[0].length).map((own, w) => {
-      const amplitudes = rows(own, 2).map(([cos, sin]) => Math.hypot(cos, sin));
-      const best = argmax(amplitudes);
-      return { ...poses[w][best], amplitude: amplitudes[best] };
-    }),
-  );
+  return rows(pairs, 2 * poses[0].length).map((own, w) => {
+    const amplitudes = rows(own, 2).map(([cos, sin]) => Math.hypot(cos, sin));
+    const best = argmax(amplitudes);
+    return { ...poses[w][best], amplitude: amplitudes[best] };
+  });
 }

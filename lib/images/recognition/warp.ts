@@ -18,16 +18,20 @@ export function boxAt(left: number, top: number, { width, height }: Size): Box {
   return { x: left + width / 2, y: top + height / 2, width, height, angle: 0, flipped: false };
 }
 
-/** Where a step right and down in a pattern's own frame leads, once it is mirrored and turned. */
+/** Where a step right and down leads, once it is turned anticlockwise. */
+export function turnBy(degrees: number, right: number, down: number): [x: number, y: number] {
+  const cos = Math.cos((degrees * Math.PI) / 180);
+  const sin = Math.sin((degrees * Math.PI) / 180);
+  return [right * cos + down * sin, down * cos - right * sin];
+}
+
+/** The same for a step in a pattern's own frame, which may be mirrored first. */
 export function turn(
   { angle, flipped }: Pick<Box, 'angle' | 'flipped'>,
   right: number,
   down: number,
 ): [x: number, y: number] {
-  const cos = Math.cos((angle * Math.PI) / 180);
-  const sin = Math.sin((angle * Math.PI) / 180);
-  const across = flipped ? -right : right;
-  return [across * cos + down * sin, down * cos - across * sin];
+  return turnBy(angle, flipped ? -right : right, down);
 }
 
 /** What each box holds, upright and unmirrored, at `size`. `out` may be that of a larger `canvas`, with the same centre. */

@@ -4,12 +4,13 @@ import { addTo, joined, rows, spreadOf } from '../../core/arrays.js';
 import type { Draws } from '../../core/draws.js';
 import { columnProducts, orthonormal, rowProducts, times } from '../kernels/algebra.js';
 import type { Backend } from '../kernels/backend.js';
-import { leadingSubspace, randomVectors } from './subspace.js';
+import { rounded } from '../rounding.js';
+import { leadingSubspace, randomVectors } from '../subspace.js';
 
 const ROUNDS = 4;
 /** Of the mean variance. It is added to each direction's, so that the faint ones are not raised all the way. */
 const RIDGE = 1;
-/** A projection is rounded to this share of its deviation, so that it packs small. */
+/** A projection is rounded to this share of its deviation. */
 const ROUNDING = 1 / 64;
 
 export interface WindowShape {
@@ -81,6 +82,5 @@ export async function whitening(
   const half = randomVectors(shape.dimensions / 2, size, draws);
   const vectors = await leadingSubspace(backend, joined([half, mirror(half)]), size, ROUNDS, spread);
   const projection = await orthonormal(backend, vectors, size, await spread(vectors));
-  const step = 2 ** Math.round(Math.log2(ROUNDING * spreadOf(projection)[1]));
-  return projection.map((value) => step * Math.round(value / step));
+  return rounded(projection, ROUNDING * spreadOf(projection)[1]);
 }

@@ -43,7 +43,7 @@ export function sceneSize(images: readonly Size[], size?: Size): Size {
     : workingSize(medianSize(images));
 }
 
-export function sampleForParts<T>(images: readonly T[], size: Size, draws: Draws): T[] {
+function sampleForParts<T>(images: readonly T[], size: Size, draws: Draws): T[] {
   const cells = cellsOf(size);
   return draws.some(images, Math.ceil(SAMPLE_CELLS / cells.rows / cells.columns));
 }

@@ -16,15 +16,15 @@ import { checkModels, type StoredModel } from '../../../files/stored-model.js';
 import { checkImages, nameOf, sizeText, type ImageSource, type Size } from '../../image.js';
 import type { Backend } from '../../kernels/backend.js';
 import { openBackend } from '../../kernels/open.js';
+import { findAll, type Finding } from '../../recognition/detection/find.js';
+import type { ScoredBox } from '../../recognition/detection/overlap.js';
+import { canShow, isFullTurn, queryOf, type Query } from '../../recognition/detection/query.js';
+import { withDefaultThreshold } from '../../recognition/detection/threshold.js';
 import type { Detector } from '../../recognition/detector.js';
 import { Extractor } from '../../recognition/extractor.js';
 import { workingSize } from '../../recognition/features.js';
-import { findAll, type Finding } from '../../recognition/detection/find.js';
-import type { ScoredBox } from '../../recognition/detection/overlap.js';
 import { detectorFor, unseenScore, type Pattern } from '../../recognition/pattern.js';
-import { canShow, isFullTurn, queryOf, type Query } from '../../recognition/detection/query.js';
 import { eachScene } from '../../recognition/scenes.js';
-import { withDefaultThreshold } from '../../recognition/detection/threshold.js';
 import type { ImageModel } from '../model.js';
 import { posesFor, turnShape, type TurnOptions } from '../pattern.js';
 
@@ -67,6 +67,11 @@ const detectShape = {
 export function templatesOf(model: StoredModel): readonly ImageModel[] {
   if ('templates' in model) return model.templates as ImageModel[];
   return 'pattern' in model ? [model as ImageModel] : [];
+}
+
+/** @internal */
+export function checkDetectors(models: readonly StoredModel[]): void {
+  checkModels(models, 'detect', (model) => templatesOf(model).length > 0);
 }
 
 function checkEnlargement({ width }: Size, least: number): void {
@@ -172,7 +177,7 @@ export async function detectWith(
 ): Promise<Found[][]> {
   checkOptions(detectShape, options);
   checkImages(images);
-  checkModels(models, 'detect', (model) => templatesOf(model).length > 0);
+  checkDetectors(models);
   const templates = models.flatMap(templatesOf);
   const { objectSize, max, overlap = 1, signal } = options;
   if (objectSize)

@@ -5,7 +5,7 @@ import { checkImages, rasterOf, type ImageSource } from '../../image.js';
 import { openBackend } from '../../kernels/open.js';
 import { crop } from '../../recognition/warp.js';
 import { drawOverlay, type Mark } from '../../render/overlay.js';
-import { templatesOf, type Detection } from './detect.js';
+import { checkDetectors, templatesOf, type Detection } from './detect.js';
 import { photoOf } from './photo.js';
 
 /** The image with each detection's box, score and deformed sketch, as a PNG file's bytes. */
@@ -16,6 +16,7 @@ export async function drawDetections(
 ): Promise<Uint8Array> {
   checkOptions(runShape, options);
   checkImages([image]);
+  checkDetectors(found.map(({ model }) => model));
   const backend = await openBackend(options);
   const scene = await rasterOf(image, 0);
   const marks: Mark[] = [];

@@ -13,12 +13,12 @@ import { candidatesFor, type Mixture } from '../../recognition/groups/mixture.js
 import { mapFeatures } from '../../recognition/scenes.js';
 import { boxAt } from '../../recognition/warp.js';
 import { windowSize } from '../../recognition/whitening.js';
-import { rankShape, type Ranked, type RankOptions } from './ranked.js';
-import { checkClustering, sort, type Assignment, type LabelOptions } from './labels.js';
 import { learnAs, settle, sparseShape, type SparseOptions } from '../learn.js';
 import { cutOut } from '../pattern.js';
 import type { SparseModel } from '../sparse.js';
 import { readTemplates, TemplateSet } from '../templates.js';
+import { checkClustering, sort, type Assignment, type LabelOptions } from './labels.js';
+import { rankShape, type Ranked, type RankOptions } from './ranked.js';
 
 export interface ClusterOptions extends SparseOptions, LabelOptions {
   /** Align each cluster's images before its template is learned. They are mirrored in any case. */

@@ -7,10 +7,10 @@ import { checkOptions, isList, runShape, whole, type RunOptions } from '../../..
 import { abortable } from '../../../core/tasks.js';
 import { checkImages, named, type ImageSource, type Size } from '../../image.js';
 import { openBackend } from '../../kernels/open.js';
-import { Extractor } from '../../recognition/extractor.js';
 import { learnAndScore } from '../../recognition/classes/examples.js';
 import { REGIONS } from '../../recognition/classes/layer.js';
 import { fitClassifier } from '../../recognition/classes/ridge.js';
+import { Extractor } from '../../recognition/extractor.js';
 import { ClassifierModel } from './classifier.js';
 import { sceneShape, sceneSize } from './codebook.js';
 

@@ -1,6 +1,7 @@
 // What a check measures in each cell of 4x4 pixels: the logarithms of Gabor amplitudes, the grey level, and any
 // colour. Unlike the features for detection they keep their contrast, since a dull or worn patch is a defect.
 import { rows } from '../../../core/arrays.js';
+import { gaussianBlur } from '../../blur.js';
 import type { Size } from '../../image.js';
 import { STRIDE, type Maps } from '../../kernels/types.js';
 import { rootOf, type Extractor } from '../extractor.js';
@@ -19,31 +20,6 @@ const LEAST_AMPLITUDE = 0.3;
 /** The grey level is taken on a logarithmic scale too, above this share of the exposure. */
 const DARK = 0.2;
 export const WAVELET_CHANNELS = CHANNELS / 2;
-
-/** A Gaussian blur of one map. Near an edge it is a mean of the cells that there are. */
-export function blurred(maps: Maps, deviation: number): Maps {
-  const reach = Math.ceil(2.5 * deviation);
-  const along = (from: Float32Array, length: number, step: number): Float32Array => {
-    const to = new Float32Array(from.length);
-    for (let at = 0; at < length; at++) {
-      const first = Math.max(0, at - reach);
-      const weights = Array.from({ length: Math.min(length - 1, at + reach) - first + 1 }, (_, i) =>
-        Math.exp(-0.5 * ((first + i - at) / deviation) ** 2),
-      );
-      const total = weights.reduce((a, b) => a + b);
-      for (let k = 0; k < weights.length; k++) {
-        const weight = weights[k] / total;
-        const offset = (first + k - at) * step;
-        for (let start = at * step; start < from.length; start += length * step) {
-          for (let i = start; i < start + step; i++) to[i] += weight * from[i + offset];
-        }
-      }
-    }
-    return to;
-  };
-  const across = along(maps.data, maps.columns, maps.channels);
-  return { ...maps, data: along(across, maps.rows, maps.columns * maps.channels) };
-}
 
 /** A map for each level. `planes` is the grey plane in the frame, and then any two of chroma. */
 export function measure(extractor: Extractor, planes: Float32Array, frame: Size): Promise<Maps[]> {
@@ -64,7 +40,7 @@ export function measure(extractor: Extractor, planes: Float32Array, frame: Size)
       data[at++] = Math.asinh(grey[cell] / (DARK * EXPOSURE));
       for (const colour of colours) data[at++] = colour[cell] / EXPOSURE;
     }
-    return blurred({ rows: cells.height, columns: cells.width, channels, data }, blur);
+    return gaussianBlur({ rows: cells.height, columns: cells.width, channels, data }, blur);
   };
   return Promise.all(LEVELS.map(measureAt));
 }

@@ -1,15 +1,16 @@
 // Brings an image to the frame of the good ones, and maps where it departs from them.
 import { addTo, dot, rows, scale } from '../../../core/arrays.js';
+import { gaussianBlur } from '../../blur.js';
 import { planesOf, type ImageSource, type Raster, type Size } from '../../image.js';
 import type { Backend } from '../../kernels/backend.js';
 import { resize } from '../../kernels/resize.js';
 import type { Cells, Maps } from '../../kernels/types.js';
-import { fitWarps, type Warps } from '../../morph/correspond.js';
+import type { Warps } from '../../morph/correspond.js';
 import { bend, unwarp } from '../../morph/deform.js';
-import { mapsOf } from '../../morph/morph.js';
+import { warpsTo } from '../../morph/morph.js';
 import type { Extractor } from '../extractor.js';
-import { crop, turn } from '../warp.js';
-import { blurred, EXPOSURE, measure } from './cells.js';
+import { crop, turn, turnBy } from '../warp.js';
+import { EXPOSURE, measure } from './cells.js';
 import { distancesOf, type Gaussians } from './gaussians.js';
 import { boxOf, Poser, UNMOVED, type Placement } from './pose.js';
 
@@ -79,14 +80,16 @@ export async function framed(
   return all;
 }
 
-export async function warpOf(
+export function warpOf(
   backend: Backend,
   planes: Float32Array,
   frame: Size,
   template: Float32Array,
 ): Promise<Warps> {
-  using maps = await mapsOf(backend, planes.slice(0, frame.width * frame.height), frame, 1);
-  return await fitWarps(backend, maps, template, { size: frame, views: 1 });
+  return warpsTo(backend, planes.subarray(0, frame.width * frame.height), template, {
+    size: frame,
+    views: 1,
+  });
 }
 
 /** How an image was brought to the frame. */
@@ -121,7 +124,7 @@ function trustOf(placement: Placement, frame: Size, { rows: down, columns }: Cel
     return Number(x >= 0 && y >= 0 && x <= frame.width && y <= frame.height);
   });
   if (!data.includes(0)) return data;
-  return blurred({ rows: down, columns, channels: 1, data }, FILTER_REACH).data.map(
+  return gaussianBlur({ rows: down, columns, channels: 1, data }, FILTER_REACH).data.map(
     (seen) => Math.max(0, 2 * seen - 1) ** 4,
   );
 }
@@ -141,10 +144,10 @@ export async function anomalyMap(
     const sides = { width: own.columns, height: own.rows };
     const shares = level === 0 ? trust : trustOf(placement, frame, own);
     const trusted = { ...distances, data: distances.data.map((distance, i) => distance * shares[i]) };
-    addTo(data, await resize(blurred(trusted, MAP_BLUR).data, sides, size), LEVEL_WEIGHTS[level]);
+    addTo(data, await resize(gaussianBlur(trusted, MAP_BLUR).data, sides, size), LEVEL_WEIGHTS[level]);
   }
   const faint = { ...cells[0], channels: 1, data: data.map((squared) => Math.min(squared, WIDE.most)) };
-  const wide = blurred(faint, WIDE.blur).data;
+  const wide = gaussianBlur(faint, WIDE.blur).data;
   data = data.map((squared, i) => Math.max(squared, WIDE.gain * wide[i]));
   if (warp) data = await bend(backend, data, size, warp, frame);
   return { ...size, data: data.map((squared, i) => (trust[i] > 0 ? Math.sqrt(Math.max(0, squared)) : 0)) };
@@ -158,7 +161,7 @@ export async function inImage(
   image: Size,
 ): Promise<Float32Array> {
   const back = (right: number, down: number): number[] => {
-    const [x, y] = turn({ angle: -placement.angle, flipped: false }, right, down);
+    const [x, y] = turnBy(-placement.angle, right, down);
     return [(x * map.width) / image.width, (y * map.height) / image.height];
   };
   const [x, y] = back(-placement.right * image.width, -placement.down * image.height);

@@ -3,11 +3,12 @@
 // about the same Gaussian everywhere.
 import { addTo, clamp, columnMeans, joined, median, range, rows, scale } from '../../../core/arrays.js';
 import { mapFew } from '../../../core/map-few.js';
-import { columnProducts, solve } from '../../kernels/algebra.js';
+import { gaussianBlur } from '../../blur.js';
+import { columnProducts, invert } from '../../kernels/algebra.js';
 import type { Backend } from '../../kernels/backend.js';
 import type { Cells, Maps } from '../../kernels/types.js';
 import { mirrorEvenChannel } from '../coarse.js';
-import { blurred, WAVELET_CHANNELS } from './cells.js';
+import { WAVELET_CHANNELS } from './cells.js';
 
 // These were chosen on defects that were painted into good images of bottles and tiles.
 
@@ -40,11 +41,7 @@ const meanSquares = (values: Float32Array, channels: number): Float32Array =>
     channels,
   );
 
-function less(a: Float32Array, b: Float32Array): Float32Array {
-  const difference = a.slice();
-  addTo(difference, b, -1);
-  return difference;
-}
+const less = (a: Float32Array, b: Float32Array): Float32Array => addTo(a.slice(), b, -1);
 
 /** Each cell's mean keeps the share of its departure from its surroundings that is not chance (James and Stein, 1961). */
 function meansOf(examples: readonly Maps[], side: number): Maps {
@@ -55,7 +52,7 @@ function meansOf(examples: readonly Maps[], side: number): Maps {
   const chance = new Float32Array(channels);
   for (const { data } of examples)
     addTo(chance, meanSquares(less(data, own), channels), 1 / (examples.length * (examples.length - 1)));
-  const around = blurred({ ...examples[0], data: own }, MEAN_BLUR * side).data;
+  const around = gaussianBlur({ ...examples[0], data: own }, MEAN_BLUR * side).data;
   const kept = meanSquares(less(own, around), channels).map((square, k) =>
     clamp(1 - chance[k] / (square || 1), 0, 1),
   );
@@ -123,24 +120,20 @@ export async function fitGaussians(
   };
   const square = channels * channels;
   const own = joined(await mapFew(range(blocks.rows * blocks.columns), covarianceOf, signal));
-  const { data: covariances } = blurred(
+  const { data: covariances } = gaussianBlur(
     { ...blocks, channels: square, data: isSurface ? symmetrical(own, blocks, channels) : own },
     isSurface ? COVARIANCE_BLUR.surface : COVARIANCE_BLUR.part,
   );
   const usual = columnMeans(covariances, square);
-  const identities = new Float32Array(covariances.length);
-  for (const [block, covariance] of rows(covariances, square).entries()) {
+  for (const covariance of rows(covariances, square)) {
     addTo(scale(covariance, 1 - SHRINKAGE), usual, SHRINKAGE);
-    for (let i = 0; i < square; i += channels + 1) {
-      covariance[i] += RIDGE * usual[i] + LEAST_VARIANCE;
-      identities[block * square + i] = 1;
-    }
+    for (let i = 0; i < square; i += channels + 1) covariance[i] += RIDGE * usual[i] + LEAST_VARIANCE;
   }
-  const whiteners = await solve(backend, covariances, identities, channels, { half: true });
+  const whiteners = await invert(backend, covariances, channels, { half: true });
 
   const plain = { means, blocks, whiteners, excesses: new Float32Array(means.rows * means.columns).fill(1) };
   const distances = await mapFew(examples, (example) => distancesOf(plain, example).data, signal);
-  const { data } = blurred(
+  const { data } = gaussianBlur(
     { ...means, channels: 1, data: columnMeans(joined(distances), plain.excesses.length) },
     EXCESS_BLUR,
   );

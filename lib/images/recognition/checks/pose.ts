@@ -7,7 +7,7 @@ import type { Raster, Size } from '../../image.js';
 import { solve } from '../../kernels/algebra.js';
 import type { Backend } from '../../kernels/backend.js';
 import type { Windows } from '../../kernels/types.js';
-import { crop, turn, type Box } from '../warp.js';
+import { crop, turnBy, type Box } from '../warp.js';
 
 /** The shift is in shares of the image's sides, and the angle in degrees, anticlockwise. */
 export interface Placement {
@@ -167,7 +167,7 @@ const wrapped = (angle: number): number => angle - 360 * Math.round(angle / 360)
 
 /** By some of the frame's own pixels, and then turned about its centre. */
 function movedBy(frame: Size, from: Placement, right: number, down: number, degrees: number): Placement {
-  const [x, y] = turn({ angle: from.angle, flipped: false }, right, down);
+  const [x, y] = turnBy(from.angle, right, down);
   return {
     right: from.right + x / frame.width,
     down: from.down + y / frame.height,
@@ -176,7 +176,7 @@ function movedBy(frame: Size, from: Placement, right: number, down: number, degr
 }
 
 function turnedAbout([x, y]: Float32Array, frame: Size, from: Placement, degrees: number): Placement {
-  const [right, down] = turn({ angle: degrees, flipped: false }, x, y);
+  const [right, down] = turnBy(degrees, x, y);
   return movedBy(frame, from, x - right, y - down, degrees);
 }
 
@@ -224,10 +224,7 @@ export async function learnPoser(
     // The frame moves to where the part usually is.
     const [right, down] = [0, 1].map((axis) =>
       median(
-        placements.map(
-          (own) =>
-            turn({ angle: -own.angle, flipped: false }, own.right * size.width, own.down * size.height)[axis],
-        ),
+        placements.map((own) => turnBy(-own.angle, own.right * size.width, own.down * size.height)[axis]),
       ),
     );
     const angle = median(placements.map((own) => own.angle));

@@ -1,4 +1,4 @@
-// The codebook that `train` and `cluster` learn. It has three layers, whose mistakes differ: Gabor features at
+// The codebook that `train` learns. It has three layers, whose mistakes differ: Gabor features at
 // two sizes, and the pixels of a thumbnail, which bring the polarity and colour that the features are blind to.
 import { addTo, argmax, dot, range, rows, spreadOf } from '../../../core/arrays.js';
 import { Draws } from '../../../core/draws.js';

@@ -17,7 +17,7 @@ import type { Archive } from '../../../files/archive.js';
 import type { NdArray } from '../../../files/npy.js';
 import { rowProducts, times } from '../../kernels/algebra.js';
 import type { Backend } from '../../kernels/backend.js';
-import { leadingSubspace, randomVectors } from '../subspace.js';
+import { leadingSubspace, randomVectors } from '../../subspace.js';
 import type { Codebook } from './codebook.js';
 
 /** One score in so many is used, which keeps the file small. It shares no factor with the number of regions. */

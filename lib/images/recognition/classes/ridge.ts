@@ -1,11 +1,11 @@
 // Ridge regression of the labels on the parts' scores. With the examples' Gram matrix G and H = inverse(G + ridge),
 // an example that was left out would score y - (H y) / diag(H). Those scores decide whether mirror images are fair
 // examples, which they are not for letters, how far scores can be trusted, and what no class fits.
-import { argmax, mean, range, rows, scale } from '../../../core/arrays.js';
+import { argmax, mean, range, rows, scale, sum } from '../../../core/arrays.js';
 import type { Draws } from '../../../core/draws.js';
 import { mapFew } from '../../../core/map-few.js';
 import type { RunOptions } from '../../../core/options.js';
-import { rowProducts, solve, times } from '../../kernels/algebra.js';
+import { invert, rowProducts, times } from '../../kernels/algebra.js';
 import type { Backend } from '../../kernels/backend.js';
 import { fitMargins } from '../margin.js';
 import { averageViews, examplesOf, type Examples, type Scored } from './examples.js';
@@ -19,6 +19,8 @@ const MOST_SOLVED = 3000;
 const ITERATIONS = 60;
 /** From scores to log odds, where no image can be spared to find it. */
 const USUAL_GAIN = 4;
+/** Otherwise it is one of these, from 1 to 16. */
+const GAINS = range(13).map((step) => 2 ** (step / 3));
 
 export interface Classifier {
   /** It gives log odds. */
@@ -32,7 +34,7 @@ export interface Classifier {
 export function probabilitiesOf(scores: Float32Array): Float32Array {
   const highest = scores[argmax(scores)];
   const odds = scores.map((score) => Math.exp(score - highest));
-  const total = mean(odds) * odds.length;
+  const total = sum(odds);
   return odds.map((value) => value / total);
 }
 
@@ -42,8 +44,7 @@ function calibrate(
   labels: readonly number[],
 ): { gain: number; loss: number } {
   const doubt = 1 / (labels.length + 2);
-  const tries = range(13).map((step) => {
-    const gain = 2 ** (step / 3);
+  const tries = GAINS.map((gain) => {
     const losses = scores.map((own, i) => {
       const logs = probabilitiesOf(own.map((score) => score * gain)).map((p) => Math.log(p + 1e-30));
       return -(1 - doubt) * logs[labels[i]] - doubt * mean(logs);
@@ -68,12 +69,8 @@ export function inverseOf(
   ridge = RIDGE,
 ): Promise<Float32Array> {
   const system = gram.map((product) => product + 1);
-  const identity = new Float32Array(gram.length);
-  for (let i = 0; i < gram.length; i += count + 1) {
-    system[i] += ridge;
-    identity[i] = 1;
-  }
-  return solve(backend, system, identity, count);
+  for (let i = 0; i < gram.length; i += count + 1) system[i] += ridge;
+  return invert(backend, system, count);
 }
 
 /** Each class's shares of the examples, which make its weights, and each example's scores were it left out. */
@@ -94,7 +91,7 @@ export async function leaveEachOut(
   return { shares, unseen };
 }
 
-export async function linearOf(
+async function linearOf(
   backend: Backend,
   { directions, centre }: Examples,
   shares: Float32Array,
@@ -103,7 +100,7 @@ export async function linearOf(
   return {
     centre,
     weights: await times(backend, shares, directions, count),
-    biases: Float32Array.from(rows(shares, count), (own) => mean(own) * count),
+    biases: Float32Array.from(rows(shares, count), sum),
   };
 }
 

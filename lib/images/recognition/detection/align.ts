@@ -8,10 +8,10 @@ import type { Raster, Size } from '../../image.js';
 import { detectorOf, QUICK, THOROUGH, weightsFor } from '../detector.js';
 import type { Extractor } from '../extractor.js';
 import { meanOf } from '../features.js';
+import { boxAt, turn, turnBy, type Box } from '../warp.js';
 import { findBest } from './find.js';
 import type { ScoredBox } from './overlap.js';
 import { queryOf, type Poses } from './query.js';
-import { boxAt, turn, type Box } from '../warp.js';
 
 /** Images that the template is learned from. The rest are posed once, at the end. */
 const SAMPLE = 48;
@@ -31,11 +31,7 @@ function recentred(
   { flip }: Poses,
 ): ScoredBox[] {
   const offsets = boxes.map((box, i) => {
-    const [x, y] = turn(
-      { angle: -box.angle, flipped: false },
-      images[i].width / 2 - box.x,
-      images[i].height / 2 - box.y,
-    );
+    const [x, y] = turnBy(-box.angle, images[i].width / 2 - box.x, images[i].height / 2 - box.y);
     return [(box.flipped ? -x : x) / box.width, y / box.width];
   });
   const [right, down] = [0, 1].map((axis) => median(offsets.map((offset) => offset[axis])));

@@ -7,15 +7,15 @@ import type { Detector } from '../detector.js';
 import type { Extractor } from '../extractor.js';
 import { CHANNELS, turnedChannel } from '../features.js';
 import { TURN } from '../matchers.js';
+import { turn, turnBy, type Box } from '../warp.js';
 import { BoxIndex, overlap, type ScoredBox } from './overlap.js';
-import { turn, type Box } from '../warp.js';
 
 export interface Match extends ScoredBox {
   detector: Detector;
 }
 
 /** A quarter of each value goes to either neighbour, `step` away in a run of `length` values. */
-function blurred(from: Float32Array, step: number, length: number): Float32Array {
+function spreadAlong(from: Float32Array, step: number, length: number): Float32Array {
   const values = new Float32Array(from.length);
   for (let first = 0; first < from.length; first += length) {
     for (let i = first; i < first + length; i++) values[i] = from[i] / 2;
@@ -41,7 +41,7 @@ async function evidenceOf(extractor: Extractor, image: Raster, match: Match): Pr
     for (let k = 0; k <= last; k++) sums[at + k] = 2 * own[k] + own[(k + 1) & last] + own[(k - 1) & last];
   }
   const line = columns * ORIENTATIONS;
-  const data = blurred(blurred(sums, ORIENTATIONS, line), line, sums.length);
+  const data = spreadAlong(spreadAlong(sums, ORIENTATIONS, line), line, sums.length);
   return { rows, columns, channels: ORIENTATIONS, data };
 }
 
@@ -53,7 +53,7 @@ function claim(claimed: Maps, match: Match, rival: Box, evidence: Maps): void {
   );
   /** A step in the scene, as the rival's cells see it. */
   const inRival = (x: number, y: number): [right: number, down: number] => {
-    const [right, down] = turn({ angle: -rival.angle, flipped: false }, x, y);
+    const [right, down] = turnBy(-rival.angle, x, y);
     return [
       ((rival.flipped ? -right : right) * evidence.columns) / rival.width,
       (down * evidence.rows) / rival.height,

@@ -1,16 +1,16 @@
 // From the search's peaks to detections: each is judged by the dense template, refined if it shows promise,
 // and accepted unless better ones have used its evidence.
-import { dot, isConstant, mean } from '../../../core/arrays.js';
+import { dot, isConstant, sum } from '../../../core/arrays.js';
 import { runs } from '../../../core/tasks.js';
 import type { Raster } from '../../image.js';
-import { Accepted, type Match } from './evidence.js';
 import type { Extractor } from '../extractor.js';
+import type { Box } from '../warp.js';
+import { Accepted, type Match } from './evidence.js';
 import { angleBetween, bestFirst, BoxIndex, distinct, overlap, type ScoredBox } from './overlap.js';
 import { isCoarse, lowered, type Query } from './query.js';
 import { approach, look, moved, pinpoint } from './refine.js';
 import { search } from './search.js';
 import { coveredScore } from './threshold.js';
-import type { Box } from '../warp.js';
 
 /** Boxes within this share of their width, this ratio of sizes and these degrees would climb to one peak. */
 const SAME_POSE = { apart: 0.05, ratio: 1.3, degrees: 20 };
@@ -121,7 +121,7 @@ function betweenSizes(chosen: readonly ScoredBox[], peaks: readonly ScoredBox[])
     const same = index.overlapping(box).filter((peak) => isSamePose(peak, box, SAME_OBJECT));
     const pulls = same.map(({ score }) => Math.max(0, score - PULL * box.score));
     const zooms = same.map(({ width }) => Math.log(width / box.width));
-    const zoom = Math.exp(dot(pulls, zooms) / (mean(pulls) * pulls.length || 1));
+    const zoom = Math.exp(dot(pulls, zooms) / (sum(pulls) || 1));
     return { ...box, width: box.width * zoom, height: box.height * zoom };
   });
 }

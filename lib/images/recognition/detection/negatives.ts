@@ -8,11 +8,11 @@ import type { Maps } from '../../kernels/types.js';
 import { detectorOf, effortFor, QUICK, standardized, weightsFor, whitened } from '../detector.js';
 import type { Extractor } from '../extractor.js';
 import { countOf, joinMaps, mapsOf, meanOf, volumeOf } from '../features.js';
-import { findBest } from './find.js';
 import { fitMargins } from '../margin.js';
 import { profileOf, unseenScore, type Tuned } from '../pattern.js';
-import { queryOf, type Poses } from './query.js';
 import { eachScene } from '../scenes.js';
+import { findBest } from './find.js';
+import { queryOf, type Poses } from './query.js';
 
 const ROUNDS = 2;
 const ITERATIONS = 25;

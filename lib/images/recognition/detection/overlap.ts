@@ -1,6 +1,6 @@
 // How much boxes cover one another, and which boxes are near enough to do so.
 import { clamp } from '../../../core/arrays.js';
-import { turn, type Box } from '../warp.js';
+import { turnBy, type Box } from '../warp.js';
 
 export interface ScoredBox extends Box {
   score: number;
@@ -13,7 +13,7 @@ export const bestFirst = <T extends ScoredBox>(boxes: readonly T[]): T[] =>
 export function overlap(a: Box, b: Box): number {
   const apart = Math.max(Math.abs(b.x - a.x), Math.abs(b.y - a.y));
   if (2 * apart > a.width + a.height + b.width + b.height) return 0;
-  const [dx, dy] = turn({ angle: -a.angle, flipped: false }, b.x - a.x, b.y - a.y);
+  const [dx, dy] = turnBy(-a.angle, b.x - a.x, b.y - a.y);
   const along = (distance: number, one: number, other: number): number =>
     clamp(((one + other) / 2 - Math.abs(distance)) / Math.min(one, other), 0, 1);
   return along(dx, a.width, b.width) * along(dy, a.height, b.height);

@@ -4,10 +4,10 @@ import { argmax, bestOf, clamp, rows } from '../../../core/arrays.js';
 import type { Raster } from '../../image.js';
 import { STRIDE } from '../../kernels/types.js';
 import type { Extractor } from '../extractor.js';
+import { turn, type Box } from '../warp.js';
 import type { ScoredBox } from './overlap.js';
 import { CLEAR, isCoarse, isFullTurn, type Query } from './query.js';
 import { vertex } from './search.js';
-import { turn, type Box } from '../warp.js';
 
 /** Steps in degrees, in size, and in the template's pixels. */
 const ANGLE = 5.5;

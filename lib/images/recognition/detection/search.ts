@@ -8,9 +8,9 @@ import { halved } from '../coarse.js';
 import type { Extractor } from '../extractor.js';
 import { RADIUS } from '../features.js';
 import { TURN } from '../matchers.js';
+import { boxAt } from '../warp.js';
 import type { ScoredBox } from './overlap.js';
 import { isCoarse, isFullTurn, lowered, OCTAVE, type Query } from './query.js';
-import { boxAt } from '../warp.js';
 
 /** Cells on a tile's side. */
 const TILE = 160;

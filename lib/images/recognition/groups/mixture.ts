@@ -1,7 +1,18 @@
 // A mixture of deformable templates by hard EM. An image is always taken out of its own template
 // before it is scored, or it would stay wherever it started. Each part's score is scaled to unit
 // deviation, and a template's counts from its mean on the other clusters, so that none wins by being vague.
-import { addTo, argmax, bestOf, joined, mean, range, rows, scale, spreadOf } from '../../../core/arrays.js';
+import {
+  addTo,
+  argmax,
+  bestOf,
+  joined,
+  mean,
+  range,
+  rows,
+  scale,
+  spreadOf,
+  sum,
+} from '../../../core/arrays.js';
 import type { Draws } from '../../../core/draws.js';
 import { mapFew } from '../../../core/map-few.js';
 import type { RunOptions } from '../../../core/options.js';
@@ -36,7 +47,7 @@ export interface Membership {
 function candidatesOf(scores: Float32Array, parts: number, offsets: Float32Array): Membership[][] {
   const k = offsets.length;
   return rows(scores, 2 * k * parts).map((image) => {
-    const totals = rows(image, parts).map((own) => mean(own) * parts);
+    const totals = rows(image, parts).map(sum);
     return range(k).map((cluster) => ({
       cluster,
       score: Math.max(totals[cluster], totals[k + cluster]) - offsets[cluster],
@@ -79,9 +90,7 @@ function calibrate(
   return Float32Array.from(outsiders, ([centre]) => centre * gain);
 }
 
-function unitParts(sums: Float32Array): Float32Array {
-  return toUnitRows(sums, RECIPE.dimensions);
-}
+const unitParts = (sums: Float32Array): Float32Array => toUnitRows(sums, RECIPE.dimensions);
 
 interface State extends Omit<Mixture, 'recipe' | 'projection'> {
   members: Membership[];

@@ -1,14 +1,14 @@
 // Where EM starts. From random groups it finds poor optima, so each image is first used as a template
 // for every other, and the graph of near neighbours is cut by spectral clustering.
-import { argmax, dot, joined, mean, range, rows, toUnit } from '../../../core/arrays.js';
+import { argmax, dot, joined, mean, range, rows, sum, toUnit } from '../../../core/arrays.js';
 import type { Draws } from '../../../core/draws.js';
 import { mapFew } from '../../../core/map-few.js';
 import { breathe } from '../../../core/tasks.js';
 import { rowProducts, times } from '../../kernels/algebra.js';
 import type { Backend } from '../../kernels/backend.js';
 import type { Maps } from '../../kernels/types.js';
+import { leadingSubspace, randomVectors } from '../../subspace.js';
 import { countOf } from '../features.js';
-import { leadingSubspace, randomVectors } from '../subspace.js';
 import { homesOf } from './deformable.js';
 import type { Recipe } from './descriptors.js';
 
@@ -49,7 +49,7 @@ function addSurprises(totals: Float32Array, products: readonly Float32Array[], c
       }
     }
     best[2 * image] = best[2 * image + 1] = 0;
-    const centre = (mean(best) * views) / (views - 2);
+    const centre = sum(best) / (views - 2);
     const variance = dot(best, best) / (views - 2) - centre ** 2;
     // A few parts that match unusually well say more than many that match a little.
     const gain = 1 / (4 * Math.max(variance, 1e-12));
@@ -146,7 +146,7 @@ export async function spectralStarts(
     const links = all.map((i) =>
       all.map((j) => Math.exp((-2 * ranks[i][j]) / reach) + Math.exp((-2 * ranks[j][i]) / reach)),
     );
-    const degrees = links.map((line) => mean(line) * line.length);
+    const degrees = links.map(sum);
     const scaled = links.map((line, i) =>
       Float32Array.from(line, (link, j) => link / Math.sqrt(degrees[i] * degrees[j])),
     );

@@ -1,7 +1,7 @@
 // The leading eigenvectors of a symmetric matrix, up to a rotation among them, by power iteration.
-import type { Draws } from '../../core/draws.js';
-import { orthonormal } from '../kernels/algebra.js';
-import type { Backend } from '../kernels/backend.js';
+import type { Draws } from '../core/draws.js';
+import { orthonormal } from './kernels/algebra.js';
+import type { Backend } from './kernels/backend.js';
 
 export const randomVectors = (count: number, length: number, draws: Draws): Float32Array =>
   new Float32Array(count * length).map(() => draws.uniform() - 0.5);
