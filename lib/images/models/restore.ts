@@ -1,8 +1,6 @@
-import { clamp } from '../../core/arrays.js';
 import { Draws } from '../../core/draws.js';
 import { InputError, LimitError, UsageError } from '../../core/errors.js';
 import { limits } from '../../core/limits.js';
-import { mapFew } from '../../core/map-few.js';
 import { checkRoom } from '../../core/memory.js';
 import { checkOptions, runShape, whole, type RunOptions } from '../../core/options.js';
 import { statsOf } from '../../core/stats.js';
@@ -23,7 +21,7 @@ import { stackOf, writeImages } from '../io/write-images.js';
 import type { Backend } from '../kernels/backend.js';
 import { openBackend } from '../kernels/open.js';
 import type { Prior } from '../morph/condition.js';
-import { restore, visibleOf } from '../morph/restore.js';
+import { restore } from '../morph/restore.js';
 
 export interface RestoreOptions extends RunOptions {
   /** Conditional samples. Default 32. */
@@ -77,39 +75,21 @@ export async function restoreWith(
 
   return abortable(options.signal, async () => {
     const planes = await planesOf(image, 0);
-    const { data } = planes;
     const hidden = await hiddenBy(mask);
     const backend = await openBackend(options);
-    const {
-      mean: { data: mean, chroma },
-      samples,
-    } = await restore(backend, await prior(backend), { width, height, ...planes }, hidden, {
-      ...options,
-      count,
-      draws: new Draws(options.seed),
-    });
-    const variance = new Float32Array(data.length);
-    for (const sample of samples) {
-      await inSlices(data.length, (first, end) => {
-        for (let i = first; i < end; i++) variance[i] += (sample[i] - mean[i]) ** 2 / count;
-      });
-    }
-    const { least: darkest, most: brightest } = await statsOf(await visibleOf(data, hidden));
-    const least = darkest >= 0 ? 0 : -Infinity;
-    const most = [1, 255].find((white) => darkest >= 0 && brightest <= white) ?? Infinity;
-    const imageOf = async (values: Float32Array): Promise<Image> => {
-      await inSlices(values.length, (first, end) => {
-        for (let i = first; i < end; i++) values[i] = clamp(values[i], least, most);
-      });
-      return { name, width, height, data: values, ...(chroma && { chroma }) };
-    };
-    await inSlices(data.length, (first, end) => {
-      for (let i = first; i < end; i++) variance[i] = Math.sqrt(variance[i]);
-    });
+    const drawing = { ...options, count, draws: new Draws(options.seed) };
+    const { mean, spread, samples } = await restore(
+      backend,
+      await prior(backend),
+      { width, height, ...planes },
+      hidden,
+      drawing,
+    );
+    const restored = { name, width, height, ...mean };
     return {
-      mean: await imageOf(mean),
-      spread: { name, width, height, data: variance },
-      samples: await mapFew(samples, imageOf),
+      mean: restored,
+      spread: { name, width, height, data: spread },
+      samples: samples.map((data) => ({ ...restored, data })),
     };
   });
 }

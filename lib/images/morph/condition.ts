@@ -14,8 +14,9 @@ import type { Components } from './components.js';
 import { coarsestGrid, fitWarps, gridFor, refined, repeated, type Warps } from './correspond.js';
 import { bend, unwarp } from './deform.js';
 import { Differences } from './differences.js';
+import { smoothNoise } from './grain.js';
 import { cellsFor } from './maps.js';
-import { Membrane } from './membrane.js';
+import { Membrane, ROUGH_SOLVER } from './membrane.js';
 import { featureMapsOf, planesFrom } from './morph.js';
 
 // These were chosen on holes cut from training images of eight classes of animal faces.
@@ -102,15 +103,7 @@ async function cloud(size: Size, draws: Draws): Promise<Float32Array> {
     cells <= Math.max(CLOUD.fewestCells, side / CLOUD.finestCell);
     cells *= 2
   ) {
-    const coarse = {
-      width: Math.ceil((cells * size.width) / side),
-      height: Math.ceil((cells * size.height) / side),
-    };
-    addTo(
-      total,
-      await resize(await normals(draws, coarse.width * coarse.height), coarse, size),
-      1 / Math.sqrt(cells),
-    );
+    addTo(total, await smoothNoise(size, side / cells, draws), 1 / Math.sqrt(cells));
   }
   return total;
 }
@@ -118,8 +111,8 @@ async function cloud(size: Size, draws: Draws): Promise<Float32Array> {
 export interface Conditional {
   /** The model's picture of the image, in as many planes as both have. */
   expected: Float32Array;
-  /** Draws of the grey plane. */
-  drawn: Float32Array[];
+  /** How far each draw of the grey plane is from that, beyond what the hole's edge tells. */
+  departures: Float32Array[];
 }
 
 interface Drawing {
@@ -133,6 +126,7 @@ interface Masked {
   image: Float32Array;
   covered: Float32Array;
   hidden: Uint8Array;
+  membrane: Membrane;
   /** From this share on, a pixel counts as hidden. */
   threshold: number;
 }
@@ -141,15 +135,13 @@ interface Masked {
 async function residualOf(
   backend: Backend,
   size: Size,
-  { image, covered, hidden, threshold }: Masked,
+  { image, covered, hidden, membrane, threshold }: Masked,
   fitted: Float32Array,
   [own, opposite]: Pose,
 ): Promise<{ residual: Float32Array; mirrored: Float32Array }> {
   let residual: Float32Array = addTo(image.slice(), fitted, -1);
-  if (hidden.includes(0)) {
-    const membrane = await Membrane.of(size, hidden);
+  if (hidden.includes(0))
     residual = joined(await mapFew(rows(residual, hidden.length), (plane) => membrane.fill(plane)));
-  }
   const mirror = async (picture: Float32Array): Promise<Float32Array> =>
     bend(backend, await unwarp(backend, picture, size, opposite), size, own);
   const mirrored = await mirror(residual);
@@ -260,14 +252,11 @@ export async function condition(
   const { rank, loadings } = prior.appearance;
   const image = planes.subarray(0, loadings.length / (rank + 1));
   const threshold = (await statsOf(covered)).most / 2;
-  const masked = {
-    image,
-    covered,
-    threshold,
-    hidden: Uint8Array.from(covered, (share) => Number(share >= threshold)),
-  };
+  const hidden = Uint8Array.from(covered, (share) => Number(share >= threshold));
+  const masked = { image, covered, threshold, hidden, membrane: await Membrane.of(prior.size, hidden) };
   const poses = await posesOf(backend, prior, image.subarray(0, covered.length), covered, drawing.signal);
-  const all: Conditional = { expected: new Float32Array(image.length), drawn: [] };
+  const average = new Float32Array(image.length);
+  const drawn: Float32Array[] = [];
   const fits = await mapFew(poses, (pose) => conditionAt(backend, prior, masked, pose), drawing.signal, 1);
   const odds = fits.map(({ misfit }) => misfit ** WEIGHT_POWER);
   const weights = odds.map((own) => own / sum(odds));
@@ -275,12 +264,23 @@ export async function condition(
   for (const [i, { expected, draw }] of fits.entries()) {
     const coarse = withoutDetail(expected, prior.size);
     const detail = addTo(expected.slice(), coarse, -1);
-    addTo(all.expected, coarse, weights[i]);
+    addTo(average, coarse, weights[i]);
     // Fine detail would cancel in an average, so it all comes from the first warp.
-    if (i === 0) addTo(all.expected, prior.template ? agreed(detail, fits[0], prior.size) : detail);
+    if (i === 0) addTo(average, prior.template ? agreed(detail, fits[0], prior.size) : detail);
     reached += weights[i];
-    const count = Math.round(reached * drawing.count) - all.drawn.length;
-    if (count > 0) all.drawn.push(...(await draw({ ...drawing, count })));
+    const count = Math.round(reached * drawing.count) - drawn.length;
+    if (count > 0) drawn.push(...(await draw({ ...drawing, count })));
   }
-  return all;
+  const departures = await mapFew(
+    drawn,
+    async (picture) => {
+      addTo(picture, average, -1);
+      const told = await masked.membrane.fill(picture, drawing.signal, ROUGH_SOLVER);
+      // A pixel that is partly visible can depart only by its hidden share.
+      return picture.map((value, i) => (value - told[i]) * covered[i]);
+    },
+    drawing.signal,
+    1,
+  );
+  return { expected: average, departures };
 }

@@ -8,7 +8,7 @@ import type { Size } from '../image.js';
 const COARSEST = 16;
 /** From the coarser answer, these leave an error far below a grey level. */
 const SOLVER = { iterations: 80, tolerance: 1e-4 };
-/** Enough for a random draw, of which there are many. */
+/** Enough for a first guess, or for a random draw, of which there are many. */
 export const ROUGH_SOLVER = { ...SOLVER, iterations: 12 };
 
 const halved = ({ width, height }: Size): Size => ({ width: (width + 1) >> 1, height: (height + 1) >> 1 });
@@ -42,7 +42,7 @@ export class Membrane {
     private readonly coarser?: Membrane,
   ) {}
 
-  /** Some pixel must be visible. */
+  /** If no pixel is visible, it fills with zeros. */
   static async of(size: Size, mask: Uint8Array): Promise<Membrane> {
     const { width, height } = size;
     const hidden = await indicesWhere(0, mask.length, (i) => mask[i] !== 0);

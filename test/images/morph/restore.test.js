@@ -2,7 +2,7 @@ import test from 'ava';
 import { learn, loadModel } from 'sparse-frame';
 import { Membrane } from '../../../dist/images/morph/membrane.js';
 import { blank, scribbles } from '../../support/images.js';
-import { close, relativeError } from '../../support/numbers.js';
+import { close, relativeError, seeded } from '../../support/numbers.js';
 
 const cpu = { backend: 'cpu' };
 const [unseen, ...seen] = scribbles(1, 9);
@@ -53,6 +53,26 @@ test('restore beats smooth interpolation, keeps what is visible, and has an hone
     (value, i) => Math.abs(value - truth[i]) < 2 * inside(spread.data)[i],
   );
   t.true(covered.length > 0.85 * truth.length);
+});
+
+test('the spread is honest in holes that are finer than the template, and follows the noise there', async (t) => {
+  const [large] = scribbles(1, 1, { width: 160, height: 128 });
+  const noise = seeded(2).floats(large.data.length, 1);
+  const isRight = (i) => i % 160 >= 80;
+  const image = {
+    ...large,
+    data: large.data.map((level, i) => 1000 + level + (isRight(i) ? 60 : 15) * noise[i]),
+  };
+  for (const hides of [(x, y) => (7 * x + 13 * y) % 17 === 0, (x, y) => (x + 2 * y) % 41 < 6]) {
+    const holes = maskOf(image, hides);
+    const { mean, spread } = await model.restore(image, holes, cpu);
+    for (const side of [false, true]) {
+      const places = [...holes.data.keys()].filter((i) => holes.data[i] && isRight(i) === side);
+      const norm = (valueAt) => Math.hypot(...places.map(valueAt));
+      const width = norm((i) => spread.data[i]) / norm((i) => mean.data[i] - image.data[i]);
+      t.true(width > 0.75 && width < 1.6, `${width}`);
+    }
+  }
 });
 
 test('hidden pixels have no say, and a mask may be of 0 and 1', async (t) => {
