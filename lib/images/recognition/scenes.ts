@@ -1,9 +1,10 @@
 // Brings users' images to the recognisers a few at a time, so that large ones do not pile up.
-import { scale, spreadOf } from '../../core/arrays.js';
+import { isConstant, scale, spreadOf } from '../../core/arrays.js';
 import { mapFew } from '../../core/map-few.js';
 import { checkRoom } from '../../core/memory.js';
 import type { RunOptions } from '../../core/options.js';
 import { inSlices, runs } from '../../core/tasks.js';
+import { ordinaryPixels } from '../frame/contrast.js';
 import { stackImages, standardize, VARIANCE } from '../frame/stack.js';
 import { fewOf, nameOf, pixelsOf, type ImageSource, type Raster, type Size } from '../image.js';
 import type { Maps } from '../kernels/types.js';
@@ -11,8 +12,7 @@ import type { Extractor } from './extractor.js';
 
 const RUN_PIXELS = 2 ** 17;
 
-/** Pixels that are sampled for a scene's ordinary contrast, and the share of them at either end that is not ordinary. */
-const SAMPLE = 4093;
+/** The share of a scene's pixels, at either end, that is not ordinary. */
 const TAIL = 0.005;
 /** The ordinary pixels keep at least this share of the standard deviation. */
 const LEAST_CONTRAST = 0.25;
@@ -20,11 +20,10 @@ const LEAST_CONTRAST = 0.25;
 /** Standardised, but so that a glint or a few hot pixels cannot make the rest of the scene look flat. */
 async function sceneOf(pixels: Float32Array, { width, height }: Size): Promise<Raster> {
   const data = await standardize(pixels, new Float32Array(pixels.length));
-  const sample = new Float32Array(SAMPLE).map((_, i) => data[Math.floor((i * data.length) / SAMPLE)]).sort();
-  const cut = Math.floor(TAIL * SAMPLE);
-  const [, ordinary] = spreadOf(sample.subarray(cut, SAMPLE - cut));
+  const sample = ordinaryPixels(data, TAIL);
+  const [, ordinary] = spreadOf(sample);
   const gain = (LEAST_CONTRAST * Math.sqrt(VARIANCE)) / ordinary;
-  if (gain > 1 && sample[cut] < sample[SAMPLE - cut - 1])
+  if (gain > 1 && !isConstant(sample))
     await inSlices(data.length, (first, end) => scale(data.subarray(first, end), gain));
   return { width, height, data };
 }
