@@ -88,13 +88,17 @@ function collectGarbage(): void {
 
 const freeBytes = (): number => Math.max(0, memoryBytes() - TRIFLE);
 
+/** Collects the garbage if less than `bytes` is free. Native code cannot ask for that when it runs out. */
+export function collectIfShort(bytes: number): void {
+  if (bytes > freeBytes()) collectGarbage();
+}
+
 /** Refuses work that needs `bytes` more than are in use now. */
 export function checkMemory(what: string, bytes: number, remedy = 'Use fewer or smaller images'): void {
   unchecked += bytes;
   if (unchecked < TRIFLE) return;
   unchecked = 0;
-  if (bytes <= freeBytes()) return;
-  collectGarbage();
+  collectIfShort(bytes);
   const free = freeBytes();
   if (bytes > free) throw refusal(what, bytes, free, remedy);
 }
