@@ -1,10 +1,13 @@
 // Blurs. Near an edge, each gives a mean of the values that there are.
 import { range, sum } from '../core/arrays.js';
 import type { Size } from './image.js';
+import { times } from './kernels/algebra.js';
+import type { Backend } from './kernels/backend.js';
 import type { Maps } from './kernels/types.js';
+import { transposed } from './transpose.js';
 
 /** Deviations beyond which a Gaussian is cut off. */
-export const GAUSSIAN_REACH = 2.5;
+const GAUSSIAN_REACH = 2.5;
 
 /** The mean of the square about each pixel. */
 export function boxBlur(image: Float32Array, { width, height }: Size, radius: number): Float32Array {
@@ -28,43 +31,35 @@ export function boxBlur(image: Float32Array, { width, height }: Size, radius: nu
 export const tentBlur = (image: Float32Array, size: Size, radius: number): Float32Array =>
   boxBlur(boxBlur(image, size, radius), size, radius);
 
-/** The weights, which add up to 1, of the places within `reach` of a centre on an axis of some `length`. */
-export function gaussianWeights(
-  length: number,
-  centre: number,
-  deviation: number,
-  reach: number,
-): { first: number; weights: number[] } {
-  const first = Math.max(0, Math.ceil(centre - reach));
-  const last = Math.min(length - 1, Math.floor(centre + reach));
-  const heights = range(last - first + 1).map((i) =>
-    Math.exp(-((first + i - centre) ** 2) / (2 * deviation ** 2)),
-  );
-  const total = sum(heights);
-  return { first, weights: heights.map((height) => height / total) };
+/** `to` x `from`: a Gaussian blur along an axis, whose deviation is in the old cells, at the centres of the new ones. */
+export function blurMatrix(from: number, to: number, deviation: number): Float32Array {
+  const matrix = new Float32Array(to * from);
+  const reach = Math.max(1, GAUSSIAN_REACH * deviation);
+  for (let i = 0; i < to; i++) {
+    const centre = ((i + 0.5) * from) / to - 0.5;
+    const first = Math.max(0, Math.ceil(centre - reach));
+    const last = Math.min(from - 1, Math.floor(centre + reach));
+    const heights = range(last - first + 1).map((j) =>
+      Math.exp(-((first + j - centre) ** 2) / (2 * deviation ** 2)),
+    );
+    const total = sum(heights);
+    matrix.set(
+      heights.map((height) => height / total),
+      i * from + first,
+    );
+  }
+  return matrix;
 }
 
 /** Of each channel of one map. The deviation is in cells. */
-export function gaussianBlur(maps: Maps, deviation: number): Maps {
-  const along = (from: Float32Array, length: number, step: number): Float32Array => {
-    const to = new Float32Array(from.length);
-    for (let at = 0; at < length; at++) {
-      const { first, weights } = gaussianWeights(
-        length,
-        at,
-        deviation,
-        Math.ceil(GAUSSIAN_REACH * deviation),
-      );
-      for (let k = 0; k < weights.length; k++) {
-        const weight = weights[k];
-        const offset = (first + k - at) * step;
-        for (let start = at * step; start < from.length; start += length * step) {
-          for (let i = start; i < start + step; i++) to[i] += weight * from[i + offset];
-        }
-      }
-    }
-    return to;
-  };
-  const across = along(maps.data, maps.columns, maps.channels);
-  return { ...maps, data: along(across, maps.rows, maps.columns * maps.channels) };
+export async function gaussianBlur(backend: Backend, maps: Maps, deviation: number): Promise<Maps> {
+  const { rows, columns } = maps;
+  const down = await times(backend, blurMatrix(rows, rows, deviation), maps.data, rows);
+  const across = await times(
+    backend,
+    blurMatrix(columns, columns, deviation),
+    transposed({ ...maps, data: down }).data,
+    columns,
+  );
+  return transposed({ ...maps, rows: columns, columns: rows, data: across });
 }

@@ -6,7 +6,7 @@ import { Draws } from '../../dist/core/draws.js';
 import { stackImages } from '../../dist/images/frame/stack.js';
 import * as api from '../../dist/index.js';
 import { FilterBank } from '../../dist/images/filter-bank.js';
-import { within } from './inputs.js';
+import { within, writeDefectSet } from './inputs.js';
 import { runPeer } from './measure.js';
 
 /**
@@ -85,7 +85,22 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
   });
 
   return {
-    learn: learner(['learn', images], model, async () => api.learn(await open(), run)),
+    learn: {
+      ...learner(['learn', images], model, async () => api.learn(await open(), run)),
+      peer: () =>
+        runPeer(
+          setup,
+          'morph',
+          images,
+          at('peer'),
+          '--images',
+          count,
+          '--rank',
+          Math.min(8, count - 1),
+          '--samples',
+          1,
+        )?.seconds,
+    },
     'learn --published': {
       ...learner(['learn', images, ...flags], out, async () => api.learn(await open(), published)),
       peer: () => gram()?.seconds,
@@ -109,6 +124,7 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
       command: ['filter', images, '--scales', SCALES.join(), '-o', at('out.npy')],
       call: async () =>
         api.writeArray(await api.filterImages(await open(), { scales: SCALES, ...run }), at('out.npy')),
+      peer: () => framePeer(input, setup, 'bank')?.seconds,
     },
     'FilterBank.respond': {
       prepare: kernel(async (bank, pixels) => {
@@ -153,6 +169,7 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
     check: {
       command: ['check', at('checks.npz'), images],
       call: async () => (await api.loadModel(at('checks.npz'))).check(await open(), run),
+      peer: () => setup.peers && runPeer(setup, 'network', 'defects', writeDefectSet(input))?.seconds,
     },
     restore: {
       command: ['restore', model, join(images, '00000.png'), '--mask', at('mask.png'), '-o', at('out.png')],
@@ -181,6 +198,7 @@ export function featuresOf(input, setup, { threads, queue = '' } = {}) {
     classify: {
       command: ['classify', at('classifier.npz'), images],
       call: async () => (await api.loadModel(at('classifier.npz'))).classify(await open(), run),
+      peer: () => runPeer(setup, 'network', 'classify', classes, classes)?.seconds,
     },
     fill: {
       command: ['fill', at('field.nc'), '-o', at('out.nc')],

@@ -1,5 +1,5 @@
 // Writes the files that a benchmark works on, at their working size, since each side resizes in its own way.
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { normals } from '../../dist/images/kernels/algebra.js';
@@ -18,12 +18,20 @@ import { readImages, writeImages } from '../../dist/index.js';
  */
 
 const CLASSES = ['sheep', 'monkey', 'rabbit'];
+const PEER_MASK_SIDE = 256;
 
 /** @param {string} folder */
 export const within = (folder) =>
   readdirSync(folder)
     .sort()
     .map((name) => join(folder, name));
+
+/** Hides the central quarter. @param {number} side @param {string} path */
+function writeMask(side, path) {
+  const middle = (/** @type {number} */ at) => Number(Math.abs(at - side / 2) < side / 4);
+  const data = new Float32Array(side * side).map((_, i) => middle(i % side) * middle(i / side));
+  return writeImages([{ name: 'mask', width: side, height: side, data }], path);
+}
 
 /** @param {Shape} shape @param {import('./measure.js').Setup} setup @returns {Promise<Input>} */
 export async function writeInput(shape, { data, scratch }) {
@@ -51,8 +59,16 @@ export async function writeInput(shape, { data, scratch }) {
       await writeImages([{ name, ...size, data: pixels, picture }], join(place, name));
     }
   }
-  const middle = (/** @type {number} */ at) => Number(Math.abs(at - side / 2) < side / 4);
-  const mask = new Float32Array(side * side).map((_, i) => middle(i % side) * middle(i / side));
-  await writeImages([{ name: 'mask', ...size, data: mask }], join(folder, 'mask.png'));
+  await writeMask(side, join(folder, 'mask.png'));
+  await writeMask(PEER_MASK_SIDE, join(folder, 'peer-mask.png'));
   return input;
+}
+
+/** The images in the folders that the defect peer reads. It scores what it finds, so one image gets a mask. @param {Input} input */
+export function writeDefectSet({ folder, images }) {
+  const set = join(folder, 'defects');
+  mkdirSync(join(set, 'masks'), { recursive: true });
+  for (const name of ['good', 'test']) symlinkSync(images, join(set, name));
+  copyFileSync(join(folder, 'peer-mask.png'), join(set, 'masks', '00000.png'));
+  return set;
 }

@@ -1,7 +1,7 @@
 // What correspondence compares: oriented energies at two scales, which are blind to sign and contrast, and
 // three signed bands, at every second pixel. Saved models hold their mean, so the recipe is part of the format.
 import { dot, range, sum } from '../../core/arrays.js';
-import { GAUSSIAN_REACH, gaussianWeights } from '../blur.js';
+import { blurMatrix } from '../blur.js';
 import type { Size } from '../image.js';
 import type { Backend, DeviceArray } from '../kernels/backend.js';
 import { callMorph, MAP_CHANNELS, MAP_ORIENTATIONS, MAP_REACH, type Separable } from '../kernels/morph.js';
@@ -84,25 +84,9 @@ function makeTaps(): Float32Array {
 
 let taps: Float32Array | undefined;
 
-/** `to` x `from`: a Gaussian blur, whose deviation is in the old cells, at the centres of the new ones. */
-function blurAlong(from: number, to: number, deviation: number): Float32Array {
-  const matrix = new Float32Array(to * from);
-  for (let i = 0; i < to; i++) {
-    const centre = ((i + 0.5) * from) / to - 0.5;
-    const { first, weights } = gaussianWeights(
-      from,
-      centre,
-      deviation,
-      Math.max(1, GAUSSIAN_REACH * deviation),
-    );
-    matrix.set(weights, i * from + first);
-  }
-  return matrix;
-}
-
 const blurOf = (from: Cells, to: Cells, deviation: number): Separable => ({
-  down: blurAlong(from.rows, to.rows, deviation),
-  across: blurAlong(from.columns, to.columns, deviation),
+  down: blurMatrix(from.rows, to.rows, deviation),
+  across: blurMatrix(from.columns, to.columns, deviation),
 });
 
 export async function createMaps(

@@ -1,6 +1,7 @@
 // What a check measures in each cell of 4x4 pixels: the logarithms of Gabor amplitudes, the grey level, and any
 // colour. Unlike the features for detection they keep their contrast, since a dull or worn patch is a defect.
 import { rows } from '../../../core/arrays.js';
+import { breathe } from '../../../core/tasks.js';
 import { gaussianBlur } from '../../blur.js';
 import type { Size } from '../../image.js';
 import { STRIDE, type Maps } from '../../kernels/types.js';
@@ -33,6 +34,7 @@ export function measure(extractor: Extractor, planes: Float32Array, frame: Size)
       extractor.ofBoxes([{ image: images[0], boxes }], size).then(({ data }) => data),
       ...images.map((image) => crop(extractor.backend, image, boxes, cells)),
     ]);
+    await breathe();
     const data = new Float32Array(cells.width * cells.height * channels);
     for (let cell = 0, at = 0; at < data.length; cell++) {
       for (let k = 0; k < CHANNELS; k += 2)
@@ -40,7 +42,11 @@ export function measure(extractor: Extractor, planes: Float32Array, frame: Size)
       data[at++] = Math.asinh(grey[cell] / (DARK * EXPOSURE));
       for (const colour of colours) data[at++] = colour[cell] / EXPOSURE;
     }
-    return gaussianBlur({ rows: cells.height, columns: cells.width, channels, data }, blur);
+    return gaussianBlur(
+      extractor.backend,
+      { rows: cells.height, columns: cells.width, channels, data },
+      blur,
+    );
   };
   return Promise.all(LEVELS.map(measureAt));
 }

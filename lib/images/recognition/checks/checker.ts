@@ -1,5 +1,6 @@
 // Brings an image to the frame of the good ones, and maps where it departs from them.
 import { addTo, dot, rows, scale } from '../../../core/arrays.js';
+import { breathe } from '../../../core/tasks.js';
 import { gaussianBlur } from '../../blur.js';
 import { planesOf, type ImageSource, type Raster, type Size } from '../../image.js';
 import type { Backend } from '../../kernels/backend.js';
@@ -113,7 +114,12 @@ export function pointOf(
 }
 
 /** For each cell: 1, but falling to 0 where its filters reach a part of the frame that the image does not show. */
-function trustOf(placement: Placement, frame: Size, { rows: down, columns }: Cells): Float32Array {
+async function trustOf(
+  backend: Backend,
+  placement: Placement,
+  frame: Size,
+  { rows: down, columns }: Cells,
+): Promise<Float32Array> {
   const data = new Float32Array(down * columns).map((_, i) => {
     const [x, y] = pointOf(
       placement,
@@ -124,9 +130,8 @@ function trustOf(placement: Placement, frame: Size, { rows: down, columns }: Cel
     return Number(x >= 0 && y >= 0 && x <= frame.width && y <= frame.height);
   });
   if (!data.includes(0)) return data;
-  return gaussianBlur({ rows: down, columns, channels: 1, data }, FILTER_REACH).data.map(
-    (seen) => Math.max(0, 2 * seen - 1) ** 4,
-  );
+  const near = await gaussianBlur(backend, { rows: down, columns, channels: 1, data }, FILTER_REACH);
+  return near.data.map((seen) => Math.max(0, 2 * seen - 1) ** 4);
 }
 
 /** The anomaly of each of the first level's cells, posed but not warped. What the image does not show has none. */
@@ -137,17 +142,19 @@ export async function anomalyMap(
   { cells, placement, warp }: Fitted,
 ): Promise<Raster> {
   const size = { width: cells[0].columns, height: cells[0].rows };
-  const trust = trustOf(placement, frame, cells[0]);
+  const trust = await trustOf(backend, placement, frame, cells[0]);
   let data: Float32Array = new Float32Array(trust.length);
   for (const [level, own] of cells.entries()) {
+    await breathe();
     const distances = distancesOf(gaussians[level], own);
     const sides = { width: own.columns, height: own.rows };
-    const shares = level === 0 ? trust : trustOf(placement, frame, own);
+    const shares = level === 0 ? trust : await trustOf(backend, placement, frame, own);
     const trusted = { ...distances, data: distances.data.map((distance, i) => distance * shares[i]) };
-    addTo(data, await resize(gaussianBlur(trusted, MAP_BLUR).data, sides, size), LEVEL_WEIGHTS[level]);
+    const smooth = await gaussianBlur(backend, trusted, MAP_BLUR);
+    addTo(data, await resize(smooth.data, sides, size), LEVEL_WEIGHTS[level]);
   }
   const faint = { ...cells[0], channels: 1, data: data.map((squared) => Math.min(squared, WIDE.most)) };
-  const wide = gaussianBlur(faint, WIDE.blur).data;
+  const { data: wide } = await gaussianBlur(backend, faint, WIDE.blur);
   data = data.map((squared, i) => Math.max(squared, WIDE.gain * wide[i]));
   if (warp) data = await bend(backend, data, size, warp, frame);
   return { ...size, data: data.map((squared, i) => (trust[i] > 0 ? Math.sqrt(Math.max(0, squared)) : 0)) };

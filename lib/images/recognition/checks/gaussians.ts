@@ -3,6 +3,7 @@
 // about the same Gaussian everywhere.
 import { addTo, clamp, columnMeans, joined, median, range, rows, scale } from '../../../core/arrays.js';
 import { mapFew } from '../../../core/map-few.js';
+import { breathe } from '../../../core/tasks.js';
 import { gaussianBlur } from '../../blur.js';
 import { columnProducts, invert } from '../../kernels/algebra.js';
 import type { Backend } from '../../kernels/backend.js';
@@ -44,15 +45,17 @@ const meanSquares = (values: Float32Array, channels: number): Float32Array =>
 const less = (a: Float32Array, b: Float32Array): Float32Array => addTo(a.slice(), b, -1);
 
 /** Each cell's mean keeps the share of its departure from its surroundings that is not chance (James and Stein, 1961). */
-function meansOf(examples: readonly Maps[], side: number): Maps {
+async function meansOf(backend: Backend, examples: readonly Maps[], side: number): Promise<Maps> {
   const [{ channels, data: first }] = examples;
   const own = new Float32Array(first.length);
   for (const { data } of examples) addTo(own, data, 1 / examples.length);
   if (examples.length === 1) return { ...examples[0], data: own };
   const chance = new Float32Array(channels);
-  for (const { data } of examples)
+  for (const { data } of examples) {
+    await breathe();
     addTo(chance, meanSquares(less(data, own), channels), 1 / (examples.length * (examples.length - 1)));
-  const around = gaussianBlur({ ...examples[0], data: own }, MEAN_BLUR * side).data;
+  }
+  const { data: around } = await gaussianBlur(backend, { ...examples[0], data: own }, MEAN_BLUR * side);
   const kept = meanSquares(less(own, around), channels).map((square, k) =>
     clamp(1 - chance[k] / (square || 1), 0, 1),
   );
@@ -106,7 +109,7 @@ export async function fitGaussians(
   signal?: AbortSignal,
 ): Promise<Gaussians> {
   const { channels, columns } = examples[0];
-  const means = meansOf(examples, columns / blocks.columns);
+  const means = await meansOf(backend, examples, columns / blocks.columns);
   const covarianceOf = async (block: number): Promise<Float32Array> => {
     const { starts, length } = linesOf(means, blocks, block);
     const residuals = new Float32Array(examples.length * starts.length * length);
@@ -120,7 +123,8 @@ export async function fitGaussians(
   };
   const square = channels * channels;
   const own = joined(await mapFew(range(blocks.rows * blocks.columns), covarianceOf, signal));
-  const { data: covariances } = gaussianBlur(
+  const { data: covariances } = await gaussianBlur(
+    backend,
     { ...blocks, channels: square, data: isSurface ? symmetrical(own, blocks, channels) : own },
     isSurface ? COVARIANCE_BLUR.surface : COVARIANCE_BLUR.part,
   );
@@ -133,7 +137,8 @@ export async function fitGaussians(
 
   const plain = { means, blocks, whiteners, excesses: new Float32Array(means.rows * means.columns).fill(1) };
   const distances = await mapFew(examples, (example) => distancesOf(plain, example).data, signal);
-  const { data } = gaussianBlur(
+  const { data } = await gaussianBlur(
+    backend,
     { ...means, channels: 1, data: columnMeans(joined(distances), plain.excesses.length) },
     EXCESS_BLUR,
   );

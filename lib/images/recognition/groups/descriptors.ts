@@ -7,8 +7,8 @@ import type { Backend } from '../../kernels/backend.js';
 import type { Cells, Maps } from '../../kernels/types.js';
 import { randomPlaces } from '../background.js';
 import { evenOrientations, mirrorEvenChannel } from '../coarse.js';
-import { CHANNELS, countOf, mapsOf, mirrored, turnedChannel, volumeOf, windowsAt } from '../features.js';
-import { descriptorsOf, whitening, windowSize, type WindowShape } from '../whitening.js';
+import { CHANNELS, countOf, mapsOf, turnedChannel, volumeOf, windowsAt } from '../features.js';
+import { descriptorsOf, mirrorWindows, whitening, type WindowShape } from '../whitening.js';
 
 /** How a mixture describes an image, and how its parts lie on that. */
 export interface Recipe extends WindowShape {
@@ -79,14 +79,20 @@ export async function describe(
     column: stride * (cell % grid.columns) - (side >> 1),
   }));
   const data = new Float32Array(2 * countOf(maps) * volumeOf(grid));
-  const spare: Float32Array[] = [];
-  const describeView = async (out: Float32Array, view: number): Promise<void> => {
-    const own = mapsOf(maps, view >> 1);
-    const windows = spare.pop() ?? new Float32Array(places.length * windowSize(recipe));
-    await windowsAt(channelsFor(recipe, view % 2 === 0 ? own : mirrored(own)), side, places, windows);
-    out.set(await descriptorsOf(backend, recipe, projection, windows));
-    spare.push(windows);
+  // A mirror image's windows are the image's own at the opposite places, seen through a mirrored projection.
+  const opposite = places.map((place) => ({ ...place, column: maps.columns - side - place.column }));
+  const views = [
+    { places, projection, spare: new Array<Float32Array>() },
+    { places: opposite, projection: mirrorWindows(recipe, projection), spare: new Array<Float32Array>() },
+  ];
+  const describeImage = async (out: Float32Array, image: number): Promise<void> => {
+    const own = channelsFor(recipe, mapsOf(maps, image));
+    for (const [i, view] of views.entries()) {
+      const windows = await windowsAt(own, side, view.places, view.spare.pop());
+      out.set(await descriptorsOf(backend, recipe, view.projection, windows), i * volumeOf(grid));
+      view.spare.push(windows);
+    }
   };
-  await mapFew(rows(data, volumeOf(grid)), describeView, signal, 4);
+  await mapFew(rows(data, 2 * volumeOf(grid)), describeImage, signal, 4);
   return { ...grid, data };
 }

@@ -16,6 +16,7 @@ import {
 import type { Draws } from '../../../core/draws.js';
 import { mapFew } from '../../../core/map-few.js';
 import type { RunOptions } from '../../../core/options.js';
+import { breathe } from '../../../core/tasks.js';
 import type { Backend } from '../../kernels/backend.js';
 import type { Maps } from '../../kernels/types.js';
 import { countOf, mapsOf } from '../features.js';
@@ -112,7 +113,7 @@ export async function improve(
   const size = parts * RECIPE.dimensions;
   let members = start.map((cluster) => ({ cluster, score: 0, flipped: false }));
   /** What each image gives to its template. */
-  let shares = start.map((_, i) => partsAt(views, 2 * i, all.homes));
+  let shares = await mapFew(start, (_, i) => partsAt(views, 2 * i, all.homes));
   for (let round = 0; ; round++) {
     const sums = range(k).map(() => new Float32Array(size));
     for (const [i, { cluster }] of members.entries()) addTo(sums[cluster], shares[i]);
@@ -127,7 +128,9 @@ export async function improve(
     const own = await mapFew(members, ({ cluster }, i) => unseen(i, cluster), signal);
     for (const [view, line] of rows(scores, k * parts).entries())
       line.set(rows(own[view >> 1].scores, parts)[view % 2], members[view >> 1].cluster * parts);
+    await breathe(signal);
     const offsets = calibrate(templates, scores, members, k);
+    await breathe(signal);
     const candidates = candidatesOf(scores, parts, offsets);
 
     // The first round only lets parts slide and images flip.

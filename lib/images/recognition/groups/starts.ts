@@ -8,37 +8,31 @@ import { rowProducts, times } from '../../kernels/algebra.js';
 import type { Backend } from '../../kernels/backend.js';
 import type { Maps } from '../../kernels/types.js';
 import { leadingSubspace, randomVectors } from '../../subspace.js';
+import { transposed } from '../../transpose.js';
 import { countOf } from '../features.js';
 import { homesOf } from './deformable.js';
 import type { Recipe } from './descriptors.js';
 
 /** How many neighbours count, in each start. */
 const NEIGHBOURS = [6, 14];
+/** With fewer images than this to a cluster, they are fewer in proportion. */
+const USUAL_CLUSTER = 20;
 /** The matrix is squared so many times, and then applied so many. */
 const SQUARINGS = 4;
 const POWER_ROUNDS = 25;
 /** Runs of k-means for each start. */
 const TRIES = 10;
 
-/** Cell x view x dimension. */
-function byCell(views: Maps): Float32Array {
-  const { channels, data } = views;
-  const cells = views.rows * views.columns;
-  const count = countOf(views);
-  const turned = new Float32Array(data.length);
-  for (let view = 0, from = 0; view < count; view++) {
-    for (let cell = 0; cell < cells; cell++) {
-      for (let i = 0, at = (cell * count + view) * channels; i < channels; i++) turned[at + i] = data[from++];
-    }
-  }
-  return turned;
-}
-
 /** Image x view: adds how unusually well one part of each image matches in the others. `products` is image x place x view. */
-function addSurprises(totals: Float32Array, products: readonly Float32Array[], count: number): void {
+async function addSurprises(
+  totals: Float32Array,
+  products: readonly Float32Array[],
+  count: number,
+): Promise<void> {
   const views = 2 * count;
   const best = new Float32Array(views);
   for (let image = 0; image < count; image++) {
+    await breathe();
     best.fill(-1);
     for (const some of products) {
       const length = some.length / count;
@@ -67,7 +61,8 @@ export async function affinities(
 ): Promise<Float32Array[]> {
   const { columns, channels } = views;
   const count = countOf(views) / 2;
-  const cells = byCell(views);
+  /** Cell x view x dimension. */
+  const { data: cells } = transposed({ ...views, rows: 2 * count, columns: views.rows * columns });
   const each = 2 * count * channels;
   const near = (at: number, length: number): [first: number, end: number] => [
     Math.max(0, at - recipe.slide),
@@ -97,8 +92,7 @@ export async function affinities(
   for (const i of range(homes.length)) {
     signal?.throwIfAborted();
     const next = i + 1 < homes.length ? productsAt(homes[i + 1]) : [];
-    addSurprises(totals, products, count);
-    products = await next;
+    [products] = await Promise.all([next, addSurprises(totals, products, count)]);
   }
 
   const directed = rows(totals, 2 * count).map((line, own) =>
@@ -131,7 +125,7 @@ export async function spectralStarts(
 ): Promise<number[][]> {
   const { kmeans } = await import('ml-kmeans');
   const all = range(affinity.length);
-  const ranks = affinity.map((line, i) => {
+  const ranks = await mapFew(affinity, (line, i) => {
     const own = new Float32Array(all.length).fill(Infinity);
     all
       .filter((j) => j !== i)
@@ -142,12 +136,12 @@ export async function spectralStarts(
   const starts: number[][] = [];
   for (const neighbours of NEIGHBOURS) {
     await breathe(signal);
-    const reach = Math.min(neighbours, (neighbours * all.length) / k / 20);
-    const links = all.map((i) =>
+    const reach = Math.min(neighbours, (neighbours * all.length) / k / USUAL_CLUSTER);
+    const links = await mapFew(all, (i) =>
       all.map((j) => Math.exp((-2 * ranks[i][j]) / reach) + Math.exp((-2 * ranks[j][i]) / reach)),
     );
     const degrees = links.map(sum);
-    const scaled = links.map((line, i) =>
+    const scaled = await mapFew(links, (line, i) =>
       Float32Array.from(line, (link, j) => link / Math.sqrt(degrees[i] * degrees[j])),
     );
     const points = await embed(backend, scaled, k, draws);
