@@ -90,7 +90,13 @@ const CLASSES: Record<ErrorCode, new (message: string, options?: ErrorOptions) =
 };
 
 export function describe(value: unknown): string {
-  return inspect(value, { depth: 1, maxArrayLength: 8, maxStringLength: 60, breakLength: Infinity });
+  return inspect(value, {
+    depth: 1,
+    maxArrayLength: 8,
+    maxStringLength: 60,
+    breakLength: Infinity,
+    compact: true,
+  });
 }
 
 export function messageOf(error: unknown): string {

@@ -1,5 +1,5 @@
 // Reading and writing whole files, with errors that name the file and the remedy.
-import { rmSync } from 'node:fs';
+import { rmSync, type Stats } from 'node:fs';
 import {
   access,
   constants,
@@ -26,6 +26,11 @@ import {
 } from '../core/errors.js';
 import { checkMemory } from '../core/memory.js';
 import { nameAsText, onDisk } from './names.js';
+
+/** Node reads no more in one call. */
+const MOST_BYTES = 2 ** 31 - 1;
+/** Half of V8's longest string. */
+const MOST_TEXT_BYTES = 2 ** 28;
 
 const CAUSES: Partial<Record<string, string>> = {
   ENOENT: 'no such file or folder. Check the path',
@@ -63,7 +68,11 @@ async function reading<T>(path: string, work: (file: string | Buffer) => Promise
   }
 }
 
-export function readBytes(path: string, limit = 2 ** 31 - 1): Promise<Buffer> {
+/** Undefined if there is no such file, or it cannot be reached. */
+export const statusOf = (path: string): Promise<Stats | undefined> =>
+  stat(onDisk(path)).catch(() => undefined);
+
+export function readBytes(path: string, limit = MOST_BYTES): Promise<Buffer> {
   return reading(path, async (file) => {
     const { size } = await stat(file);
     if (size > limit) throw new LimitError(`it has ${size} bytes, past the limit of ${limit}`);
@@ -75,7 +84,7 @@ export function readBytes(path: string, limit = 2 ** 31 - 1): Promise<Buffer> {
 /** A text file as people save it: UTF-8 or, with its mark, UTF-16, and any line ending. */
 export async function readLines(path: string): Promise<string[]> {
   const { legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
-  return legacyHookDecode(await readBytes(path, 2 ** 28), 'utf-8').split(/\r\n?|\n/);
+  return legacyHookDecode(await readBytes(path, MOST_TEXT_BYTES), 'utf-8').split(/\r\n?|\n/);
 }
 
 /** A folder's entries in order of name, without hidden ones. Undefined if the path is a file. */
@@ -139,7 +148,7 @@ export async function writeBytes(
   const temporary = join(staging ?? dirname(target), `.${crypto.randomUUID()}.tmp`);
   unfinished.add(temporary);
   try {
-    const replaced = await stat(target).catch(() => undefined);
+    const replaced = await statusOf(target);
     if (replaced && !replaced.isFile()) throw new UsageError('it is a folder or a device. Name a file');
     await writeFile(temporary, bytes, { flag: 'wx', flush: true, mode: replaced?.mode });
     await rename(temporary, target);
@@ -154,8 +163,7 @@ export async function writeBytes(
 /** Removes the temporary files that a killed process left in a folder before `time`. */
 export async function removeUnfinished(folder: string, time: number): Promise<void> {
   for (const name of await readdir(folder)) {
-    const file =
-      /^\.[\da-f-]{36}\.tmp$/.test(name) && (await stat(join(folder, name)).catch(() => undefined));
+    const file = /^\.[\da-f-]{36}\.tmp$/.test(name) && (await statusOf(join(folder, name)));
     if (file && file.mtimeMs < time) rmSync(join(folder, name), { force: true });
   }
 }
@@ -176,7 +184,7 @@ type Paths = readonly (string | undefined)[];
 const given = (paths: Paths): string[] => paths.filter((path) => path !== undefined);
 
 /** An output that ends in a slash is a folder to put files in. */
-export const namesFolder = (path: string): boolean => path.endsWith('/');
+export const namesFolder = (path: string): boolean => typeof path === 'string' && path.endsWith('/');
 
 /** Refuses, before any work is done, an output that cannot be written or that would replace something needed. */
 export async function checkOutputs(outputs: Paths, inputs: Paths): Promise<void> {
@@ -187,9 +195,9 @@ export async function checkOutputs(outputs: Paths, inputs: Paths): Promise<void>
     if (taken.has(id))
       throw new UsageError(`${output} is also an input or another output. Choose another name.`);
     taken.add(id);
-    const existing = await stat(output).catch(() => undefined);
+    const existing = await statusOf(output);
     if (namesFolder(output)) {
-      if (existing ? !existing.isDirectory() : await stat(resolve(output)).catch(() => undefined))
+      if (existing ? !existing.isDirectory() : await statusOf(resolve(output)))
         throw new UsageError(`${output} is a file. Name a folder.`);
       const folders = new Set(given(inputs).map((input) => dirname(input)));
       if ((await Promise.all([...folders].map(identity))).includes(id))

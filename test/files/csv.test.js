@@ -32,6 +32,17 @@ for (const [name, content] of Object.entries({
   });
 }
 
+test('a mark before three digits is read as the other numbers show it', async (t) => {
+  for (const [cells, expected] of [
+    ['1.200\nb;7', 1.2],
+    ['1,200\nb;7', 1.2],
+    ['1.200\nb;0.5', 1.2],
+    ['1.200\nb;1.013,25', 1200],
+    ['-1,200\nb;1,013.25', -1200],
+  ])
+    t.is((await read(`file;left\na;${cells}`))[1][0], expected, cells);
+});
+
 test('an error names the line and the cause', async (t) => {
   for (const [content, message] of [
     [
@@ -39,6 +50,9 @@ test('an error names the line and the cause', async (t) => {
       /\.csv, line 6, column 'left': expected a number, but got 'one'/,
     ],
     ['file,left\na,"1,234"\n', /line 2.*may be 1\.234 or 1234/],
+    ['file;left\na;1.200\nb;80,5\n', /line 2.*may be 1\.200 or 1200/],
+    ['file;left;top\na;1.200;80,5\n', /line 2.*may be 1\.200 or 1200/],
+    ['a,b,c,d,e,f,g,file\n', /holds \[ 'a', .* 'file' \]/],
     ['file,left\na,1,5\n', /line 2: 3 cells under 2 headings/],
     ['file,left\na,1\n"b,2\nc,3\n', /line 3: a quote is not closed/],
     ['file,top\na,1\n', /no column headed left or x/],

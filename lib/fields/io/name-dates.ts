@@ -1,6 +1,9 @@
 // The date in the name of a file or of a band, which is often the only one that a raster has.
 import { dateOf, gregorianDay } from '../data/calendar.js';
 
+export const DAYS_SINCE_1970 = 'days since 1970-01-01';
+export const DAY_SECONDS = 86_400;
+
 /** In days since 1970. A name that gives only a month or a year stands for all of it, up to `end`. */
 export interface NamedDate {
   start: number;
@@ -40,16 +43,16 @@ export function dateInName(name: string): NamedDate | undefined {
   if (day === undefined) return { start: gregorianDay(year, month, 1), end };
   const start = gregorianDay(year, month, Number(day));
   if (Number(day) < 1 || start >= end) return undefined;
-  return { start: start + (3600 * Number(hour) + 60 * Number(minute) + Number(second)) / 86_400 };
+  return { start: start + (3600 * Number(hour) + 60 * Number(minute) + Number(second)) / DAY_SECONDS };
 }
 
 /** Such as 2024-01-31, or 2024-01-31T06:30:00 if the time is not midnight. */
 export function isoDate(days: number, calendar?: string): string {
-  const seconds = Math.round(days * 86_400);
-  const whole = Math.floor(seconds / 86_400);
+  const seconds = Math.round(days * DAY_SECONDS);
+  const whole = Math.floor(seconds / DAY_SECONDS);
   const date = dateOf(whole, calendar)
     .map((part, i) => String(part).padStart(i === 0 ? 4 : 2, '0'))
     .join('-');
-  const rest = seconds - 86_400 * whole;
-  return rest > 0 && rest < 86_400 ? date + new Date(1000 * rest).toISOString().slice(10, 19) : date;
+  const rest = seconds - DAY_SECONDS * whole;
+  return rest > 0 && rest < DAY_SECONDS ? date + new Date(1000 * rest).toISOString().slice(10, 19) : date;
 }

@@ -2,9 +2,12 @@
 import { deserialize, serialize } from 'node:v8';
 import { describe, InputError, OptionError } from '../../core/errors.js';
 import { encodeTable, headingKey, readTable, type Table } from '../../files/csv.js';
+import { gregorianDay } from '../data/calendar.js';
 import type { Places } from '../data/types.js';
 import { parseDates } from './dates.js';
 import type { Warn } from './file-worker.js';
+import { dropMarks, NEGATIVE_MARKS } from './marks.js';
+import { isoDate } from './name-dates.js';
 
 export const PLACE = {
   time: { names: ['time', 'date', 'datetime', 'timestamp', 'time_utc', 'date_utc', 'day'], units: /^\D*$/ },
@@ -13,6 +16,7 @@ export const PLACE = {
   month: { names: ['month', 'mo', 'mon'], optional: true },
   day: { names: ['day'], optional: true },
   hour: { names: ['hour', 'hr'], optional: true },
+  minute: { names: ['minute'], optional: true },
   lat: { names: ['lat', 'latitude', 'lat_deg', 'lat_dd', 'y'], units: /^\D*$/ },
   lon: { names: ['lon', 'longitude', 'long', 'lng', 'lon_deg', 'lon_dd', 'x'] },
 };
@@ -41,32 +45,64 @@ export function placeOf(table: Table<string>, option: string, name: string): num
   return place;
 }
 
-export function covariatesIn(table: Table<string>, names: readonly string[]): Listed['covariates'] {
-  const columnOf = (name: string): Float64Array =>
-    table.numbers(placeOf(table, 'covariate', name), { blanks: true });
+export function covariatesIn(
+  table: Table<string>,
+  names: readonly string[],
+  warn: Warn,
+): Listed['covariates'] {
+  const columnOf = (name: string): Float64Array => {
+    const values = table.numbers(placeOf(table, 'covariate', name), { blanks: true });
+    return dropMarks(`${table.name}, column ${describe(name)}`, values, warn, NEGATIVE_MARKS);
+  };
   return names.length > 0 ? Object.fromEntries(names.map((name) => [name, columnOf(name)])) : undefined;
 }
 
-/** The times as text. Their date, or its parts, may be in columns of their own. */
-function timesIn(table: Table<keyof typeof PLACE>): string[] {
-  const { time, date, year, month, day, hour } = table.places;
-  const own = table.texts('time');
-  let dates: string[];
-  if (date !== undefined) dates = table.texts(date);
-  else if (year === undefined || month === undefined || day === undefined) return own;
-  else {
-    const [years, months] = [year, month].map((place) => table.texts(place));
-    dates = table.texts(day).map((last, row) => `${years[row]}-${months[row]}-${last}`);
+type PlaceTable = Table<keyof typeof PLACE>;
+
+/** The dates that columns of their parts spell. Beside a year and no month, a day is that of the year. */
+function datesFromParts(table: PlaceTable): string[] | undefined {
+  if (!table.has('day') || !table.texts('day').some((text) => /^\d{1,3}$/.test(text))) return undefined;
+  if (!table.has('year')) {
+    if (table.has('month') && table.places.time === table.places.day)
+      throw new InputError(`${table.name} has months and days, but no column headed year. Add one.`);
+    return undefined;
   }
+  const years = table.texts('year');
+  if (table.has('month')) {
+    const months = table.texts('month');
+    return table.texts('day').map((day, row) => `${years[row]}-${months[row]}-${day}`);
+  }
+  return Array.from(table.numbers('day'), (day, row) => {
+    const date = isoDate(gregorianDay(Number(years[row]), 1, day));
+    if (!date.startsWith(`${years[row]}-`))
+      throw table.error(
+        row,
+        'day',
+        `the year ${years[row]} has no day ${day}. If the days are a running count, rename the column of years`,
+      );
+    return date;
+  });
+}
+
+/** The times as text. Their date, or its parts, may be in columns of their own. */
+function timesIn(table: PlaceTable): string[] {
+  const { time, date, day, hour } = table.places;
+  const own = table.texts('time');
+  const dates = date === undefined ? datesFromParts(table) : table.texts(date);
   const clock = time === date || time === day ? hour : time;
-  if (clock === undefined) return dates;
-  const clocks = table.texts(clock).map((text) => text.replace(/^([01]?\d|2[0-4])([0-5]\d)$/, '$1:$2'));
+  if (!dates || clock === undefined) return dates ?? own;
+  const minutes = clock === hour && table.has('minute') ? table.texts('minute') : undefined;
+  const clocks = table
+    .texts(clock)
+    .map((text, row) =>
+      minutes ? `${text}:${minutes[row]}` : text.replace(/^([01]?\d|2[0-4])([0-5]\d)$/, '$1:$2'),
+    );
   // A column headed `time` may hold the whole time, beside a copy of its date.
   if (clock === time && !clocks.every((text) => /^(\d\d?)?(:|$)/.test(text))) return own;
   return dates.map((text, row) => `${text} ${clocks[row]}`);
 }
 
-export function placesIn(table: Table<keyof typeof PLACE>, warn: Warn): Listed {
+export function placesIn(table: PlaceTable, warn: Warn): Listed {
   const texts = timesIn(table);
   const days = parseDates(texts, (row, problem) => table.error(row, 'time', problem));
   const lat = table.numbers('lat');
@@ -104,7 +140,7 @@ export async function parsePlaces(
   });
   return {
     ...places,
-    covariates: covariatesIn(table, covariates),
+    covariates: covariatesIn(table, covariates, warn),
     rows: serialize([headings, ...table.rows.map((_, row) => columns.map((cells) => cells[row]))]),
   };
 }

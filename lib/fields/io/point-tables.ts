@@ -1,9 +1,9 @@
 // Tables of point measurements. This blocks, so it runs in the file thread.
-import { extent } from '../../core/arrays.js';
 import { InputError, OptionError } from '../../core/errors.js';
 import { headingKey, readTable, type Table } from '../../files/csv.js';
 import type { Warn } from './file-worker.js';
 import { boundOf, comparing, keepsEqual, type KeepTest } from './keep.js';
+import { dropMarks } from './marks.js';
 import type { Quantity } from './netcdf/types.js';
 import { covariatesIn, PLACE, placeOf, placesIn, type Listed } from './place-tables.js';
 import { distinctRows, hasFewKinds, mixedKinds, onlyRows, type Label } from './repeats.js';
@@ -25,11 +25,6 @@ const CODES = new Map([
   ...['m', 'mm', 'missing'].map((code) => [code, NaN] as const),
   ...['t', 'tr', 'trace'].map((code) => [code, 0] as const),
 ]);
-/** What loggers write for a missing value. */
-const MARKS = [
-  -99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, 999, 999.9, 9999, 9999.9, 99999, -32768,
-  1e20,
-];
 
 export interface Measurements extends Listed, Quantity {
   name: string;
@@ -82,7 +77,7 @@ function labelsIn(table: Table<string>, heading: RegExp, taken: readonly (number
 
 /** A heading's name and units, which may follow it in brackets, or be in a row or a column of their own. */
 function quantityIn(table: Table<string>, place: number): { name: string; units?: string } {
-  const heading = table.headings[place];
+  const heading = table.headings[place].normalize('NFKC');
   const bracket = /[)\]]$/.test(heading) ? heading.search(/[([]/) : -1;
   const name = bracket < 0 ? heading : heading.slice(0, bracket).trim();
   const inColumn = labelsIn(table, /^units?$/, []).flatMap(
@@ -99,16 +94,6 @@ function quantityIn(table: Table<string>, place: number): { name: string; units?
       .map((units) => units.trim().replace(/^[([](.*)[)\]]$/, '$1'))
       .find((units) => /[^-–]/.test(units) && !units.includes('\uFFFD')),
   };
-}
-
-/** Turns a logger's marks for a missing value into gaps, in place. */
-function dropMarks(path: string, values: Float64Array, warn: Warn): void {
-  const [least, most] = extent(values.filter((value) => !Number.isNaN(value) && !MARKS.includes(value)));
-  const isFar = (value: number): boolean => Math.max(least - value, value - most) > 2 * (most - least);
-  const marks = new Set(values.filter((value) => MARKS.includes(value) && isFar(value)));
-  if (marks.size === 0) return;
-  warn(`${path}: ${[...marks].join(' and ')} is far from the other values, and is taken to mean missing`);
-  for (const [row, value] of values.entries()) if (marks.has(value)) values[row] = NaN;
 }
 
 function valuePlace(table: Table<string>, used: readonly number[]): number {
@@ -162,8 +147,7 @@ export async function parsePoints(
   );
   if (mixed) throw mixedKinds(path, mixed);
 
-  const values = table.numbers(place, { blanks: true, codes: CODES });
-  dropMarks(path, values, warn);
+  const values = dropMarks(path, table.numbers(place, { blanks: true, codes: CODES }), warn);
   const errors = table.has('error') ? table.numbers('error', { blanks: true, codes: CODES }) : undefined;
   const negative = errors?.findIndex((error, row) => error < 0 && !Number.isNaN(values[row])) ?? -1;
   if (negative >= 0) throw table.error(negative, 'error', 'a standard error cannot be negative');
@@ -172,7 +156,7 @@ export async function parsePoints(
     ...quantityIn(table, place),
     values,
     errors,
-    covariates: covariatesIn(table, covariates),
+    covariates: covariatesIn(table, covariates, warn),
   };
   const describers = (): { labels: Label[]; identities: Label[] } => {
     const isWords = ({ name, cells }: Label): boolean =>

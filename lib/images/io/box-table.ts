@@ -1,5 +1,5 @@
 // The columns of a table of boxes, as labelling tools and `detect` write them.
-import { InputError } from '../../core/errors.js';
+import { describe, InputError } from '../../core/errors.js';
 import { headingKey, readTable, type Table } from '../../files/csv.js';
 import type { Size } from '../image.js';
 
@@ -95,6 +95,14 @@ function spansOf(
   return { starts: isCentred ? given.map((centre, row) => centre - lengths[row] / 2) : given, lengths };
 }
 
+function flipsOf(table: BoxTable): boolean[] {
+  return table.texts('flipped').map((text, row) => {
+    if (/^(true|yes|[ty1]|1\.0)$/i.test(text)) return true;
+    if (/^(false|no|[fn0]|0\.0|)$/i.test(text)) return false;
+    throw table.error(row, 'flipped', `expected true or false, but got ${describe(text)}`);
+  });
+}
+
 /** `boxAt` gives a row's box in whole pixels of its image. */
 export async function readBoxTable(
   path: string,
@@ -108,7 +116,7 @@ export async function readBoxTable(
     [starts, lengths].every((list) => list.every((value) => value <= 1)),
   );
   const angles = isCentred && table.has('angle') ? table.numbers('angle') : undefined;
-  const flips = table.has('flipped') ? table.texts('flipped') : undefined;
+  const flips = table.has('flipped') ? flipsOf(table) : undefined;
   const boxAt = (row: number, image: Size): Box => {
     const { width, height } = areShares ? image : { width: 1, height: 1 };
     return {
@@ -117,7 +125,7 @@ export async function readBoxTable(
       width: Math.round(across.lengths[row] * width),
       height: Math.round(down.lengths[row] * height),
       angle: angles?.[row] ?? 0,
-      flipped: /^(true|yes|1)$/i.test(flips?.[row] ?? ''),
+      flipped: flips?.[row] ?? false,
     };
   };
   if (!angles && table.has('angle') && table.numbers('angle', { blanks: true }).some(Boolean))

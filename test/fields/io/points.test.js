@@ -32,6 +32,7 @@ for (const [name, content] of Object.entries({
     'date,time',
   ),
   'columns of year, month and day': rows('2020,1,2,0', '2020,1,13,12').replace('time', 'year,month,day,hour'),
+  'columns of year and day of the year': rows('2020,2,0', '2020,13,12').replace('time', 'year,day,hour'),
   "a logger's mark for a gap": rows('2020-01-02', '2020-01-13 12:00Z', '-9999'),
 })) {
   test(`points are read: ${name}`, async (t) => {
@@ -52,6 +53,8 @@ test('what is ambiguous or wrong is named', async (t) => {
     ],
     [rows('2020-02-28', '2020-02-30'), /line 3.*expected a date/],
     [rows('1/13/20', '1/14/20'), /line 2.*expected a date/],
+    [rows('1,2', '1,13').replace('time', 'month,day'), /no column headed year/],
+    [rows('2021,2', '2021,366').replace('time', 'year,day'), /line 3.*2021 has no day 366/],
     [clean.replace('40.5', 'n/a'), /line 2, column 'lat': expected a number/],
     [clean.replace('42,5', '142,5'), /line 4, column 'lat': expected degrees/],
     [clean.replace('station', 'tmin'), /say which column .* tmin, tmax/],
@@ -60,6 +63,11 @@ test('what is ambiguous or wrong is named', async (t) => {
     await t.throwsAsync(read(t, content), { message });
   }
   t.deepEqual((await read(t, clean.replace('station', 'tmin'), { variable: 'tmin' }))[3], [7, 7, 8]);
+});
+
+test('a column of minutes counts', async (t) => {
+  const content = rows('2020,1,2,0,0', '2020,1,2,1,30').replace('time', 'year,month,day,hour,minute');
+  t.deepEqual((await read(t, content))[0], [18263, 18263.0625, 18263.0625]);
 });
 
 const table = (heading, lines) => `time,lat,lon,${heading}\n${lines.join('\n')}\n`;
@@ -116,6 +124,7 @@ test('units and covariates come with the points', async (t) => {
   const path = (await scratch(t))('points.csv');
   for (const content of [
     table('t (degC),Elevation', ['0,1,1,5,700']),
+    table('t（degC）,elevation', ['0,1,1,5,700']),
     table('t,elevation', [',degrees_north,degrees_east,degC,m', '0,1,1,5,700']),
     table('t,elevation,unit', ['0,1,1,5,700,degC']),
   ]) {
@@ -126,4 +135,13 @@ test('units and covariates come with the points', async (t) => {
       covariates: { elevation: Float64Array.of(700) },
     });
   }
+});
+
+test("a station's unknown elevation is a gap, and no place below the sea", async (t) => {
+  const path = (await scratch(t))('points.csv');
+  await writeFile(path, table('t,elevation', ['0,1,1,5,20', '0,2,1,5,-999.9', '0,3,1,5,60']));
+  const warnings = [];
+  const options = { covariate: 'elevation', onWarning: (message) => warnings.push(message) };
+  t.deepEqual((await readPoints(path, options)).covariates.elevation, Float64Array.of(20, NaN, 60));
+  t.regex(warnings.join(), /'elevation': -999.9 is far/);
 });

@@ -52,5 +52,8 @@ test('a table that could mean two things is refused, with both', async (t) => {
   await t.throwsAsync(cropOf(t, 'file,left,top,width,height,angle\na.png,2,2,4,2,30'), {
     message: /centres or their corners/,
   });
+  await t.throwsAsync(cropOf(t, 'file,x,y,width,height,flipped\na.png,4,3,4,2,WAHR'), {
+    message: /line 2, column 'flipped': expected true or false/,
+  });
   await t.throwsAsync(cropOf(t, 'file,left,top\na.png,2,2'), { message: /no column headed width/ });
 });
