@@ -59,7 +59,7 @@ export function action<Flags>(
     const onWarning = (message: string): void => {
       bar?.hide();
       warnings.push(message);
-      console.error(`warning: ${message}`);
+      console.error(`warning: ${printable(message)}`);
     };
     const options = { seed, backend, devices, threads, onWarning, onProgress: bar?.show };
     checkOptions(runShape, options);

@@ -52,7 +52,7 @@ export function withDictionary(base: Command): Command {
 }
 
 /** The flags of any command that learns sparse templates. It goes last, as it opens a group. */
-export function withTemplate(base: Command, wavelets: string): Command {
+export function withTemplate(base: Command, wavelets = '400, or fewer for a small template'): Command {
   return withDictionary(base)
     .option('--boxes <boxes.csv>', 'use these crops of the images: file, left, top, width, height')
     .option('--published', "the paper's model alone: no warp, and a white-noise reference")
@@ -87,7 +87,7 @@ export function withLearning(base: Command): Command {
       'images are checked at the area of a square of this side (default: 192)',
       number,
     );
-  return withTemplate(base, '400, or fewer for a small template');
+  return withTemplate(base);
 }
 
 export const concurrency = (): Option =>

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf, OptionError, UsageError } from '../core/errors.js';
+import { flagOf } from '../core/text.js';
 import { batchCommand } from './commands/batch.js';
 import { checkCommand } from './commands/check.js';
 import { classifyCommand } from './commands/classify.js';
@@ -20,6 +21,7 @@ import { sampleCommand } from './commands/sample.js';
 import { scoreCommand } from './commands/score.js';
 import { trainCommand } from './commands/train.js';
 import { workerCommand } from './commands/worker.js';
+import { printable } from './context.js';
 import { handleSignals, Stopped } from './stopping.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<
@@ -59,8 +61,9 @@ for (const command of commands) {
 }
 
 function explain(error: unknown): string {
-  if (!(error instanceof OptionError)) return messageOf(error);
-  return `${error.option.length > 1 ? '--' : '-'}${error.option.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}: ${error.problem}`;
+  const message =
+    error instanceof OptionError ? `${flagOf(error.option)}: ${error.problem}` : messageOf(error);
+  return withoutPasswords(message).split('\n').map(printable).join('\n');
 }
 
 // A reader that has seen enough, such as `head`, is not a failure.
@@ -77,7 +80,7 @@ try {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   } else {
-    console.error(`error: ${withoutPasswords(explain(error))}`);
+    console.error(`error: ${explain(error)}`);
     process.exitCode = error instanceof Stopped ? error.status : error instanceof UsageError ? 2 : 1;
   }
 }

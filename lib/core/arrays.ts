@@ -89,9 +89,22 @@ export function indicesWhere(first: number, end: number, test: (index: number) =
   return out.slice(0, count);
 }
 
-export function joined(parts: readonly Float32Array[]): Float32Array {
-  const whole = new Float32Array(parts.reduce((total, { length }) => total + length, 0));
-  parts.reduce((at, part) => (whole.set(part, at), at + part.length), 0);
+export const totalLength = (parts: readonly ArrayLike<unknown>[]): number =>
+  sum(parts.map(({ length }) => length));
+
+/** The parts, end to end. For a long job on the main thread, there is `concatenate` in loops.ts. */
+export function joined(parts: readonly Float32Array[]): Float32Array;
+export function joined(parts: readonly Float64Array[], Type: Float64ArrayConstructor): Float64Array;
+export function joined(
+  parts: readonly ArrayLike<number>[],
+  Type: Float32ArrayConstructor | Float64ArrayConstructor = Float32Array,
+): Float32Array | Float64Array {
+  const whole = new Type(totalLength(parts));
+  let at = 0;
+  for (const part of parts) {
+    whole.set(part, at);
+    at += part.length;
+  }
   return whole;
 }
 

@@ -1,8 +1,9 @@
 // Loops that may be long. Each lets the event loop turn as it goes.
+import { totalLength } from './arrays.js';
 import { inSlices } from './tasks.js';
 
 /** A call of a small function costs as much as this many plain items. */
-export const CALL = 8;
+const CALL = 8;
 
 /** Calls `visit` with each index. `cost` is how many times more it does than a small function. */
 export function forEach(length: number, visit: (index: number) => void, cost = 1): Promise<void> {
@@ -41,7 +42,7 @@ export async function concatenate<T extends Float32Array | Float64Array | Uint8A
   parts: readonly T[],
   Type: new (length: number) => T,
 ): Promise<T> {
-  const whole = new Type(parts.reduce((total, { length }) => total + length, 0));
+  const whole = new Type(totalLength(parts));
   let at = 0;
   for (const part of parts) {
     await inSlices(part.length, (first, end) => {

@@ -10,7 +10,8 @@ export async function breathe(signal?: AbortSignal): Promise<void> {
   // Loops that wait together resume in one turn, so each looks at the clock again.
   while (performance.now() - lastTurn > LONGEST_MS) {
     await (turning ??= setImmediate().then(() => {
-      [turning, lastTurn] = [undefined, performance.now()];
+      turning = undefined;
+      lastTurn = performance.now();
     }));
   }
   signal?.throwIfAborted();

@@ -1,6 +1,7 @@
 // NumPy's .npz format: a zip of .npy files. They pass through in pieces, so that the event loop can turn.
 import { Readable } from 'node:stream';
 import { crc32 } from 'node:zlib';
+import { sum, totalLength } from '../core/arrays.js';
 import { InputError, LimitError } from '../core/errors.js';
 import { limits } from '../core/limits.js';
 import { concatenate } from '../core/loops.js';
@@ -27,7 +28,7 @@ export async function zipArrays(arrays: Record<string, NdArray>): Promise<AsyncI
     await breathe();
     const parts = encodeNpy(array);
     // A stream costs more than compressing a small array does.
-    if (parts.reduce((total, { length }) => total + length, 0) <= PIECE) {
+    if (totalLength(parts) <= PIECE) {
       zip.addBuffer(Buffer.concat(parts), `${name}.npy`, ENTRY);
       continue;
     }
@@ -54,7 +55,7 @@ export async function decodeNpz(
   const zip = await fromBufferPromise(asBuffer(bytes));
   const entries = [];
   for await (const entry of zip.eachEntry()) if (entry.fileName.endsWith('.npy')) entries.push(entry);
-  const unpacked = entries.reduce((total, { uncompressedSize }) => total + uncompressedSize, 0);
+  const unpacked = sum(entries.map(({ uncompressedSize }) => uncompressedSize));
   if (unpacked > limits.modelBytes)
     throw new LimitError(`it unpacks to ${unpacked} bytes, past the limit of ${limits.modelBytes}`);
   for (const { fileName, uncompressedSize } of entries) {
@@ -68,13 +69,13 @@ export async function decodeNpz(
   for (const entry of entries) {
     const file = Buffer.alloc(entry.uncompressedSize);
     let at = 0;
-    let sum = 0;
+    let checksum = 0;
     for await (const piece of (await zip.openReadStreamPromise(entry)) as AsyncIterable<Buffer>) {
       await breathe();
       at += piece.copy(file, at);
-      sum = crc32(piece, sum);
+      checksum = crc32(piece, checksum);
     }
-    if (sum !== entry.crc32) throw new InputError(`${entry.fileName} fails its checksum`);
+    if (checksum !== entry.crc32) throw new InputError(`${entry.fileName} fails its checksum`);
     arrays.push([entry.fileName.slice(0, -4), await decodeNpy(file)]);
   }
   return Object.fromEntries(arrays);

@@ -160,3 +160,11 @@ test('help needs no addon, and doctor says how to build a missing one', async (t
   t.like(cpu, { built: true, usable: true, reason: null });
   t.is(cuda.reason === null, cuda.usable);
 });
+
+test("a file's name cannot move the cursor in a warning or an error", async (t) => {
+  const { path, run } = await workspace(t);
+  for (const name of ['\x1b[2Ja.heic', '\x1b[2Jb.png']) await writeFile(path('rings', name), 'text');
+  const { stderr } = await run('score model.npz rings');
+  t.regex(stderr, /^warning: .*a\.heic.*\nerror: .*b\.png/);
+  t.false(stderr.includes('\x1b'));
+});

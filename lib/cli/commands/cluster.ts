@@ -14,7 +14,6 @@ export const clusterCommand = withTemplate(
     .option('-o, --output <model.npz>', 'where the model goes; without it, no templates are learned')
     .option('--size <WxH>', TEMPLATE_SIZE, size)
     .option('--align', "align each cluster's images before its template is learned"),
-  '400, or fewer for a small template',
 ).action(
   action<ClusterOptions & { output?: string; boxes?: string }>(
     async ({ args, flags: { output, boxes, ...flags }, options, prepare }) => {

@@ -40,12 +40,8 @@ export const detectCommand = command('detect', 'find a pattern in scenes', 'car.
         const found = await detectWith(models, images, { ...flags, ...options });
         for (const [i, picture] of pictures.entries()) {
           const all = models.map((model, m) => ({ model, detections: found[m][i].detections }));
-          await writeBytes(
-            picture,
-            await (
-              await import('../../images/models/recognisers/draw.js')
-            ).drawDetections(images[i], all, options),
-          );
+          const { drawDetections } = await import('../../images/models/recognisers/draw.js');
+          await writeBytes(picture, await drawDetections(images[i], all, options));
         }
         const json = images.flatMap((_, i) => names.map((model, m) => ({ model, ...found[m][i] })));
         const lines = json.flatMap(({ file, model, detections }) =>

@@ -1,3 +1,4 @@
+import { sum } from '../../core/arrays.js';
 import { percent } from '../../core/text.js';
 import { formatOf, writeBytes } from '../../files/files.js';
 import type { DenseModel, LearnOptions, SparseModel } from '../../index.js';
@@ -6,7 +7,7 @@ import { command, IMAGES, withLearning } from '../flags.js';
 
 export function learned(model: SparseModel | DenseModel, written: string): Output {
   const { images, wavelets, explained, momentError, momentSamples, converged, threshold } = model.describe();
-  const seconds = Object.values(model.run?.seconds ?? {}).reduce((a, b) => a + b, 0);
+  const seconds = sum(Object.values(model.run?.seconds ?? {}));
   const lines = [
     `Learned ${wavelets} wavelets from ${images} images in ${seconds.toFixed(2)} s (${model.run?.backend ?? ''}).` +
       (explained === null ? '' : ` They explain ${percent(explained)}.`),
@@ -37,13 +38,10 @@ export const learnCommand = withLearning(
       flags.negatives && (await prepare({ images: flags.negatives, outputs: [output, report] }));
     const model = await learn(images, { ...flags, ...options, negatives });
     await model.save(output);
-    if (report !== undefined)
-      await writeBytes(
-        report,
-        await (
-          await import('../../images/models/report.js')
-        ).learnReport(model, images, { ...options, title: output }),
-      );
+    if (report !== undefined) {
+      const { learnReport } = await import('../../images/models/report.js');
+      await writeBytes(report, await learnReport(model, images, { ...options, title: output }));
+    }
     return learned(model, [output, report ?? []].flat().join(' and '));
   }),
 );

@@ -1,7 +1,7 @@
 import { mean } from '../../core/arrays.js';
 import { stopwatch } from '../../core/tasks.js';
 import { percent } from '../../core/text.js';
-import { formatOf } from '../../files/files.js';
+import { formatOf, namesFolder } from '../../files/files.js';
 import { layOut } from '../../images/render/sheet.js';
 import { action } from '../context.js';
 import { command, number } from '../flags.js';
@@ -18,11 +18,12 @@ export const sampleCommand = command('sample', 'draw new images from a model', '
     action<{ output: string; count: number; warp: boolean }>(
       async ({ args, flags: { output, count, warp }, options, prepare }) => {
         const { loadModel } = await import('../../load.js');
-        const { isFolderName, writeImages } = await import('../../images/io/write-images.js');
-        const format = isFolderName(output) ? 'folder' : formatOf(output, ['.png', '.npy']);
+        const { writeImages } = await import('../../images/io/write-images.js');
+        const format = namesFolder(output) ? 'folder' : formatOf(output, ['.png', '.npy']);
         const pictures = format !== '.npy';
         await prepare({ inputs: args, outputs: format === 'folder' ? [] : [output] });
         const model = await loadModel(args[0]);
+        // A sheet that would be too large is refused before its samples are drawn.
         if (format === '.png' && Number.isInteger(count) && count > 0 && 'weights' in model)
           layOut(count, model.settings.size);
         const lap = stopwatch();

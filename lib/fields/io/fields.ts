@@ -1,10 +1,9 @@
 // Fields from NetCDF files, GeoTIFFs and Zarr stores.
-import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
 import { describe, InputError, OptionError, UsageError } from '../../core/errors.js';
 import { checkOptions, runShape, type RunOptions } from '../../core/options.js';
-import { listFolder } from '../../files/files.js';
+import { listFolder, statusOf } from '../../files/files.js';
 import type { Region } from '../data/grid.js';
 import { fieldLimits } from '../data/limits.js';
 import { inFileThread, threadOptions } from './file-thread.js';
@@ -54,14 +53,11 @@ const GEOTIFF = /\.tiff?$/i;
 /** HDF5 is read if it follows NetCDF's conventions. The others are listed so that they are refused by name. */
 const OTHER = /\.(h5|he5|hdf5?|h4|hdf4|grb2?|grib[12]?)$/i;
 
-const exists = async (path: string): Promise<boolean> =>
-  (await stat(path).catch(() => undefined)) !== undefined;
-
 async function isZarr(folder: string): Promise<boolean> {
   const found = await Promise.all(
-    ['zarr.json', '.zgroup', '.zarray'].map((name) => exists(join(folder, name))),
+    ['zarr.json', '.zgroup', '.zarray'].map((name) => statusOf(join(folder, name))),
   );
-  return found.includes(true);
+  return found.some(Boolean);
 }
 
 /** A folder stands for one kind of file, since pictures of the data often lie beside it. */
@@ -91,8 +87,7 @@ export async function listFields(paths: string | readonly string[]): Promise<str
 }
 
 async function mapSourceOf(given: string): Promise<MapSource> {
-  const isFile =
-    NETCDF.test(given) || GEOTIFF.test(given) || (await stat(given).catch(() => undefined))?.isFile();
+  const isFile = NETCDF.test(given) || GEOTIFF.test(given) || (await statusOf(given))?.isFile();
   return isFile || (await isZarr(given)) ? { path: given } : { name: given };
 }
 

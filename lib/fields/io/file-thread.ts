@@ -1,6 +1,7 @@
 // Parsing and encoding block, so fields and tables go through one worker thread, a job at a time.
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
+import { sum } from '../../core/arrays.js';
 import { errorOf, type Failure } from '../../core/errors.js';
 import { checkMemory } from '../../core/memory.js';
 import { warn, type RunOptions } from '../../core/options.js';
@@ -65,7 +66,7 @@ async function run(job: object, moved: ArrayBuffer[], signal?: AbortSignal): Pro
     const [reply] = (await once(worker, 'message', { signal })) as [Reply];
     const sizes = [...sent, ...buffersIn(reply.result).map(({ byteLength }) => byteLength)];
     // A damaged file may leave the HDF5 library in any state.
-    keep = !reply.error && sizes.reduce((a, b) => a + b, 0) < HEAVY_BYTES;
+    keep = !reply.error && sum(sizes) < HEAVY_BYTES;
     return reply;
   } finally {
     worker.unref();

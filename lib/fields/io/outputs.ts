@@ -1,10 +1,12 @@
 // Filled fields to NetCDF and GeoTIFF files.
 import { createRequire } from 'node:module';
 import { basename, extname, join } from 'node:path';
+import { sum } from '../../core/arrays.js';
 import { describe, UsageError } from '../../core/errors.js';
 import { checkMemory, memoryBytes } from '../../core/memory.js';
 import { checkOptions, isList, runShape, type RunOptions } from '../../core/options.js';
 import { inSlices } from '../../core/tasks.js';
+import { flagOf } from '../../core/text.js';
 import { checkOutputs, formatOf, makeFolder, namesFolder, writeBytes } from '../../files/files.js';
 import { cellCount } from '../data/grid.js';
 import { TAKE_LESS, RESULT_BYTES } from '../data/limits.js';
@@ -39,6 +41,8 @@ export interface OutputOptions extends RunOptions {
 const WRITE_COPIES = 2.5;
 /** With this much free, the writer's own memory does not matter. */
 const ROOMY = 2 ** 30;
+/** The GeoTIFFs of its estimate, its standard error and its flag. */
+const FILES_OF_VARIABLE = 3;
 
 const { version } = createRequire(import.meta.url)('../../../package.json') as { version: string };
 
@@ -49,9 +53,10 @@ const INCIDENTAL = ['output', 'save', 'report', 'components', 'backend', 'device
 export function historyOf(options: object): string {
   const flags = Object.entries(options).flatMap(([name, value]: [string, unknown]) => {
     if (value === undefined || typeof value === 'function' || INCIDENTAL.includes(name)) return [];
-    const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    const flag = flagOf(name);
     if (value === true) return [flag];
     const list: unknown[] = [value].flat();
+    if (name === 'period' && list.length === 0) return [`${flag} none`];
     const texts = list.every((one) => typeof one === 'string') ? list : [list.join()];
     return texts.map((text) => {
       const own = ['keep', 'variable'].includes(name) ? text : basename(text);
@@ -68,7 +73,7 @@ const isRaster = (path: string): boolean => namesFolder(path) || /\.tiff?$/i.tes
 
 /** Refuses a name that gives no format. One that ends in a slash is a folder of GeoTIFFs. */
 export function checkOutput(path: string): void {
-  if (typeof path !== 'string' || !namesFolder(path)) formatOf(path, ['.nc', '.nc4', '.tif', '.tiff']);
+  if (!namesFolder(path)) formatOf(path, ['.nc', '.nc4', '.tif', '.tiff']);
 }
 
 function checkRasters(levels: number, hasDraws: boolean): void {
@@ -140,7 +145,7 @@ export async function encodeOutput(
     ...posterior.variables.flatMap(({ mean, standardError, flags }) => [mean, standardError, flags]),
     ...draws,
   ]);
-  const bytes = arrays.reduce((sum, { byteLength }) => sum + byteLength, 0);
+  const bytes = sum(arrays.map(({ byteLength }) => byteLength));
   const copies = WRITE_COPIES + Number(!options.consume) + Number(results.length > 1);
   checkMemory('writing the fields', copies * bytes, TAKE_LESS);
   const levels: Layer[][] = [];
@@ -163,7 +168,8 @@ export async function encodeOutput(
   const extension = extname(path);
   const stem = path.slice(0, -extension.length);
   // The first variable's files are named after the output alone: out.tif, out_standard_error.tif and out_flag.tif.
-  const suffixOf = (name: string, i: number): string => (i < 3 ? name.slice(files[0][0].length) : `_${name}`);
+  const suffixOf = (name: string, i: number): string =>
+    i < FILES_OF_VARIABLE ? name.slice(files[0][0].length) : `_${name}`;
   return files.map(([name, file], i) => [stem + suffixOf(name, i) + extension, file]);
 }
 

@@ -1,4 +1,5 @@
 // Rows of point measurements that share a time and a place: copies, replicates, or different quantities.
+import { joined, tabulate } from '../../core/arrays.js';
 import { describe, OptionError } from '../../core/errors.js';
 
 export interface Rows {
@@ -6,6 +7,8 @@ export interface Rows {
   lat: Float64Array;
   lon: Float64Array;
   values: Float64Array;
+  errors?: Float64Array;
+  covariates?: Record<string, Float64Array>;
 }
 
 /** Another column, which may say what each row measures. */
@@ -101,23 +104,34 @@ export function distinctRows(
   );
 }
 
-/** The same columns, with only some of their rows. */
-export function onlyRows<
-  T extends Rows & { errors?: Float64Array; covariates?: Record<string, Float64Array> },
->(table: T, kept: Int32Array): T {
-  if (kept.length === table.values.length) return table;
-  const take = (column: Float64Array): Float64Array =>
-    new Float64Array(kept.length).map((_, i) => column[kept[i]]);
-  const { times, lat, lon, values, errors, covariates } = table;
+/** The table with each of its columns made anew. `make` is given the way to get that column from such a table. */
+function withColumns<T extends Rows>(
+  table: T,
+  make: (columnOf: (rows: Rows) => Float64Array) => Float64Array,
+): T {
+  const none = new Float64Array();
+  const covariates = Object.keys(table.covariates ?? {}).map(
+    (name) => [name, make((rows) => rows.covariates?.[name] ?? none)] as const,
+  );
   return {
     ...table,
-    times: take(times),
-    lat: take(lat),
-    lon: take(lon),
-    values: take(values),
-    errors: errors && take(errors),
-    covariates:
-      covariates &&
-      Object.fromEntries(Object.entries(covariates).map(([name, column]) => [name, take(column)])),
+    times: make(({ times }) => times),
+    lat: make(({ lat }) => lat),
+    lon: make(({ lon }) => lon),
+    values: make(({ values }) => values),
+    errors: table.errors && make(({ errors = none }) => errors),
+    covariates: table.covariates && Object.fromEntries(covariates),
   };
 }
+
+export function onlyRows<T extends Rows>(table: T, kept: Int32Array): T {
+  if (kept.length === table.values.length) return table;
+  return withColumns(table, (columnOf) => {
+    const column = columnOf(table);
+    return tabulate(kept.length, (i) => column[kept[i]]);
+  });
+}
+
+/** The rows of tables that have the same columns. */
+export const joinedRows = <T extends Rows>(tables: readonly T[]): T =>
+  withColumns(tables[0], (columnOf) => joined(tables.map(columnOf), Float64Array));

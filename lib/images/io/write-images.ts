@@ -4,7 +4,7 @@ import { mapFew } from '../../core/map-few.js';
 import { checkRoom } from '../../core/memory.js';
 import { checkOptions, whole } from '../../core/options.js';
 import { statsOf } from '../../core/stats.js';
-import { formatOf, makeFolder, writeBytes } from '../../files/files.js';
+import { formatOf, makeFolder, namesFolder, writeBytes } from '../../files/files.js';
 import { encodeNpy, type NdArray } from '../../files/npy.js';
 import { checkImages, commonSize, pixelsOf, planesOf, type Image } from '../image.js';
 import {
@@ -64,8 +64,6 @@ export async function sheetOf(images: readonly PicturedImage[], columns?: number
   );
 }
 
-export const isFolderName = (path: string): boolean => typeof path === 'string' && path.endsWith('/');
-
 /** The files that `count` pictures get in a folder. They sort by name. */
 function pathsIn(folder: string, count: number): string[] {
   const digits = Math.max(3, String(count - 1).length);
@@ -81,8 +79,7 @@ async function writeEach(images: readonly PicturedImage[], folder: string): Prom
 
 /**
  * Writes a .npy of the exact grey planes, a .png sheet or, if `path` ends in a slash, a folder of a .png
- * for each image. In a picture, values that are not grey
- * levels from 0 to 255 are stretched to that range.
+ * for each image. In a picture, values that are not grey levels from 0 to 255 are stretched to that range.
  */
 export async function writeImages(
   images: readonly PicturedImage[],
@@ -91,7 +88,7 @@ export async function writeImages(
 ): Promise<void> {
   checkOptions({ columns: whole(1, 2 ** 15) }, options);
   checkImages(images);
-  if (isFolderName(path)) return writeEach(images, path);
+  if (namesFolder(path)) return writeEach(images, path);
   if (formatOf(path, ['.png', '.npy']) === '.npy') return writeArray(await stackOf(images), path);
   return writeBytes(path, await sheetOf(images, options.columns));
 }

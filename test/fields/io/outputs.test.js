@@ -129,4 +129,5 @@ test('the history names the options that bear on the values, and no folder', (t)
     mask: '/home/x/sea.nc',
   };
   t.is(historyOf(options), "--log --keep 'q>=4' --region 0,1,2,3 --min-coverage 0.5 --mask sea.nc");
+  t.is(historyOf({ period: [] }), '--period none');
 });

@@ -1,6 +1,7 @@
 // NetCDF-3: the classic, 64-bit offset and CDF-5 formats. netcdfjs is not used, because it misreads
 // signed bytes and odd-sized records, needs the whole file in memory, and refuses CDF-5.
 import { readSync } from 'node:fs';
+import { sum } from '../../../core/arrays.js';
 import { InputError } from '../../../core/errors.js';
 import { lengthsOf, narrowed, product, stridesOf, type Numbers } from './blocks.js';
 import {
@@ -98,7 +99,7 @@ export function openClassic(descriptor: number, size: number): Contents {
   });
   // A record is padded only if it holds more than one variable.
   const slabs = headers.filter(({ record }) => record).map(({ slab }) => slab);
-  const recordBytes = slabs.length === 1 ? slabs[0] : slabs.reduce((sum, slab) => sum + padded(slab), 0);
+  const recordBytes = slabs.length === 1 ? slabs[0] : sum(slabs.map(padded));
 
   const variables = new Map<string, Variable>();
   for (const { name, axes, own, type, begin, record, slab } of headers) {

@@ -52,7 +52,7 @@ export type Parameters = Partial<Record<Parameter, number>>;
 export const MERIDIAN = 'longitude_of_central_meridian';
 export const ORIGIN = 'longitude_of_projection_origin';
 export const TRANSVERSE_MERCATOR = 1;
-export const LAMBERT_TWO_PARALLELS = 8;
+const LAMBERT_TWO_PARALLELS = 8;
 export const LAMBERT_ONE_PARALLEL = 9;
 export const POLAR_STEREOGRAPHIC = 15;
 

@@ -4,7 +4,7 @@ import { range } from '../../../core/arrays.js';
 import { InputError } from '../../../core/errors.js';
 import { readBytes } from '../../../files/files.js';
 import { openTiff, SampleFormat, Tag, type ByteSource, type TiffPage } from '../../../files/tiff.js';
-import { dateInName } from '../name-dates.js';
+import { dateInName, DAYS_SINCE_1970 } from '../name-dates.js';
 import { lengthsOf, pick, product, type Numbers, type Ranges } from './blocks.js';
 import { lengthUnitsOf, mappingOf } from './geokeys-to-cf.js';
 import { Key, ModelType, type GeoKeys } from './geokeys.js';
@@ -121,7 +121,7 @@ function timeOf(notes: Notes, bands: number[]): Variable | undefined {
     return coordinate('time', Float64Array.from(kept), { ...attributes, units, calendar });
   }
   if (bands.length === 1 || !areSteps(described)) return undefined;
-  return coordinate('time', Float64Array.from(described), { ...attributes, units: 'days since 1970-01-01' });
+  return coordinate('time', Float64Array.from(described), { ...attributes, units: DAYS_SINCE_1970 });
 }
 
 function attributesOf(page: TiffPage, notes: Map<string, string> | undefined): Attributes {

@@ -40,6 +40,7 @@ const watched = createContext();
 /** The character that the library makes of each byte. */
 const BYTES = new TextDecoder('ascii').decode(Uint8Array.from(range(256)));
 
+/** The library's two builds: one opens the system's files, and one has files of its own. */
 let onDisk: typeof H5 | undefined;
 let inMemory: typeof H5 | undefined;
 

@@ -1,5 +1,5 @@
 // The coordinates that a filled field is written with: its input's, on the times that were filled.
-import { clockOf, converter } from '../../data/calendar.js';
+import { clockOf, converter, DAY_MS } from '../../data/calendar.js';
 import type { Field } from '../../data/types.js';
 import { namesIn, type Attributes, type Stored } from '../formats/types.js';
 import type { Metadata } from './types.js';
@@ -30,10 +30,8 @@ export function frameOf(
     (!days ||
       (own.length === days.length &&
         given.every((day, i) => Math.abs(origin + unit * own[i] - day) < SAME_DAYS)));
-  const fromMilliseconds = converter({ origin: 0, unit: 1 / 86_400_000 }, clock ?? days1970);
-  const times = isOwn
-    ? own
-    : given.map((day) => (clock ? fromMilliseconds(Math.round(day * 86_400_000)) : day));
+  const fromMilliseconds = converter({ origin: 0, unit: 1 / DAY_MS }, clock ?? days1970);
+  const times = isOwn ? own : given.map((day) => (clock ? fromMilliseconds(Math.round(day * DAY_MS)) : day));
   return { name, units, grid, timeUnits, calendar, metadata, times };
 }
 

@@ -1,5 +1,5 @@
 // Variables in groups. CF has a variable find its coordinates in its own group, then in those above it.
-import { describe, OptionError } from '../../../core/errors.js';
+import { describe, InputError, OptionError } from '../../../core/errors.js';
 import { withoutGroup, type Contents, type Variable } from '../formats/types.js';
 
 /** With its last slash, and empty for the root. */
@@ -40,7 +40,15 @@ export function inEachGroup(file: Contents, choose: (group: Contents) => Variabl
   );
 }
 
-export function absent(option: string, name: string, path: string, { variables }: Contents): OptionError {
+/** The one variable that is left to choose. `wanted` says what kind, if there is none. */
+export function soleVariable(names: readonly string[], path: string, wanted: string): string {
+  if (names.length === 0) throw new InputError(`it has no variable ${wanted}`);
+  if (names.length > 1)
+    throw new OptionError('variable', `${path} has several variables. Choose from ${names.join(', ')}`);
+  return names[0];
+}
+
+function absent(option: string, name: string, path: string, { variables }: Contents): OptionError {
   const all = [...variables.values()].filter(({ name: own, dimensions }) =>
     dimensions.some((one) => one !== own),
   );

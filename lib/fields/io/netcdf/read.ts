@@ -10,7 +10,7 @@ import { withFile } from '../formats/open.js';
 import { withoutGroup, type Contents, type Header } from '../formats/types.js';
 import type { KeepTest } from '../keep.js';
 import { checkOf, qualityAdvice } from './flags.js';
-import { find, inEachGroup, needed, pathOf } from './groups.js';
+import { find, inEachGroup, needed, pathOf, soleVariable } from './groups.js';
 import { differenceOf, joinParts, type Part, type Placement } from './join.js';
 import { candidatesOf, coordinateOf, preferring, rolesOf } from './layout.js';
 import { timeAxisOf } from './times.js';
@@ -41,10 +41,7 @@ function chooseVariable(file: Contents, path: string, request: Request): string 
   const tested = tests.map(({ name }) => withoutGroup(name));
   const candidates = inEachGroup(file, (group) => candidatesOf(group, used));
   const names = preferring(candidates, (name) => !tested.includes(withoutGroup(name)));
-  if (names.length === 0) throw new InputError('it has no variable on a grid');
-  if (names.length > 1)
-    throw new OptionError('variable', `${path} has several variables. Choose from ${names.join(', ')}`);
-  return names[0];
+  return soleVariable(names, path, 'on a grid');
 }
 
 async function placementOf(window: Window, path: string): Promise<Placement> {

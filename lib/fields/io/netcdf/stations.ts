@@ -1,5 +1,6 @@
 // Point measurements from CF's files of stations, trajectories and profiles (chapter 9). This blocks, so it runs
 // in the file thread.
+import { indicesWhere } from '../../../core/arrays.js';
 import { InputError, OptionError } from '../../../core/errors.js';
 import { checkMemory } from '../../../core/memory.js';
 import { calendarName, clockOf, converter, dateOf, DAY_MS, gregorianDay } from '../../data/calendar.js';
@@ -7,9 +8,9 @@ import { product } from '../formats/blocks.js';
 import { withFile } from '../formats/open.js';
 import { textOf, withoutGroup, type Contents, type Variable } from '../formats/types.js';
 import type { Measurements, PointRequest } from '../point-tables.js';
-import { distinctRows, onlyRows } from '../repeats.js';
+import { distinctRows, joinedRows, onlyRows } from '../repeats.js';
 import { checkOf } from './flags.js';
-import { find, groupOf, inEachGroup, needed, pathOf, seenFrom } from './groups.js';
+import { find, groupOf, inEachGroup, needed, pathOf, seenFrom, soleVariable } from './groups.js';
 import {
   coordinatesFor,
   isLatitude,
@@ -103,10 +104,7 @@ function chooseVariable(
     (name) => withoutGroup(name) === likely,
     (name) => tests.every((test) => test.name !== withoutGroup(name)),
   );
-  if (names.length === 0) throw new InputError('it has no variable with a time, a latitude and a longitude');
-  if (names.length > 1)
-    throw new OptionError('variable', `${path} has several variables. Choose from ${names.join(', ')}`);
-  return names[0];
+  return soleVariable(names, path, 'with a time, a latitude and a longitude');
 }
 
 async function readOne(
@@ -155,7 +153,7 @@ async function readOne(
   // Incomplete arrays are padded with samples that have no time or place.
   const isPlaced = (i: number): boolean =>
     Number.isFinite(table.times[i]) && Math.abs(table.lat[i]) <= 90 && Math.abs(table.lon[i]) <= 360;
-  const placed = new Int32Array(samples.length).map((_, i) => i).filter(isPlaced);
+  const placed = indicesWhere(0, samples.length, isPlaced);
   const rows = onlyRows(table, placed);
   const isChosen = tests.some((test) => test.name === vertical?.name);
   const labels =
@@ -168,31 +166,6 @@ async function readOne(
     rows,
     distinctRows(path, rows, () => ({ labels, identities })),
   );
-}
-
-function joined(tables: Measurements[]): Measurements {
-  const [first] = tables;
-  const join = (get: (table: Measurements) => Float64Array | undefined): Float64Array => {
-    const whole = new Float64Array(tables.reduce((sum, { values }) => sum + values.length, 0));
-    tables.reduce((at, table) => {
-      whole.set(get(table) ?? [], at);
-      return at + table.values.length;
-    }, 0);
-    return whole;
-  };
-  return {
-    ...first,
-    times: join(({ times }) => times),
-    lat: join(({ lat }) => lat),
-    lon: join(({ lon }) => lon),
-    values: join(({ values }) => values),
-    errors: first.errors && join(({ errors }) => errors),
-    covariates:
-      first.covariates &&
-      Object.fromEntries(
-        Object.keys(first.covariates).map((name) => [name, join(({ covariates }) => covariates?.[name])]),
-      ),
-  };
 }
 
 export async function readStations(request: PointRequest & { paths: string[] }): Promise<Measurements> {
@@ -219,7 +192,7 @@ export async function readStations(request: PointRequest & { paths: string[] }):
   if (count === 0)
     throw new InputError(`${name} in ${request.paths[0]} has no value with a time and a place.`);
   if (tables.length === 1) return tables[0];
-  const all = joined(tables);
+  const all = joinedRows(tables);
   // Downloads of one station often overlap in time.
   const identities = [{ name: 'sample', cells: all.values.map((_, i) => i) }];
   return onlyRows(

@@ -12,11 +12,9 @@ import {
   type Contents,
   type Variable,
 } from '../formats/types.js';
-import { dateInName } from '../name-dates.js';
+import { dateInName, DAY_SECONDS, DAYS_SINCE_1970 } from '../name-dates.js';
 import { ABSOLUTE_TIME, coordinateOf, coordinatesFor, isTime, preferring } from './layout.js';
 import { PACKING, unpackCoordinates } from './unpack.js';
-
-export const DAYS_SINCE_1970 = 'days since 1970-01-01';
 
 export interface TimeBounds {
   /** Of the variable, and of its dimension of length 2. */
@@ -54,7 +52,7 @@ function absoluteDay(time: number, unit: string, calendar?: string): number {
   if (unit === 'year') return afterMonths([whole, 1, 1], 12 * (time - whole), calendar);
   if (unit === 'month') return afterMonths([Math.floor(whole / 100), whole % 100, 1], time - whole, calendar);
   // Eight digits of date leave a double too few for fractions of a second.
-  const share = Math.round((time - whole) * 86_400) / 86_400;
+  const share = Math.round((time - whole) * DAY_SECONDS) / DAY_SECONDS;
   return dayOf(Math.floor(whole / 1e4), Math.floor(whole / 100) % 100, whole % 100, calendar) + share;
 }
 
@@ -112,7 +110,7 @@ async function boundsOf(file: Contents, time: Variable, axis: TimeAxis): Promise
 
 /** A satellite's day starts and ends with an orbit, up to about this many days from midnight. */
 const ORBIT_SLACK = 4 / 24;
-const TWO_SECONDS = 2 / 86_400;
+const TWO_SECONDS = 2 / DAY_SECONDS;
 
 /** The span that a file states of itself, in days since 1970. */
 function statedSpan({ attributes }: Contents): { time: number; span?: number[] } | undefined {
