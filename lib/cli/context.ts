@@ -1,8 +1,9 @@
 // What a command's action is given, and how its result is printed. An action imports the calls that it
 // makes only when it runs, so that no command pays for another's libraries.
 import type { Command } from 'commander';
+import { UsageError } from '../core/errors.js';
 import type { Progress, RunOptions } from '../core/options.js';
-import { checkOutputs } from '../files/files.js';
+import { checkOutputs, namesFolder } from '../files/files.js';
 import type { ImageSource } from '../images/image.js';
 
 export interface Context<Flags> {
@@ -11,7 +12,7 @@ export interface Context<Flags> {
   flags: Flags;
   /** The flags that all commands have, with progress and warnings wired to the terminal. */
   options: RunOptions;
-  /** Opens images, after making sure that the outputs can be written and are none of the inputs. */
+  /** Opens images, after making sure that the output files can be written and are none of the inputs. */
   prepare: (paths: {
     images?: string[];
     /** A table of crops to take from them. */
@@ -65,6 +66,8 @@ export function action<Flags>(
     checkOptions(runShape, options);
 
     const prepare: Context<Flags>['prepare'] = async ({ images = [], boxes, inputs = [], outputs = [] }) => {
+      const folder = outputs.find((output = '') => namesFolder(output));
+      if (folder) throw new UsageError(`${folder} is a folder. Name a file.`);
       if (images.length === 0) return checkOutputs(outputs, inputs).then(() => []);
       const { mapFew } = await import('../core/map-few.js');
       const { listImages, openImages } = await import('../images/io/read-images.js');

@@ -36,6 +36,7 @@ const CAUSES: Partial<Record<string, string>> = {
   ENOENT: 'no such file or folder. Check the path',
   ENOTDIR: 'part of the path is not a folder. Check the path',
   EISDIR: 'it is a folder. Name a file',
+  EEXIST: 'it is a file. Name a folder',
   EACCES: 'permission denied. Check its permissions and those of its folder',
   EROFS: 'the file system is read-only. Choose another place',
   ENOSPC: 'the disk is full. Free some space',

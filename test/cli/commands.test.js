@@ -168,3 +168,9 @@ test("a file's name cannot move the cursor in a warning or an error", async (t) 
   t.regex(stderr, /^warning: .*a\.heic.*\nerror: .*b\.png/);
   t.false(stderr.includes('\x1b'));
 });
+
+test('a folder in place of a file, or a file in place of a folder, is named', async (t) => {
+  const { run } = await workspace(t);
+  t.like(await run('learn rings -o new/'), { status: 2, stderr: 'error: new/ is a folder. Name a file.\n' });
+  t.regex((await run('detect model.npz rings --draw model.npz')).stderr, /it is a file\. Name a folder/);
+});
