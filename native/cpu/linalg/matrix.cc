@@ -4,7 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "cpu/linalg/tile.h"
+#include "cpu/simd/vector.h"
 
 namespace sf::cpu::SF_ISA {
 namespace {
@@ -13,32 +13,86 @@ using Loose = double __attribute__((vector_size(sizeof(Vd)), aligned(8)));
 SF_INLINE Loose& at(double* place) { return *reinterpret_cast<Loose*>(place); }
 SF_INLINE Vd at(const double* place) { return *reinterpret_cast<const Loose*>(place); }
 
-// kDepth rows of b stay in the first cache.
-constexpr int kTileVectors = 3, kDepth = 128;
+// How a product reads and writes a row, of which `count` numbers are left.
+template <class Real>
+struct Row;
 
-template <int kRows, int kVectors>
-SF_INLINE void tile(int k, Left a, ConstBlock b, Block c, Into into) {
-  Vd sums[kRows][kVectors] = {};
-  sumTile(
-      sums, k, [&](int r, int l) { return a.data[r * a.down + l * a.across]; },
-      [&](int l, int v) { return at(b[l] + v * kDoubleLanes); });
-  const double sign = into == Into::kSubtract ? -1 : 1;
+template <>
+struct Row<float> {
+  using Vector = Vf;
+  static SF_INLINE Vf read(const float* from, int count) { return loadFirst(from, count); }
+  static SF_INLINE void write(float* to, Vf value, int count) { storeFirst(to, value, count); }
+};
+
+template <>
+struct Row<double> {
+  using Vector = Vd;
+  static SF_INLINE Vd read(const double* from, int /*count*/) { return at(from); }
+  static SF_INLINE void write(double* to, Vd value, int /*count*/) { at(to) = value; }
+};
+
+template <class Real>
+constexpr int kWidth = sizeof(Vf) / sizeof(Real);
+
+// A tile's sums fill three quarters of the registers.
+constexpr int kTileRows = kRegisters / 4;
+constexpr int kTileVectors = 3;
+
+// The last vector of each row has `last` numbers.
+template <int kRows, int kVectors, class Real>
+SF_INLINE void tile(int k, int last, LeftOf<Real> a, BlockOf<const Real> b, BlockOf<Real> c, Into into) {
+  using Vector = typename Row<Real>::Vector;
+  Vector sums[kRows][kVectors] = {};
+  for (int l = 0; l < k; ++l) {
+    Vector right[kVectors];
+    SF_UNROLL
+    for (int v = 0; v < kVectors; ++v) right[v] = Row<Real>::read(b[l] + v * kWidth<Real>, kWidth<Real>);
+    SF_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const Real left = a.data[r * a.down + l * a.across];
+      SF_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[r][v] += left * right[v];
+    }
+  }
+  const Real sign = into == Into::kSubtract ? -1 : 1;
   SF_UNROLL
   for (int r = 0; r < kRows; ++r) {
     SF_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      Loose& out = at(c[r] + v * kDoubleLanes);
-      out = into == Into::kSet ? sums[r][v] : out + sign * sums[r][v];
+      Real* to = c[r] + v * kWidth<Real>;
+      const int count = v + 1 < kVectors ? kWidth<Real> : last;
+      Row<Real>::write(to, into == Into::kSet ? sums[r][v] : Row<Real>::read(to, count) + sign * sums[r][v],
+                       count);
     }
   }
 }
 
-template <int kVectors, int kRows = kTileRows>
-void strip(int m, int k, Left a, ConstBlock b, Block c, Into into) {
+template <class Real, int kVectors, int kRows = kTileRows>
+void strip(int m, int k, int last, LeftOf<Real> a, BlockOf<const Real> b, BlockOf<Real> c, Into into) {
   for (; m >= kRows; m -= kRows, a.data += kRows * a.down, c = c.from(kRows, 0))
-    tile<kRows, kVectors>(k, a, b, c, into);
+    tile<kRows, kVectors>(k, last, a, b, c, into);
   if constexpr (kRows > 1) {
-    if (m > 0) strip<kVectors, kRows / 2>(m, k, a, b, c, into);
+    if (m > 0) strip<Real, kVectors, kRows / 2>(m, k, last, a, b, c, into);
+  }
+}
+
+template <class Real>
+SF_INLINE void product(int m, int n, int k, LeftOf<Real> a, BlockOf<const Real> b, BlockOf<Real> c, Into into,
+                       bool upper) {
+  for (int l = 0; l < k; l += kDepth<Real>) {
+    const LeftOf<Real> left{a.data + l * a.across, a.down, a.across};
+    for (int j = 0; j < n;) {
+      const int rest = ceilDiv(n - j, kWidth<Real>);
+      // Two strips of two vectors are quicker than one of three and one of one.
+      const int vectors = rest == kTileVectors + 1 ? 2 : lesser(rest, kTileVectors);
+      const int end = j + vectors * kWidth<Real>;
+      const int last = kWidth<Real> - greater(end - n, 0);
+      const auto run = vectors == 3 ? strip<Real, 3> : vectors == 2 ? strip<Real, 2> : strip<Real, 1>;
+      run(upper ? lesser(m, end) : m, lesser(kDepth<Real>, k - l), last, left, b.from(l, j), c.from(0, j),
+          into);
+      j = end;
+    }
+    if (into == Into::kSet) into = Into::kAdd;
   }
 }
 
@@ -80,17 +134,11 @@ double factorDiagonal(Block u, int size) {
 }  // namespace
 
 void multiply(int m, int n, int k, Left a, ConstBlock b, Block c, Into into, bool upper) {
-  for (int l = 0; l < k; l += kDepth) {
-    const Left left{a.data + l * a.across, a.down, a.across};
-    for (int j = 0; j < n;) {
-      const int rest = (n - j) / kDoubleLanes, vectors = rest == 4 ? 2 : lesser(rest, kTileVectors);
-      const int end = j + vectors * kDoubleLanes;
-      const auto run = vectors == 3 ? strip<3> : vectors == 2 ? strip<2> : strip<1>;
-      run(upper ? lesser(m, end) : m, lesser(kDepth, k - l), left, b.from(l, j), c.from(0, j), into);
-      j = end;
-    }
-    if (into == Into::kSet) into = Into::kAdd;
-  }
+  product(m, n, k, a, b, c, into, upper);
+}
+
+void multiply(int m, int n, int k, LeftOf<float> a, BlockOf<const float> b, BlockOf<float> c, Into into) {
+  product(m, n, k, a, b, c, into, false);
 }
 
 void crossProduct(ConstBlock a, ConstBlock b, int rows, Block c, int height) {

@@ -1,5 +1,5 @@
-// Dense float64 algebra on row-major blocks whose rows are padded to kPad. Every sum runs in index
-// order, so a result does not depend on the tiling.
+// Dense algebra on row-major blocks, whose rows are padded to kPad if they hold doubles. Every sum runs in
+// index order, so a result does not depend on the tiling.
 #pragma once
 
 #include <cstddef>
@@ -21,10 +21,12 @@ using Block = BlockOf<double>;
 using ConstBlock = BlockOf<const double>;
 
 // A left factor is read a number at a time, so it may lie either way.
-struct Left {
-  const double* data;
+template <class Real>
+struct LeftOf {
+  const Real* data;
   ptrdiff_t down, across;
 };
+using Left = LeftOf<double>;
 inline Left plain(ConstBlock block) { return {block.data, block.stride, 1}; }
 inline Left transposed(ConstBlock block) { return {block.data, 1, block.stride}; }
 
@@ -35,8 +37,15 @@ inline void prefetch(ConstBlock block, int rows) {
 
 enum class Into { kSet, kAdd, kSubtract };
 
+// A product adds up this many terms at a time, so that the rows of b which a tile reads stay in the first
+// cache.
+template <class Real>
+constexpr int kDepth = sizeof(Real) == sizeof(float) ? 192 : 128;
+
 // c (m x n) takes a (m x k) times b (k x n). With `upper`, what lies below its diagonal may be skipped.
 void multiply(int m, int n, int k, Left a, ConstBlock b, Block c, Into into, bool upper = false);
+// Only the rows of b need padding, to whole vectors.
+void multiply(int m, int n, int k, LeftOf<float> a, BlockOf<const float> b, BlockOf<float> c, Into into);
 
 // Writes at least the upper triangle of the first `height` rows of a'b, for two tall blocks of one width.
 void crossProduct(ConstBlock a, ConstBlock b, int rows, Block c, int height);

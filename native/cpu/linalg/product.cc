@@ -1,55 +1,55 @@
-// Dense float32 products, and solves in float64. A product's task is a block of the result. Both sides are
-// packed into panels, and lanes run along the columns. Arithmetic bounds the speed, unless a side is thin.
+// Products and solves of the caller's float32 matrices, which are copied in blocks into the layout of
+// matrix.h. A product's task is a block of the result. Arithmetic bounds the speed, unless a side is thin.
 #include <algorithm>
 
 #include "cpu/linalg/matrix.h"
-#include "cpu/linalg/tile.h"
 #include "cpu/simd/kernels.h"
+#include "cpu/simd/vector.h"
 #include "cpu/threads.h"
 
 namespace sf::cpu::SF_ISA {
 namespace {
 
-constexpr int kVectors = kRegisters > 16 ? 3 : 2, kTileColumns = kVectors * kLanes;
-constexpr int kSide = 384, kDepth = 192;
+constexpr int kSide = 384;  // of a block, at most
+constexpr int kWholeTiles = 3 * kLanes;
+// An odd number of cache lines, so that a column is spread over all of the cache.
+constexpr int kPitch = kSide + 16;
 
-// Copies `depth` rows of b from (top, left) as panels of kWidth columns, padded with zeros.
-template <int kWidth>
-void pack(const Matrix& b, int top, int depth, int left, int columns, float* to) {
-  for (int first = 0; first < columns; first += kWidth, to += depth * kWidth) {
-    for (int j = 0; j < kWidth; j += kLanes) {
-      const int count = std::clamp(columns - first - j, 0, lesser(kLanes, kWidth - j));
-      const float* from = b.at(top, left + (count > 0 ? first + j : 0));
-      for (int k = 0; k < depth && b.across == 1; ++k)
-        storeFirst(to + k * kWidth + j, loadFirst(from + k * b.down, count), kWidth - j);
-      for (int k = 0; k < depth && b.across > 1; k += kLanes) {
-        Vf square[kLanes];
-        SF_UNROLL
-        for (int i = 0; i < kLanes; ++i)
-          square[i] = i < count ? loadFirst(from + i * b.across + k, depth - k) : Vf{};
-        transpose(square);
-        for (int i = 0; i < lesser(kLanes, depth - k); ++i)
-          storeFirst(to + (k + i) * kWidth + j, square[i], kWidth - j);
-      }
+// Copies a block of a matrix that lies either way. Its rows are padded with zeros to whole vectors.
+void copyBlock(const Matrix from, int top, int rows, int left, int columns, BlockOf<float> to) {
+  if (from.across == 1) {
+    for (int i = 0; i < rows; ++i) {
+      for (int j = 0; j < columns; j += kLanes)
+        store(to[i] + j, loadFirst(from.at(top + i, left + j), columns - j));
+    }
+    return;
+  }
+  for (int j = 0; j < columns; j += kLanes) {
+    for (int i = 0; i < rows; i += kLanes) {
+      Vf square[kLanes];
+      SF_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane)
+        square[lane] = j + lane < columns ? loadFirst(from.at(top + i, left + j + lane), rows - i) : Vf{};
+      transpose(square);
+      for (int row = 0; row < lesser(kLanes, rows - i); ++row) store(to[i + row] + j, square[row]);
     }
   }
 }
 
-void addTile(const float* left, const float* right, int depth, int rows, int columns, bool fresh, float* out,
-             size_t pitch) {
-  Vf sums[kTileRows][kVectors] = {};
-  sumTile(
-      sums, depth, [&](int i, int k) { return left[k * kTileRows + i]; },
-      [&](int k, int v) { return load(right + k * kTileColumns + v * kLanes); });
-  SF_UNROLL
-  for (int i = 0; i < kTileRows; ++i) {
-    SF_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const int count = columns - v * kLanes;
-      if (i >= rows || count <= 0) continue;
-      float* to = out + i * pitch + v * kLanes;
-      storeFirst(to, fresh ? sums[i][v] : loadFirst(to, count) + sums[i][v], count);
-    }
+void multiplyBlock(const Matrix& a, const Matrix& b, int top, int rows, int left, int columns,
+                   BlockOf<float> out) {
+  static thread_local Aligned<float> buffer;
+  const BlockOf<float> lefts{reserve(buffer, size_t{kSide + kDepth<float>} * kPitch), kPitch};
+  const BlockOf<float> rights = lefts.from(kSide, 0);
+  for (int first = 0; first < a.columns; first += kDepth<float>) {
+    const int depth = lesser(kDepth<float>, a.columns - first);
+    // Rows are read where they lie. Columns would cost a cache line for each term.
+    const bool inPlace = a.across == 1;
+    if (!inPlace) copyBlock(a, top, rows, first, depth, lefts);
+    const LeftOf<float> factor = inPlace ? LeftOf<float>{a.at(top, first), static_cast<ptrdiff_t>(a.down), 1}
+                                         : LeftOf<float>{lefts.data, lefts.stride, 1};
+    copyBlock(b, first, depth, left, columns, rights);
+    multiply(rows, columns, depth, factor, rights, out.from(top, left), first == 0 ? Into::kSet : Into::kAdd);
   }
 }
 
@@ -59,30 +59,22 @@ void multiply(const Matrix& a, const Matrix& b, float* out, int threads) {
   // A matrix times its own transpose needs only the blocks on and below the diagonal.
   const bool symmetric =
       a.values == b.values && a.rows == b.columns && a.down == b.across && a.across == b.down;
-  const int down = ceilDiv(a.rows, kSide), height = roundUp(ceilDiv(a.rows, down), kTileColumns);
+  const int down = ceilDiv(a.rows, kSide);
+  const int height = roundUp(ceilDiv(a.rows, down), kWholeTiles);
   const int wanted = roundUp(ceilDiv(b.columns, kSide), down < threads ? threads : 1);
-  const int width = symmetric ? height : roundUp(ceilDiv(b.columns, wanted), kTileColumns);
+  const int width = symmetric ? height : roundUp(ceilDiv(b.columns, wanted), kWholeTiles);
   const int across = ceilDiv(b.columns, width);
-  const size_t pitch = b.columns;
+  const BlockOf<float> result{out, b.columns};
   parallelFor(threads, ceilDiv(a.rows, height) * across, [&](int task) {
-    const int top = task / across * height, rows = lesser(height, a.rows - top);
-    const int left = task % across * width, columns = lesser(width, b.columns - left);
+    const int top = task / across * height;
+    const int left = task % across * width;
     if (symmetric && left > top) return;
-    static thread_local Aligned<float> buffer;
-    float *lefts = reserve(buffer, size_t{2} * kDepth * kSide), *rights = lefts + kDepth * kSide;
-    for (int first = 0; first < a.columns; first += kDepth) {
-      const int depth = lesser(kDepth, a.columns - first);
-      pack<kTileRows>(a.transposed(), first, depth, top, rows, lefts);
-      pack<kTileColumns>(b, first, depth, left, columns, rights);
-      for (int j = 0; j < columns; j += kTileColumns) {
-        for (int i = 0; i < rows; i += kTileRows) {
-          addTile(lefts + i * depth, rights + j * depth, depth, rows - i, columns - j, first == 0,
-                  out + (top + i) * pitch + left + j, pitch);
-        }
-      }
-    }
-    for (int j = left; symmetric && left < top && j < left + columns; ++j) {
-      for (int i = top; i < top + rows; ++i) out[j * pitch + i] = out[i * pitch + j];
+    const int rows = lesser(height, a.rows - top);
+    const int columns = lesser(width, b.columns - left);
+    multiplyBlock(a, b, top, rows, left, columns, result);
+    if (!symmetric || left == top) return;
+    for (int j = left; j < left + columns; ++j) {
+      for (int i = top; i < top + rows; ++i) result[j][i] = result[i][j];
     }
   });
 }
