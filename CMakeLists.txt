@@ -24,7 +24,7 @@ if(SPARSE_FRAME_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-file(GLOB COMMON_SOURCES CONFIGURE_DEPENDS native/binding/*.cc native/core/*.cc native/cpu/*.cc)
+file(GLOB COMMON_SOURCES CONFIGURE_DEPENDS native/binding/*.cc native/binding/exports/*.cc native/core/*.cc native/cpu/*.cc)
 # The folders under native/cpu are built once for each instruction set.
 file(GLOB SIMD_SOURCES CONFIGURE_DEPENDS native/cpu/*/*.cc)
 file(GLOB CUDA_SOURCES CONFIGURE_DEPENDS native/cuda/*.cu native/cuda/device/*.cu)

@@ -1,4 +1,4 @@
-// Loads the native addon, whose exports are in native/binding/addon.cc.
+// Loads the native addon, whose exports are in native/binding/exports.
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';

@@ -53,6 +53,11 @@ std::string Call::text(const char* name) const {
   return value.As<Napi::String>();
 }
 
+RandomKey Call::key() const {
+  const std::vector<uint32_t> words = copied<uint32_t>("key", 3);
+  return {words[0], words[1], words[2]};
+}
+
 void Call::checkLength(const char* name, size_t length, size_t expected) const {
   if (expected != kAnyLength && length != expected) {
     refuse(name, std::to_string(expected) + " values, but got " + std::to_string(length));
@@ -83,6 +88,13 @@ int Call::itemsIn(const char* name, size_t length, size_t size) const {
     refuse(name, "a multiple of " + std::to_string(size) + " values, but got " + std::to_string(length));
   }
   return static_cast<int>(length / size);
+}
+
+void Call::checkApart(const char* name, Floats output, Floats input) const {
+  const std::less<> before;
+  if (before(output.data, input.data + input.size) && before(input.data, output.data + output.size)) {
+    refuse(name, "an array that does not overlap the call's other arrays");
+  }
 }
 
 Handle& Call::anyHandle(const char* name) const {

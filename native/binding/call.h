@@ -5,6 +5,7 @@
 #include <napi.h>
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 #include <limits>
 #include <span>
@@ -25,8 +26,11 @@ class Call {
   [[noreturn]] void refuse(const char* name, const std::string& expected) const;
   bool has(const char* name) const { return !arguments_.Get(name).IsUndefined(); }
   double number(const char* name) const;
+  float single(const char* name) const { return static_cast<float>(number(name)); }
   int integer(const char* name, int least, int most = std::numeric_limits<int>::max()) const;
+  bool flag(const char* name) const { return integer(name, 0, 1) == 1; }
   std::string text(const char* name) const;
+  RandomKey key() const;
 
   // A typed array that the call's work may read and write.
   template <class T>
@@ -53,11 +57,21 @@ class Call {
     return values;
   }
 
+  // A copy, as one or more structs whose members are all of type T.
+  template <class Record, class T>
+  std::vector<Record> records(const char* name) const {
+    const std::vector<T> values = copied<T>(name);
+    std::vector<Record> result(itemsIn(name, values.size(), sizeof(Record) / sizeof(T)));
+    std::memcpy(result.data(), values.data(), values.size() * sizeof(T));
+    return result;
+  }
+
   // A Float32Array or a handle to an array.
   Floats floats(const char* name, size_t length = kAnyLength);
   Floats resident(const char* name, size_t length = kAnyLength);
   // How many items of `size` floats an array holds.
   int itemsIn(const char* name, size_t length, size_t size) const;
+  void checkApart(const char* name, Floats output, Floats input) const;
 
   // The first handle that is read decides where the call runs, and the others must match it.
   template <class T>
@@ -89,8 +103,8 @@ class Call {
   Napi::Value run(std::function<void()> work);
   Napi::Value create(std::function<std::shared_ptr<Resource>()> work);
 
-  template <class Job>
-  Napi::Value run(Backend& backend, void (Backend::*method)(const Job&), Job job) {
+  template <class Owner, class Job>
+  Napi::Value run(Owner& backend, void (Owner::*method)(const Job&), Job job) {
     return run([&backend, method, job = std::move(job)] { (backend.*method)(job); });
   }
 

@@ -59,7 +59,8 @@ SF_INLINE void unfold(const Float (&sums)[kFolded], Use use) {
 // response, so that what lies beyond a map can count as zero.
 template <class L>
 SF_INLINE typename L::Float featureOf(typename L::Float relativeEnergy) {
-  return L::root(L::root(relativeEnergy)) - 0.75f;
+  constexpr float kMean = 0.75f;  // about that of the fourth root of a relative energy
+  return L::root(L::root(relativeEnergy)) - kMean;
 }
 
 // Templates are tried at a rectangle of anchors, and keep their best score in each square of `pool`.

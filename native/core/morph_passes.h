@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "core/features.h"
 #include "core/morph.h"
 #include "core/portable.h"
 
@@ -143,8 +144,6 @@ template <class Cell>
 struct Normalize : Pass {
   // The taps are scaled so that an energy of 1 is faint, and a signed response of 1 is a clear one.
   static constexpr float kEnergyFloor = 1;
-  // About the mean of the fourth root of a relative energy.
-  static constexpr float kEnergyCentre = 0.75f;
   // Gives the three signed bands about as much say as one scale of energies.
   static constexpr float kSignedGain = 0.5f;
 
@@ -160,7 +159,7 @@ struct Normalize : Pass {
       const float gain = 1 / (total / kMapOrientations + kEnergyFloor);
       SF_UNROLL
       for (int c = first; c < first + kMapOrientations; ++c)
-        cell.set(c, sqrtf(sqrtf(own[c] * gain)) - kEnergyCentre);
+        cell.set(c, featureOf<ScalarLanes>(own[c] * gain));
     }
     SF_UNROLL
     for (int c = kEnergyChannels; c < kPresence; ++c) {

@@ -4,6 +4,7 @@
 
 namespace sf::cuda {
 
+constexpr int kMostDevices = 256;
 constexpr int kStreams = 5;
 
 // Gives the calling thread its stream, for good. It makes no call of the CUDA runtime.

@@ -1,7 +1,6 @@
 // The CUDA back end. Each call notes its work in the round of the thread's stream, which the dispatcher runs.
 #include "cuda/convolve.cuh"
 #include "cuda/kernels.cuh"
-#include "cuda/morph.cuh"
 #include "cuda/sampler.cuh"
 
 namespace sf::cuda {

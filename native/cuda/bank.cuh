@@ -1,4 +1,4 @@
-// A dictionary on the GPU, Narrow Gabors are applied directly, folded by their symmetry, and the rest by
+// A dictionary on the GPU. Narrow Gabors are applied directly, folded by their symmetry, and the rest by
 // spectral.cuh.
 //
 // Any filter is the sum of four parts, each even or odd in y and in x, and a part needs one product

@@ -22,6 +22,10 @@ void extract(Device& device, const Extraction& job);
 void scan(Device& device, const Scan& job);
 void correlate(Device& device, const Correlation& job);
 
+void describe(Device& device, const Description& job);
+void smooth(Device& device, const Smoothing& job);
+void match(Device& device, const Comparison& job);
+
 void anneal(const Anneal& job);
 void precondition(const Preconditioning& job);
 

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "core/morph_steps.h"
-#include "cuda/morph.cuh"
+#include "cuda/kernels.cuh"
 
 namespace sf::cuda {
 namespace {

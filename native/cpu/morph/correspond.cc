@@ -3,7 +3,7 @@
 
 #include "core/memory.h"
 #include "core/morph_steps.h"
-#include "cpu/morph/kernels.h"
+#include "cpu/simd/kernels.h"
 #include "cpu/simd/vector.h"
 #include "cpu/threads.h"
 

@@ -3,28 +3,22 @@
 #include <algorithm>
 
 #include "core/morph_passes.h"
-#include "cpu/morph/kernels.h"
-#include "cpu/simd/vector.h"
+#include "cpu/simd/cubic.h"
+#include "cpu/simd/kernels.h"
 #include "cpu/threads.h"
 
 namespace sf::cpu::SF_ISA {
 namespace {
 
-using Four = float __attribute__((vector_size(16)));
 using Pair = morph::Values<2>;
 
 struct Point {
   float x, y;
 };
 
-// Keys' cubic at the four pixels around a point that is t past the second. A picture is resampled twice, to
-// the template's frame and back, and this slope of -0.75 loses less fine texture than the usual -0.5.
-SF_INLINE Four sharpCubics(float t) {
-  return ((Four{-0.75f, 1.25f, -1.25f, 0.75f} * t + Four{1.5f, -2.25f, 1.5f, -0.75f}) * t +
-          Four{-0.75f, 0, 0.75f, 0}) *
-             t +
-         Four{0, 1, 0, 0};
-}
+// A picture is resampled twice, to the template's frame and back, and this cubic loses less fine texture than
+// the usual one.
+constexpr float kSharpSlope = -0.75f;
 
 morph::BandedView viewOf(const Banded& matrix) {
   return {matrix.rows, matrix.columns, matrix.taps, matrix.firsts.data(), matrix.weights.data()};
@@ -96,7 +90,7 @@ struct Taps {
     at = at > -reach ? lesser(at, 2 * reach) : -reach;  // and a NaN is in range
     const int second = static_cast<int>(at + reach) - side;
     first = second - 1;
-    weights = sharpCubics(at - static_cast<float>(second));
+    weights = cubics(at - static_cast<float>(second), kSharpSlope);
   }
   int first;
   Four weights;
@@ -110,14 +104,13 @@ SF_INLINE float interpolate(const float* plane, int width, int height, const Tap
     const float* row = plane + static_cast<size_t>(morph::reflected(down.first + j, height)) * width;
     Four values{};
     if (inside) {
-      memcpy(&values, row + across.first, sizeof values);
+      values = loadFour(row + across.first);
     } else {
       for (int i = 0; i < 4; ++i) values[i] = row[morph::reflected(across.first + i, width)];
     }
     total += down.weights[j] * values;
   }
-  total *= across.weights;
-  return (total[0] + total[2]) + (total[1] + total[3]);
+  return sumOf(total * across.weights);
 }
 
 void deformOne(const Deformation& job, size_t image) {

@@ -3,22 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cpu/simd/cubic.h"
 #include "cpu/simd/kernels.h"
-#include "cpu/simd/vector.h"
 #include "cpu/threads.h"
 
 namespace sf::cpu::SF_ISA {
 namespace {
-
-using Four = float __attribute__((vector_size(16)));
-
-SF_INLINE Four loadFour(const float* from) {
-  Four v;
-  memcpy(&v, from, sizeof v);
-  return v;
-}
-
-SF_INLINE float sumOf(Four v) { return (v[0] + v[2]) + (v[1] + v[3]); }
 
 // The sum of each of four vectors.
 SF_INLINE Four sumsOf(const Four (&v)[4]) {
@@ -38,15 +28,10 @@ SF_INLINE void storeSums(float* out, int count, Terms termsAt) {
   for (; x < count; ++x) out[x] = sumOf(termsAt(x));
 }
 
+// The kernel of the usual slope, at any distance.
 SF_INLINE float cubic(float distance) {
   const float t = std::abs(distance);
   return t < 1 ? (1.5f * t - 2.5f) * t * t + 1 : t < 2 ? ((2.5f - 0.5f * t) * t - 4) * t + 2 : 0;
-}
-
-// The cubic at the four pixels around a point that is t past the second.
-SF_INLINE Four cubics(float t) {
-  return ((Four{-0.5f, 1.5f, -1.5f, 0.5f} * t + Four{1, -2.5f, 2, -0.5f}) * t + Four{-0.5f, 0, 0.5f, 0}) * t +
-         Four{0, 1, 0, 0};
 }
 
 // For each new pixel along one axis, `taps` weights from `firsts`. Shrinking widens the cubic.

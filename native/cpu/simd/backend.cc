@@ -1,8 +1,7 @@
-// The CPU back end. Jobs run one after another, each on all of its threads.
+// The CPU back end. Each call spreads its job over all of the back end's threads.
 #include <algorithm>
 
 #include "cpu/frame/convolver.h"
-#include "cpu/morph/kernels.h"
 #include "cpu/simd/kernels.h"
 #include "cpu/simd/vector.h"
 #include "cpu/threads.h"

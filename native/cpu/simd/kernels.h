@@ -29,6 +29,11 @@ void warp(const Warp& job, int threads);
 void multiply(const Matrix& a, const Matrix& b, float* out, int threads);
 void solve(const Systems& job, int threads);
 
+void describe(const Description& job, int threads);
+void smooth(const Smoothing& job, int threads);
+void match(const Comparison& job, int threads);
+void deform(const Deformation& job, int threads);
+
 void anneal(const Coupling& coupling, Anneal job, int threads);
 void precondition(const Coupling& coupling, const Preconditioning& job);
 

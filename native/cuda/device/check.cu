@@ -10,8 +10,7 @@ const char* remedyFor(cudaError_t status) {
   switch (status) {
     case cudaErrorUnsupportedPtxVersion:
       return ". The build has no machine code for this card, and the driver is older than the toolkit. "
-             "Update the "
-             "driver, or rebuild with a toolkit that knows the card";
+             "Update the driver, or rebuild with a toolkit that knows the card";
     case cudaErrorNoKernelImageForDevice:
       return ". The toolkit does not support this card. Rebuild with one that does";
     default:

@@ -7,7 +7,6 @@
 namespace sf::cuda {
 namespace {
 
-constexpr int kMostDevices = 256;
 std::atomic<Device*> opened[kMostDevices];
 
 // What a dispatcher's thread drives.

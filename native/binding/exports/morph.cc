@@ -1,9 +1,5 @@
-#include "binding/morph.h"
-
-#include <algorithm>
-#include <cstring>
-
-#include "binding/exports.h"
+// Dense correspondence, and images through its warps.
+#include "binding/exports/exports.h"
 
 namespace sf {
 namespace {
@@ -78,10 +74,8 @@ Napi::Value match(Call& call) {
   const Floats maps = call.resident("maps");
   job.maps = maps.data;
   const int mapCount = countOf(call, "maps", maps.size, mapSize(rows, columns));
-  const std::vector<int32_t> trials = call.copied<int32_t>("trials");
-  const int count = countOf(call, "trials", trials.size(), 2);
-  job.trials.resize(count);
-  std::memcpy(job.trials.data(), trials.data(), trials.size() * sizeof(int32_t));
+  job.trials = call.records<Comparison::Trial, int32_t>("trials");
+  const int count = countOf(call, "trials", job.trials.size(), 1);
   for (const auto [map, member] : job.trials) {
     if (map < 0 || map >= mapCount || member < -1 || member >= count)
       call.refuse("trials", "maps and trials that exist");
@@ -98,7 +92,7 @@ Napi::Value deform(Call& call) {
   job.width = sideOf(call, "width");
   job.height = sideOf(call, "height");
   job.basis = separableOf(call, job.height, job.width);
-  job.inverse = call.integer("inverse", 0, 1) == 1;
+  job.inverse = call.flag("inverse");
   job.flips = call.copied<int32_t>("flips");
   job.count = call.itemsIn("flips", job.flips.size(), 1);
   const auto from = call.array<float>("from");
@@ -106,7 +100,7 @@ Napi::Value deform(Call& call) {
   job.planes = call.itemsIn("from", from.size(), static_cast<size_t>(job.count) * job.width * job.height);
   job.warps = call.array<float>("warps", 2 * controlsOf(job.basis) * job.count).data();
   job.to = call.array<float>("to", from.size()).data();
-  return call.run([&backend, job = std::move(job)] { backend.deform(job); });
+  return call.run(backend, &HostBackend::deform, std::move(job));
 }
 
 }  // namespace

@@ -1,15 +1,15 @@
 // The exports of probabilistic PCA. lib/fields/algebra/native.ts gives their types.
-#include "binding/fields.h"
-
 #include <algorithm>
 
-#include "binding/exports.h"
+#include "binding/exports/exports.h"
 #include "core/field.h"
 
 namespace sf {
 namespace {
 
-constexpr int kWidest = 264, kMostNodes = 1 << 24, kMostSteps = 1 << 22;
+constexpr int kWidest = 264;
+constexpr int kMostNodes = 1 << 24;
+constexpr int kMostSteps = 1 << 22;
 constexpr size_t kMostPairs = size_t{1} << 28;
 
 // Checked lists whose items are still JavaScript's. Copying millions of them would hold up the event
@@ -69,7 +69,7 @@ LentLists targetsOf(Call& call, const System& system, const Run& run) {
 
 Napi::Value createAlgebra(Call& call) {
   call.runOn(Dispatcher::of(Dispatcher::kCpu));
-  return call.create([threads = call.integer("threads", 1, 1024), set = call.text("instructionSet")] {
+  return call.create([threads = call.integer("threads", 1, kMostThreads), set = call.text("instructionSet")] {
     return openAlgebra(set, threads);
   });
 }
@@ -152,9 +152,8 @@ Napi::Value krige(Call& call) {
 
 Napi::Value divide(Call& call) {
   auto& system = call.handle<System>("system");
-  return call.run([&system, run = runOf(call, system), half = call.integer("half", 0, 1) == 1] {
-    system.divide(run, half);
-  });
+  return call.run(
+      [&system, run = runOf(call, system), half = call.flag("half")] { system.divide(run, half); });
 }
 
 Napi::Value predict(Call& call) {
@@ -195,10 +194,10 @@ Napi::Value accumulate(Call& call) {
 
 Napi::Value drawNormals(Call& call) {
   auto& algebra = call.handle<Algebra>("algebra");
-  const std::vector<uint32_t> key = call.copied<uint32_t>("key", 3);
+  const RandomKey key = call.key();
   const auto out = call.array<float>("out");
   if (out.size() > size_t{1} << 30) call.refuse("out", "at most 2^30 values");
-  return call.run([=, &algebra] { algebra.normals({key[0], key[1], key[2]}, out); });
+  return call.run([=, &algebra] { algebra.normals(key, out); });
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
-#include "binding/machine.h"
-
+// Tells JavaScript what was built and what hardware is present, and opens the back ends.
 #include "binding/exit_gate.h"
-#include "core/backend.h"
+#include "binding/exports/exports.h"
+#include "core/streams.h"
 
 namespace sf {
 namespace {
+
+constexpr int kMostLanes = 4096;  // a batch's threads have one each
 
 // Starting the driver can take seconds, so it happens off the event loop.
 class CudaQuery : public Napi::AsyncWorker {
@@ -44,6 +46,18 @@ Napi::Value queryCuda(const Napi::CallbackInfo& info) {
   return query->deferred.Promise();
 }
 
+Napi::Value open(Call& call) {
+  if (call.has("device")) {
+    const int device = call.integer("device", 0, cuda::kMostDevices - 1);
+    call.runOn(Dispatcher::of(device));
+    return call.create([=] { return openCuda(device); });
+  }
+  call.runOn(Dispatcher::of(Dispatcher::kCpu - call.integer("lane", 0, kMostLanes)));
+  return call.create([set = call.text("instructionSet"), threads = call.integer("threads", 1, kMostThreads)] {
+    return openCpu(set, threads);
+  });
+}
+
 }  // namespace
 
 void exportMachine(Napi::Env env, Napi::Object exports) {
@@ -51,6 +65,7 @@ void exportMachine(Napi::Env env, Napi::Object exports) {
   for (const std::string& name : instructionSets()) sets[sets.Length()] = name;
   exports["instructionSets"] = sets;
   exports["cudaStatus"] = Napi::Function::New(env, queryCuda);
+  SF_EXPORT(open);
   exports["beforeExit"] =
       Napi::Function::New(env, [](const Napi::CallbackInfo& /*info*/) { ExitGate::close(); });
 }

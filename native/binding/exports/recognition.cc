@@ -1,9 +1,7 @@
-#include "binding/recognition.h"
-
+// Feature maps, the scores of templates on them, and windows of images.
 #include <algorithm>
-#include <cstring>
 
-#include "binding/exports.h"
+#include "binding/exports/exports.h"
 
 namespace sf {
 namespace {
@@ -43,7 +41,7 @@ Napi::Value extract(Call& call) {
   job.images = call.floats("images");
   const size_t count = call.itemsIn("images", job.images.size, job.grid.pixels());
   job.maps = call.floats("maps", count * job.grid.cells() * job.bands.size() * kOrientations);
-  return call.run([&backend, job = std::move(job)] { backend.extract(job); });
+  return call.run(backend, &Backend::extract, std::move(job));
 }
 
 ScanShape shapeOf(Call& call) {
@@ -108,7 +106,7 @@ Napi::Value scan(Call& call) {
     call.refuse("starts", "a list that rises from 0 to the number of terms");
   }
   readMaps(call, job);
-  return call.run([&backend, job = std::move(job)] { backend.scan(job); });
+  return call.run(backend, &Backend::scan, std::move(job));
 }
 
 Napi::Value correlate(Call& call) {
@@ -119,61 +117,31 @@ Napi::Value correlate(Call& call) {
   job.columns = sideOf(call, "windowColumns");
   const int top = call.integer("top", -kMostCells, kMostCells),
             left = call.integer("left", -kMostCells, kMostCells);
-  const std::vector<int32_t> origins = call.copied<int32_t>("origins");
-  if (!std::ranges::all_of(origins, [](int cell) { return cell >= -kMostCells && cell <= kMostCells; }))
-    call.refuse("origins", "offsets within " + std::to_string(kMostCells));
-  for (size_t i = 0, count = call.itemsIn("origins", origins.size(), 2); i < count; ++i)
-    job.origins.push_back({top + origins[2 * i], left + origins[2 * i + 1]});
+  const auto isNear = [](int cells) { return cells >= -kMostCells && cells <= kMostCells; };
+  for (const auto [dy, dx] : call.records<Offset, int32_t>("origins")) {
+    if (!isNear(dy) || !isNear(dx)) call.refuse("origins", "offsets within " + std::to_string(kMostCells));
+    job.origins.push_back({top + dy, left + dx});
+  }
   job.weights = call.floats("weights", job.origins.size() * job.volume());
   readMaps(call, job);
-  return call.run([&backend, job = std::move(job)] { backend.correlate(job); });
+  return call.run(backend, &Backend::correlate, std::move(job));
 }
 
 Napi::Value warp(Call& call) {
   auto& backend = call.handle<HostBackend>("backend");
-  const auto side = [&](const char* name) { return call.integer(name, 1, 1 << 15); };
+  const auto side = [&](const char* name) { return call.integer(name, 1, kMostImageSide); };
   Warp job{nullptr, side("imageWidth"), side("imageHeight"), {}, side("width"), side("height"), nullptr};
   job.image = call.array<float>("image", static_cast<size_t>(job.imageWidth) * job.imageHeight).data();
-  const std::vector<double> views = call.copied<double>("views");
-  job.views.resize(call.itemsIn("views", views.size(), 6));
-  std::memcpy(job.views.data(), views.data(), views.size() * sizeof(double));
-  const auto ordinary = [](double value) { return std::abs(value) < 1e9; };
-  const auto moves = [](const View& view) { return std::hypot(view.rightX, view.rightY) > 1e-9; };
-  if (!std::ranges::all_of(views, ordinary) || !std::ranges::all_of(job.views, moves))
+  job.views = call.records<View, double>("views");
+  const auto isSound = [](const View& view) {
+    const auto numbers = {view.x, view.y, view.rightX, view.rightY, view.downX, view.downY};
+    return std::ranges::all_of(numbers, [](double number) { return std::abs(number) < 1e9; }) &&
+           std::hypot(view.rightX, view.rightY) > 1e-9;
+  };
+  if (!std::ranges::all_of(job.views, isSound))
     call.refuse("views", "finite places, and steps that are not zero");
   job.windows = call.array<float>("windows", job.views.size() * job.width * job.height).data();
-  return call.run([&backend, job = std::move(job)] { backend.warp(job); });
-}
-
-// A matrix that has `depth` columns once it is transposed, or not.
-Matrix matrixOf(Call& call, const char* name, int depth, bool transposed) {
-  const auto values = call.array<float>(name);
-  const int rows = call.itemsIn(name, values.size(), depth);
-  return transposed ? Matrix{values.data(), rows, depth, 1, static_cast<size_t>(rows)}
-                    : Matrix{values.data(), rows, depth, static_cast<size_t>(depth), 1};
-}
-
-Napi::Value multiply(Call& call) {
-  auto& backend = call.handle<HostBackend>("backend");
-  const int depth = call.integer("depth", 1);
-  const Matrix a = matrixOf(call, "a", depth, call.integer("transposeA", 0, 1) == 1);
-  const Matrix b = matrixOf(call, "b", depth, call.integer("transposeB", 0, 1) == 0).transposed();
-  float* product = call.array<float>("product", static_cast<size_t>(a.rows) * b.columns).data();
-  return call.run([=, &backend] { backend.multiply(a, b, product); });
-}
-
-Napi::Value solve(Call& call) {
-  auto& backend = call.handle<HostBackend>("backend");
-  Systems job{};
-  job.size = sideOf(call, "size");
-  job.half = call.integer("half", 0, 1) == 1;
-  const size_t size = job.size;
-  const auto matrices = call.array<float>("matrices"), values = call.array<float>("values");
-  job.count = call.itemsIn("matrices", matrices.size(), size * size);
-  job.sides = call.itemsIn("values", values.size(), job.count * size);
-  job.matrices = matrices.data();
-  job.values = values.data();
-  return call.run([&backend, job] { backend.solve(job); });
+  return call.run(backend, &HostBackend::warp, std::move(job));
 }
 
 }  // namespace
@@ -183,8 +151,6 @@ void exportRecognition(Napi::Env env, Napi::Object exports) {
   SF_EXPORT(scan);
   SF_EXPORT(correlate);
   SF_EXPORT(warp);
-  SF_EXPORT(multiply);
-  SF_EXPORT(solve);
 }
 
 }  // namespace sf
