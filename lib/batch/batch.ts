@@ -3,13 +3,13 @@ import * as z from 'zod/mini';
 import { describe, UsageError } from '../core/errors.js';
 import { checkOptions, runShape, warn, type RunOptions } from '../core/options.js';
 import { abortable, stopwatch } from '../core/tasks.js';
-import { checkOutputs, formatOf, isDiskFull } from '../files/files.js';
+import { checkOutputs, formatOf, isDiskFull, removeUnfinished } from '../files/files.js';
 import {
   inputShape,
   jobFailureOf,
   jobShape,
   listJobs,
-  splitOptions,
+  jobOptionsOf,
   type Job,
   type JobOptions,
 } from './jobs.js';
@@ -95,7 +95,7 @@ export async function batch(
   const lap = stopwatch();
   const store = new Store(resolve(output));
   const listed = await listJobs(source, output, {
-    ...splitOptions(options),
+    ...jobOptionsOf(options),
     negatives: negatives === undefined ? undefined : [negatives].flat().map((path) => resolve(path)),
     boxes: boxes && resolve(boxes),
   });
@@ -111,7 +111,8 @@ export async function batch(
   const [ran] = await Promise.allSettled([address ? submit(address, work, options) : runHere(work, options)]);
   const finish = async (): Promise<void> => {
     await results.save();
-    await store.tidy(started);
+    // A run that was killed may have left half a report.
+    await removeUnfinished(store.folder, started);
     if (report) await writeReport(report, source, results.all(), store);
   };
   const [finished] = await Promise.allSettled([finish().finally(() => store.end())]);

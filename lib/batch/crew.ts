@@ -21,7 +21,8 @@ export async function startCrew(layout: Layout): Promise<Crew> {
   const { cores, devices, concurrency } = layout;
   const { Piscina } = await import('piscina');
   // Every GPU gets the same number of threads.
-  const count = Math.min(concurrency, devices.length * Math.ceil(cores / devices.length) || cores);
+  const wanted = devices.length > 0 ? devices.length * Math.ceil(cores / devices.length) : cores;
+  const count = Math.min(concurrency, wanted);
   const machines = range(count).map((place) => ({
     threads: Math.max(1, Math.floor(cores / count)),
     ...(devices.length > 0

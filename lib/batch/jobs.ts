@@ -46,7 +46,7 @@ export const jobShape = Object.fromEntries(
 );
 
 /** The job's options among others, in one order, so that they can be compared. */
-export const splitOptions = (options: object): JobOptions =>
+export const jobOptionsOf = (options: object): JobOptions =>
   Object.fromEntries(
     Object.entries(options)
       .filter(([name, value]) => Object.hasOwn(jobShape, name) && value !== undefined)
@@ -57,15 +57,17 @@ const path = z.string().check(z.minLength(1));
 const paths = z.union([path, z.array(path).check(z.minLength(1))], { error: 'a path, or a list of paths' });
 export const inputShape = { images: paths, negatives: paths, boxes: z.string({ error: 'a path' }) };
 
-/** A name becomes that of a file, with room to spare. */
+/** A job's name becomes that of a file, which may have 255 bytes with its extension. */
+const MOST_NAME_BYTES = 240;
+
 export function checkName(name: unknown): asserts name is string {
   if (
     typeof name !== 'string' ||
     !/^[^./\\\p{Cc}][^/\\\p{Cc}]*$/u.test(name) ||
-    Buffer.byteLength(name) > 240
+    Buffer.byteLength(name) > MOST_NAME_BYTES
   )
     throw new UsageError(
-      `name: expected up to 240 bytes with no slash and no leading dot, but got ${describe(name)}`,
+      `name: expected up to ${MOST_NAME_BYTES} bytes with no slash and no leading dot, but got ${describe(name)}`,
     );
 }
 
@@ -108,7 +110,7 @@ function jobOf(typed: unknown, folder: string, { negatives, boxes, ...common }: 
     negatives: within('negatives') ?? negatives,
     boxes: within('boxes')?.[0] ?? boxes,
   };
-  return { name, inputs, options: splitOptions({ ...common, ...own }) };
+  return { name, inputs, options: jobOptionsOf({ ...common, ...own }) };
 }
 
 async function readList(file: string, common: Common): Promise<Listed[]> {
@@ -153,8 +155,8 @@ export async function listJobs(source: string, output: string, common: Common): 
 
   const taken = new Set<string>();
   return listed.map((job): Listed => {
-    const key = keyOf(job.name);
     if ('error' in job) return job;
+    const key = keyOf(job.name);
     if (taken.has(key))
       return {
         name: job.name,

@@ -7,7 +7,7 @@ import type { DenseModel } from '../images/models/dense.js';
 import { learnShape, type LearnOptions } from '../images/models/learn.js';
 import type { SparseModel } from '../images/models/sparse.js';
 import { loadModel } from '../load.js';
-import { jobShape, splitOptions, type JobOptions } from './jobs.js';
+import { jobShape, jobOptionsOf, type JobOptions } from './jobs.js';
 import { NoDeviceLeftError, Pool, poolShape, type PoolOptions } from './pool.js';
 import type { Learned } from './thread.js';
 
@@ -52,13 +52,17 @@ export async function* learnMany(
   const { pMapIterable } = await import('p-map');
   await using pool = await Pool.open(options, total);
 
+  let commonNegatives: Promise<Image[]> | undefined;
+  const negativesFor = (own?: readonly ImageSource[]): Promise<Image[]> | undefined =>
+    own ? pixelsFor(own) : options.negatives && (commonNegatives ??= pixelsFor(options.negatives));
+
   const run = async (job: LearnJob, index: number): Promise<LearnResult> => {
-    const { name = String(index), images, negatives = options.negatives, ...own } = { ...job };
+    const { name = String(index), images, negatives, ...own } = { ...job };
     try {
       checkOptions(jobShape, own);
       const { bytes, run, warnings } = await pool.learn({
         images: await pixelsFor(images),
-        options: { ...splitOptions(options), ...own, negatives: negatives && (await pixelsFor(negatives)) },
+        options: { ...jobOptionsOf(options), ...own, negatives: await negativesFor(negatives) },
         preview: false,
       });
       for (const text of warnings) warn(options, `${name}: ${text}`);

@@ -34,6 +34,7 @@ export class Pool implements AsyncDisposable {
   /** The crew is replaced when this is no longer its layout. */
   #layout: Layout;
   #running = 0;
+  /** Attempts that the present crew has ended. */
   #endedInCrew = 0;
   /** Unfinished jobs that have lacked memory. */
   #cramped = 0;
@@ -57,7 +58,8 @@ export class Pool implements AsyncDisposable {
     loadSharp();
     const devices = await usableDevices(options);
     const cores = options.threads ?? availableParallelism();
-    const usual = Math.min(devices.length * JOBS_PER_GPU || cores, Math.floor(memoryBytes() / JOB_BYTES));
+    const busy = devices.length > 0 ? devices.length * JOBS_PER_GPU : cores;
+    const usual = Math.min(busy, Math.floor(memoryBytes() / JOB_BYTES));
     const concurrency = clamp(options.concurrency ?? usual, 1, Math.max(jobs, 1));
     return new Pool(await startCrew({ cores, devices, concurrency }), options);
   }

@@ -15,7 +15,7 @@ import type { Fit } from './store.js';
 import type { Order } from './thread.js';
 
 /** What a worker notes on a job that has failed. BullMQ itself keeps only the message. */
-export interface Verdict {
+export interface FailureNote {
   code: ErrorCode;
   diskFull: boolean;
 }
@@ -26,7 +26,7 @@ const MOST_WAITING = 2000;
 /** Jobs in one message to the server. */
 const BULK = 250;
 /** For how many seconds the server may be silent while a batch runs, and while it withdraws its jobs. */
-const PATIENCE = { running: 60, withdrawing: 2 };
+const PATIENCE = { running: 60, withdrawing: 5 };
 /** How long to wait before saying that there is no worker. */
 const NO_WORKER_MS = 5000;
 /** Outcomes that nobody came back for are kept for a day. */
@@ -123,8 +123,8 @@ class Submission {
     const outcome = job && (await this.queue.getJob(id));
     if (!outcome) return;
     const fit = outcome.returnvalue as Fit | null;
-    // A job that killed its workers has no verdict.
-    const { code = 'ERR_QUEUE', diskFull } = Object(outcome.progress) as Partial<Verdict>;
+    // A job that killed its workers has no note.
+    const { code = 'ERR_QUEUE', diskFull } = Object(outcome.progress) as Partial<FailureNote>;
     // Every later job would be learned only to be lost.
     if (!fit && diskFull) throw new FileSystemError(outcome.failedReason);
     this.work.settle(job, fit ? { fit, learned: true } : { error: outcome.failedReason, code });

@@ -9,7 +9,7 @@ import { existsSync } from 'node:fs';
 import { readdir, readFile, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { UsageError } from '../core/errors.js';
-import { fileError, makeFolder, removeUnfinished, writeBytes } from '../files/files.js';
+import { fileError, makeFolder, writeBytes } from '../files/files.js';
 import type { Preview } from '../images/models/report.js';
 import { hashFile } from './examine.js';
 import { keyOf } from './jobs.js';
@@ -134,11 +134,6 @@ export class Store {
     if (bytes) await this.write(this.modelPath(name), bytes);
     if (changed) await this.write(this.#recordPath(name), Buffer.from(JSON.stringify(record)));
     return { fit: record.fit, learned: bytes !== undefined };
-  }
-
-  /** Removes what runs that were killed before `time` left half written. */
-  async tidy(time: number): Promise<void> {
-    for (const folder of [this.folder, this.#records]) await removeUnfinished(folder, time);
   }
 
   #recordPath(name: string): string {

@@ -3,14 +3,14 @@ import { once, setMaxListeners } from 'node:events';
 import { isAbsolute, resolve, sep } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import * as z from 'zod/mini';
-import { codeOf, LimitError, UsageError, type ErrorCode } from '../core/errors.js';
+import { LimitError, UsageError, type ErrorCode } from '../core/errors.js';
 import { checkOptions, machineShape, runShape, type RunOptions } from '../core/options.js';
 import { abortable } from '../core/tasks.js';
 import { isDiskFull } from '../files/files.js';
 import { realRoots } from './fence.js';
-import { checkName, inputShape, jobFailureOf, jobShape, splitOptions } from './jobs.js';
+import { checkName, inputShape, jobFailureOf, jobShape, jobOptionsOf } from './jobs.js';
 import { NoDeviceLeftError, Pool, poolShape, type PoolOptions } from './pool.js';
-import type { Verdict } from './queue.js';
+import type { FailureNote } from './queue.js';
 import { addressOf, connect, PRESENCE, QUEUE, queueShape } from './redis.js';
 import { Store, type Fit } from './store.js';
 import type { Order } from './thread.js';
@@ -53,7 +53,7 @@ function orderOf(data: unknown): Order {
     throw new UsageError(`the job's ${parsed.error.issues[0].path.join('.') || 'form'} is not valid.`);
   checkName(parsed.data.name);
   checkOptions(jobShape, parsed.data.options);
-  return { ...parsed.data, options: splitOptions(parsed.data.options) };
+  return { ...parsed.data, options: jobOptionsOf(parsed.data.options) };
 }
 
 async function fulfil(data: unknown, pool: Pool, roots: readonly string[]): Promise<Fit> {
@@ -106,7 +106,7 @@ export async function work({ onReady, onJob, ...options }: WorkerOptions): Promi
         }
         const failure = jobFailureOf(error);
         onJob?.({ name, ...failure });
-        await job.updateProgress({ code: codeOf(error), diskFull: isDiskFull(error) } satisfies Verdict);
+        await job.updateProgress({ code: failure.code, diskFull: isDiskFull(error) } satisfies FailureNote);
         throw isFinal(error) ? new UnrecoverableError(failure.error) : error;
       }
     },

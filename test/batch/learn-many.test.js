@@ -3,6 +3,7 @@ import { setTimeout } from 'node:timers/promises';
 import test from 'ava';
 import { learn, learnMany } from 'sparse-frame';
 import { blank, shapes, small } from '../support/images.js';
+import { until } from '../support/jobs.js';
 
 const cpu = { ...small, backend: 'cpu' };
 const jobOf = (seed) => ({ images: shapes('ring', 2, { seed }) });
@@ -44,8 +45,20 @@ test.serial('colour reaches the threads', async (t) => {
   t.true(await same(model, await learn(images, cpu)));
 });
 
+test.serial('negatives that all jobs share are read once', async (t) => {
+  let reads = 0;
+  const negatives = shapes('cross', 2).map(({ data, ...image }) => ({
+    ...image,
+    load: async () => (reads++, data),
+  }));
+  const results = await collect(learnMany([jobOf(1), jobOf(2)], { ...cpu, negatives }));
+  t.is(reads, negatives.length);
+  t.true(await same(results[1].model, await learn(jobOf(2).images, { ...cpu, negatives })));
+});
+
 test.serial('jobs are taken only as results are, and leaving early closes the source', async (t) => {
-  let [taken, closed] = [0, false];
+  let taken = 0;
+  let closed = false;
   async function* endless() {
     try {
       for (;;) yield jobOf(taken++);
@@ -58,8 +71,8 @@ test.serial('jobs are taken only as results are, and leaving early closes the so
     await setTimeout(1500);
     break;
   }
-  await setTimeout(50);
-  t.true(taken <= 9 && closed, `${taken} were taken`);
+  await until(() => closed);
+  t.true(taken <= 9, `${taken} were taken`);
 });
 
 test.serial('an aborted run rejects', async (t) => {

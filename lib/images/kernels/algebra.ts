@@ -91,7 +91,8 @@ export async function orthonormal(
   width: number,
   duals = vectors,
 ): Promise<Float32Array> {
-  const [count, gram] = [vectors.length / width, await rowProducts(backend, vectors, duals, width)];
+  const count = vectors.length / width;
+  const gram = await rowProducts(backend, vectors, duals, width);
   // Products in float32 may leave it just short of positive definite.
   const ridge = 1e-5 * extent(gram)[1];
   for (let i = 0; i < gram.length; i += count + 1) gram[i] += ridge;

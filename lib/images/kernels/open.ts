@@ -9,10 +9,14 @@ import { Backend } from './backend.js';
 import { create } from './operations.js';
 import { compare, probe } from './probe.js';
 
+/** About how many chains or images keep a processor busy. */
+const WIDTH_OF_THREAD = 64;
+const WIDTH_OF_GPU = 4096;
+
 const opened = new Map<string, Promise<Backend>>();
 let status: Promise<CudaStatus> | undefined;
 
-/** 0, unless this is a thread of a pool. */
+/** Which of the CPU's dispatchers runs this thread's calls: 0, unless it is a thread of a pool. */
 let lane = 0;
 
 /**
@@ -41,7 +45,7 @@ export function openCpu(
     return new Backend(
       await create('open', { instructionSet, threads: threadsThatFit(threads), lane }),
       'cpu',
-      64 * threads,
+      WIDTH_OF_THREAD * threads,
     );
   });
 }
@@ -73,7 +77,7 @@ export async function openCuda(device: number, threads = availableParallelism())
   if (reason) throw new DeviceError(reason);
   return once(`cuda ${device} ${threads}`, async () => {
     const cpu = await openCpu(threads);
-    const gpu = new Backend(await create('open', { device }), 'cuda', 4096, cpu);
+    const gpu = new Backend(await create('open', { device }), 'cuda', WIDTH_OF_GPU, cpu);
     // No GPU is trusted until its kernels have agreed with the CPU's.
     if (lane === 0) compare(...(await Promise.all([probe(gpu), probe(cpu)])));
     return gpu;

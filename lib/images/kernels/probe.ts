@@ -13,6 +13,7 @@ const SIZE = { width: 19, height: 11 };
 const PIXELS = SIZE.width * SIZE.height;
 const HALF = 2;
 const SIDE = 2 * HALF + 1;
+/** Sixteen pairs and one round filter. */
 const CHANNELS = 33;
 const TOLERANCE = 1e-3;
 
@@ -24,7 +25,8 @@ const jumble = (length: number, gain: number): Float32Array =>
 /** Plane waves, and one round blob: the least that has the symmetry of real filters. */
 function tapAt(index: number): number {
   const channel = Math.floor(index / SIDE ** 2);
-  const [dy, dx] = [(Math.floor(index / SIDE) % SIDE) - HALF, (index % SIDE) - HALF];
+  const dy = (Math.floor(index / SIDE) % SIDE) - HALF;
+  const dx = (index % SIDE) - HALF;
   if (channel === CHANNELS - 1) return Math.exp(-(dy * dy + dx * dx)) / 2;
   const angle = (Math.PI * (channel >> 1)) / 16;
   return (channel % 2 === 0 ? Math.cos : Math.sin)(1.3 * (dy * Math.cos(angle) + dx * Math.sin(angle))) / 4;
@@ -130,7 +132,8 @@ export async function probe(backend: Backend): Promise<Results> {
   using weights = await backend.upload(jumble(CHANNELS * PIXELS, 0.001).map(Math.abs));
   using moments = await backend.createArray(weights.length);
 
-  const [respond, superpose] = [new Float32Array(weights.length), new Float32Array(PIXELS)];
+  const respond = new Float32Array(weights.length);
+  const superpose = new Float32Array(PIXELS);
   await bank.respond(image, respond);
   await bank.superpose(respond, superpose);
   const survey = [(await bank.survey(image, 1, 1)).at(0)?.score ?? 0];
@@ -173,8 +176,10 @@ export async function probe(backend: Backend): Promise<Results> {
 
 /** What plain float64 sums give for the probe's convolutions. */
 export function directResults(): Results {
-  const [image, taps] = [jumble(PIXELS, 1), tabulate(CHANNELS * SIDE ** 2, tapAt)];
-  const [respond, superpose] = [new Float64Array(CHANNELS * PIXELS), new Float64Array(PIXELS)];
+  const image = jumble(PIXELS, 1);
+  const taps = tabulate(CHANNELS * SIDE ** 2, tapAt);
+  const respond = new Float64Array(CHANNELS * PIXELS);
+  const superpose = new Float64Array(PIXELS);
   const overTaps = (visit: (response: number, pixel: number, tap: number) => void): void => {
     for (let i = 0; i < respond.length; i++) {
       for (let t = 0; t < SIDE ** 2; t++) {
