@@ -2,7 +2,15 @@ import { mkdir, readdir, readFile, rm, symlink, truncate, utimes, writeFile } fr
 import { setTimeout } from 'node:timers/promises';
 import test from 'ava';
 import { batch, loadModel, openClasses } from 'sparse-frame';
-import { diskFullAfter, jobsFolder, options, stallingAtRename, until, writeJob } from '../support/jobs.js';
+import {
+  diskFullAfter,
+  jobsFolder,
+  options,
+  stallingAfter,
+  until,
+  untilStalled,
+  writeJob,
+} from '../support/jobs.js';
 import { seeded } from '../support/numbers.js';
 import { SMALL } from '../support/workspace.js';
 
@@ -131,9 +139,12 @@ test('wrong calls are refused before any work', async (t) => {
 test('killed at random moments, it loses nothing and repeats no line', async (t) => {
   const { path, start, models, checkWhole } = await jobsFolder(t, 24);
   const { uniform } = seeded(1);
+  const countDone = async () =>
+    (await readdir(path('out/.records')).catch(() => [])).filter((name) => name.endsWith('.json')).length;
   for (let kill = 0; kill < 3; kill++) {
-    const [before, { child, ended }] = [(await models()).length, start(COMMAND)];
-    await until(async () => (await models()).length > before || child.exitCode !== null);
+    const before = await countDone();
+    const { child, ended } = start(COMMAND);
+    await until(async () => (await countDone()) > before || child.exitCode !== null);
     await setTimeout(80 * uniform());
     child.kill('SIGKILL');
     await ended;
@@ -154,15 +165,19 @@ for (const [signal, expected] of [
   ['SIGTERM', 143],
 ]) {
   test(`${signal} stops it, with results and a report of how far it came`, async (t) => {
-    const { path, start, models, results } = await jobsFolder(t, 30);
-    const { child, ended } = start(`${COMMAND} --iterations 60 --threads 2`);
-    await until(async () => (await models()).length > 3);
-    child.kill(signal);
-    t.like(await ended, {
-      status: expected,
-      stdout: '',
-      stderr: 'error: stopped. What was finished is kept; run the same command again to go on.\n',
-    });
+    const { path, start, results, allowModels } = await jobsFolder(t, 10);
+    // Four jobs are in hand at most, so the fifth starts only once one is done.
+    const run = start(`${COMMAND} --threads 2`, { node: stallingAfter(4) });
+    await untilStalled(run);
+    run.child.kill(signal);
+    await until(() => /error: /.test(run.output.stderr));
+    await allowModels();
+    const { status, stdout, stderr } = await run.ended;
+    t.deepEqual([status, stdout], [expected, '']);
+    t.is(
+      stderr.replaceAll('stalled\n', ''),
+      'error: stopped. What was finished is kept; run the same command again to go on.\n',
+    );
     t.deepEqual([...new Set((await results()).map(({ status }) => status))].sort(), ['done', 'waiting']);
     t.regex(await readFile(path('out/report.html'), 'utf8'), /Not reached/);
   });
@@ -179,16 +194,16 @@ test('a full disk stops it with the cause, and a rerun finishes', async (t) => {
 });
 
 test('of two runs of the same jobs in one folder, the later wins, and a run of other jobs disturbs neither', async (t) => {
-  const { path, start, checkWhole } = await jobsFolder(t, 2);
-  const older = start(`${COMMAND} --seed 9 --threads 1`, { node: stallingAtRename });
-  await until(() => /stalled/.test(older.output.stderr));
+  const { path, start, checkWhole, allowModels } = await jobsFolder(t, 2);
+  const older = start(`${COMMAND} --seed 9 --threads 1`, { node: stallingAfter(0) });
+  await untilStalled(older);
   await writeJob(path, 'other', 1, 'others');
   await batch(path('others'), path('out'), options);
   await rm(path('out/other.npz'));
   t.is((await readdir(path('out/.records/.runs'))).length, 1);
 
   await batch(path('jobs'), path('out'), options);
-  await writeFile(path('go'), '');
+  await allowModels();
   t.regex((await older.ended).stderr, /error: a later run has taken over these jobs/);
   await checkWhole();
   t.deepEqual(await readdir(path('out/.records/.runs')), []);

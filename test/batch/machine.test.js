@@ -3,7 +3,7 @@ import { emulated, readPanel, setPanel } from '../support/panel.js';
 import { readFile } from 'node:fs/promises';
 import ava from 'ava';
 import { doctor } from 'sparse-frame';
-import { jobsFolder, until } from '../support/jobs.js';
+import { jobsFolder, stallingAfter, until, untilStalled } from '../support/jobs.js';
 import { program as server, queueFolder } from '../support/queue.js';
 
 const test = emulated ? ava.serial : ava.serial.skip;
@@ -19,16 +19,18 @@ const modelsIn = (path, folder, names) =>
   Promise.all(names.map((name) => readFile(path(folder, `${name}.npz`))));
 
 test("a lost GPU's jobs go to the other, and with none left the run stops and loses nothing", async (t) => {
-  const { path, names, start, models, results } = await jobsFolder(t, 12);
-  const { output, ended } = start(`${COMMAND} --concurrency 2`);
-  await until(async () => (await models()).length > 0);
+  const { path, names, start, models, results, allowModels } = await jobsFolder(t, 12);
+  // Four jobs are in hand at most. So the first GPU is lost before the fifth starts, and the other before the eleventh.
+  const { output, ended } = start(`${COMMAND} --concurrency 2`, { node: stallingAfter(0) });
+  await untilStalled({ output }, 4);
   setPanel('lostDevices', 0b01);
+  await allowModels(6);
   await until(() =>
     /warning: GPU 0 was lost \(.*illegal memory access.*go to the others/.test(output.stderr),
   );
-  const before = (await models()).length;
-  await until(async () => (await models()).length > before + 1);
+  await until(async () => (await models()).length === 6);
   setPanel('lostDevices', 0b11);
+  await allowModels();
   t.like(await ended, { status: 1 });
   t.regex(output.stderr, /error: GPU 1 was lost .* no other is left/);
   t.deepEqual([...new Set((await results()).map(({ status }) => status))].sort(), ['done', 'waiting']);

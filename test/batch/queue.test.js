@@ -1,7 +1,7 @@
 import { mkdir, readdir, readFile, rm, symlink, truncate, writeFile } from 'node:fs/promises';
 import { Store } from '../../dist/batch/store.js';
 import { small } from '../support/images.js';
-import { diskFullAfter, options, stallingAtRename, until, writeJob } from '../support/jobs.js';
+import { diskFullAfter, stallingAfter, until, untilStalled, writeJob } from '../support/jobs.js';
 import { PASSWORD, queueFolder, test } from '../support/queue.js';
 
 test('workers make the models that learn would, and no password is written', async (t) => {
@@ -35,26 +35,30 @@ test('workers make the models that learn would, and no password is written', asy
 });
 
 test('a killed worker, and a killed batch, lose nothing', async (t) => {
-  const { submit, worker, models, checkWhole } = await queueFolder(t, 12);
-  const [doomed, batch] = [worker(), submit('--iterations 40')];
-  await until(async () => (await models()).length > 1);
+  const { submit, worker, checkWhole } = await queueFolder(t, 6);
+  // It has two jobs in hand at most, so the third starts only once one is done.
+  const doomed = worker('', { node: stallingAfter(2) });
+  const batch = submit();
+  await untilStalled(doomed);
   for (const { child } of [doomed, batch]) child.kill('SIGKILL');
+  await Promise.all([doomed.ended, batch.ended]);
   worker();
-  const { done, skipped } = JSON.parse((await submit('--iterations 40').ended).stdout);
-  t.true(skipped > 0 && done + skipped === 12);
-  await checkWhole({ ...options, iterations: 40 });
+  const { done, skipped } = JSON.parse((await submit().ended).stdout);
+  t.true(skipped > 0 && done > 0 && done + skipped === 6);
+  await checkWhole();
 });
 
 test('a server that restarts and forgets loses nothing', async (t) => {
-  const { server, serve, submit, worker, models, checkWhole } = await queueFolder(t, 12);
-  worker();
-  const batch = submit('--iterations 40');
-  await until(async () => (await models()).length > 1);
+  const { server, serve, submit, worker, allowModels, checkWhole } = await queueFolder(t, 6);
+  const busy = worker('', { node: stallingAfter(2) });
+  const batch = submit();
+  await untilStalled(busy);
   server.kill('SIGKILL');
   await until(() => /lost the queue server at 127.0.0.1/.test(batch.output.stderr));
   await serve();
-  t.like(JSON.parse((await batch.ended).stdout), { done: 12, failed: [] });
-  await checkWhole({ ...options, iterations: 40 });
+  await allowModels();
+  t.like(JSON.parse((await batch.ended).stdout), { done: 6, failed: [] });
+  await checkWhole();
 });
 
 test("a worker's full disk stops the run, and a rerun finishes it", async (t) => {
@@ -80,15 +84,16 @@ test("a job's error keeps its code", async (t) => {
 });
 
 test('a worker that was paused with a model in hand does not replace a newer one', async (t) => {
-  const { path, submit, worker, checkWhole } = await queueFolder(t, 1);
-  const paused = worker('', { node: stallingAtRename });
+  const { submit, worker, allowModels, checkWhole } = await queueFolder(t, 2);
+  const paused = worker('', { node: stallingAfter(0) });
   const older = submit('--seed 9');
-  await until(() => /stalled/.test(paused.output.stderr));
+  // With two in hand it takes no more, so the later run goes to the other worker.
+  await untilStalled(paused, 2);
   worker();
   t.like(await submit().ended, { status: 0 });
   t.regex((await older.ended).stderr, /error: a later run has taken over/);
-  await writeFile(path('go'), '');
-  await until(() => /failed: job00: a later run/.test(paused.output.stderr));
+  await allowModels();
+  await until(() => paused.output.stderr.match(/failed: job0.: a later run/g)?.length === 2);
   await checkWhole();
 });
 

@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { mkdir, readdir, readFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { setTimeout } from 'node:timers/promises';
 import { learn, readImages, writeImages } from 'sparse-frame';
 import { scratch, shapes, small } from './images.js';
@@ -56,7 +56,8 @@ export async function jobsFolder(t, count) {
       t.is(Buffer.compare(await readFile(path('out', `${name}.npz`)), await alone.toBytes()), 0, name);
     }
   };
-  return { path, names, start, models, results, checkWhole };
+  const allowModels = (most = Infinity) => writeFile(path('allowed'), String(most));
+  return { path, names, start, models, results, checkWhole, allowModels };
 }
 
 /** Node's flags that run some code before the command. */
@@ -80,14 +81,23 @@ export const diskFullAfter = (writes) =>
       throw Object.assign(new Error('ENOSPC'), { code: 'ENOSPC' });
     };`);
 
-/** For a process that stalls at the last moment before it puts its first model in place, until a file named go appears. */
-export const stallingAtRename = changingFiles(`
+/**
+ * For a process that puts only so many models in place. Each later one says "stalled" at the last moment before its
+ * rename, and waits for `allowModels`. So a test meets a run at a known point, however slow either of them is.
+ */
+export const stallingAfter = (count) =>
+  changingFiles(`
     const { rename } = fs;
+    const allowed = () => fs.readFile('allowed', 'utf8').then(Number, () => ${count});
     let models = 0;
     fs.rename = async (from, to) => {
-      if (to.endsWith('.npz') && models++ === 0) {
-        console.error('stalled');
-        while (!(await fs.stat('go').catch(() => false))) await new Promise((wake) => setTimeout(wake, 20));
+      if (to.endsWith('.npz')) {
+        const model = ++models;
+        if (model > (await allowed())) console.error('stalled');
+        while (model > (await allowed())) await new Promise((wake) => setTimeout(wake, 20));
       }
       return rename(from, to);
     };`);
+
+export const untilStalled = ({ output }, count = 1) =>
+  until(() => output.stderr.split('stalled\n').length > count);

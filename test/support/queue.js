@@ -10,9 +10,15 @@ import { SMALL } from './workspace.js';
 export const { program, test } = needing('redis-server', 'valkey-server');
 export const PASSWORD = 'hunter2';
 
+/** A port that is closed again must not go to another test of this process. */
+const portsGiven = new Set();
+
 export async function listening(t) {
   const server = createServer((socket) => socket.on('error', () => {}).unref()).listen(0, '127.0.0.1');
   await once(server, 'listening');
+  const { port } = server.address();
+  if (portsGiven.has(port)) return once(server.close(), 'close').then(() => listening(t));
+  portsGiven.add(port);
   t.teardown(() => server.close());
   return server;
 }
@@ -27,7 +33,7 @@ export async function sparePort(t) {
 /** A real server on loopback, which keeps nothing when it is stopped. */
 export async function queueFolder(t, count, settings = []) {
   const folder = await jobsFolder(t, count);
-  const port = await sparePort(t);
+  let port = await sparePort(t);
   const serve = async () => {
     const flags = [
       '--bind',
@@ -44,9 +50,15 @@ export async function queueFolder(t, count, settings = []) {
     t.teardown(() => server.kill('SIGKILL'));
     let log = '';
     server.stdout.on('data', (text) => (log += text));
-    await until(() => /Ready to accept/.test(log));
+    await until(() => /Ready to accept|Address already in use/.test(log));
+    if (!/Ready to accept/.test(log)) throw new Error(log);
     return server;
   };
+  // Another process may have taken the port since it was spare.
+  const server = await serve().catch(async () => {
+    port = await sparePort(t);
+    return serve();
+  });
   const address = `redis://:${PASSWORD}@127.0.0.1:${port}`;
   const withQueue = async (use) => {
     const connection = new Redis(address, { maxRetriesPerRequest: null });
@@ -54,7 +66,7 @@ export async function queueFolder(t, count, settings = []) {
   };
   return {
     ...folder,
-    server: await serve(),
+    server,
     serve,
     address,
     port,
