@@ -165,6 +165,11 @@ export class Curvature implements Disposable {
     for (const system of [this.system, ...this.#blends.values()]) system.dispose();
   }
 
+  #forget(rung: number): void {
+    this.#blends.get(rung)?.dispose();
+    this.#blends.delete(rung);
+  }
+
   /** Divides each column by a matrix that is no smaller than Q + ratios[column] * P. */
   async divide(columns: Float64Array, ratios: readonly number[]): Promise<Float64Array> {
     const { engine } = this;
@@ -173,12 +178,12 @@ export class Curvature implements Disposable {
     const large = isLarge(engine.pattern);
     const base = RUNGS[large ? 'large' : 'small'];
     const rungs = ratios.map((ratio) => Math.ceil(Math.log(Math.max(ratio, LEAST_RATIO)) / Math.log(base)));
-    for (const [rung, system] of this.#blends) {
-      if (rungs.some((other) => Math.abs(other - rung) <= (large ? 0 : 1))) continue;
-      system.dispose();
-      this.#blends.delete(rung);
-    }
+    for (const rung of this.#blends.keys())
+      if (rungs.every((other) => Math.abs(other - rung) > (large ? 0 : 1))) this.#forget(rung);
     for (const rung of new Set(rungs)) {
+      const kept = [...this.#blends.keys()];
+      if (!kept.includes(rung) && kept.length >= engine.budget.blends)
+        this.#forget(kept.find((other) => !rungs.includes(other)) ?? kept[kept.length - 1]);
       const system =
         this.#blends.get(rung) ?? (await engine.matrix(addTo(this.q.slice(), this.p, base ** rung)));
       this.#blends.set(rung, system);

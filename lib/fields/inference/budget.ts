@@ -14,19 +14,23 @@ export interface Budget {
   cacheBytes: number;
   /** For the fields of a run of steps. */
   runBytes: number;
+  /** How many of the factors that the M-step divides by are kept. */
+  blends: number;
 }
 
-export const AMPLE: Budget = { cacheBytes: 1.5e9, runBytes: 2 ** 28 };
+export const AMPLE: Budget = { cacheBytes: 1.5e9, runBytes: 2 ** 28, blends: Infinity };
 
 /** Arrays that wait for the collector, and the stacks of threads. */
-const SLACK = 2 ** 26;
+export const SLACK = 2 ** 26;
+/** What the allocator keeps of a fit's earlier stages, as a share of the fit and at most. Measured on 150 and 300 cells a side. */
+const RETAINED = { share: 0.5, bytes: 2 ** 27 };
 
 /** How many arrays of each kind are alive at once, garbage included, from counting them and from peaks that were measured. */
 const ALIVE = {
   fit: { loadings: 12, latents: 8, matrices: 16 },
   posterior: { loadings: 3, latents: 4, matrices: 5 },
 };
-/** The factors that the M-step divides by, where they are small and where they are large. */
+/** The fewest factors that the M-step keeps, where they are small and where they are large. */
 const BLENDS = { small: 6, large: 3 };
 /** A thread's factor, and its stacks. */
 const FACTORS_OF_THREAD = 1.7;
@@ -91,14 +95,12 @@ export function budgetOf(
     ? Math.max(posterior, sweeping(ALIVE.fit) + factor * blends + BYTES.observation * probes.length)
     : posterior;
   if (least + factor * steps < SLACK / 4) return AMPLE;
-  checkMemory(
-    learns ? 'the fit' : 'the posterior',
-    least + SLACK,
-    `${TAKE_LESS}, a lower rank or fewer threads`,
-  );
-  const spare = memoryBytes() - least - SLACK;
+  const needed = least + SLACK + (learns ? Math.min(RETAINED.share * least, RETAINED.bytes) : 0);
+  checkMemory(learns ? 'the fit' : 'the posterior', needed, `${TAKE_LESS}, a lower rank or fewer threads`);
+  const spare = memoryBytes() - needed;
   return {
     cacheBytes: Math.min(AMPLE.cacheBytes, ((spare / 2) * 8 * pattern.entries) / factor),
     runBytes: Math.min(AMPLE.runBytes, spare / 4),
+    blends: blends + Math.floor(spare / 4 / factor),
   };
 }

@@ -2,12 +2,13 @@
 import { PAD, type FactorPattern, type SparseAlgebra, type System } from '../algebra/native.js';
 import type { Probes, Readings, StepRun } from '../algebra/native.js';
 import { clamp, tabulate } from '../../core/arrays.js';
+import { collectIfShort } from '../../core/memory.js';
 import { runs } from '../../core/tasks.js';
 import { Precision } from '../covariance/precision.js';
 import { carriesOf } from '../covariance/timescales.js';
 import type { Observations } from '../data/observations.js';
 import type { Residual, Space } from '../data/space.js';
-import { AMPLE, budgetOf, type Job } from './budget.js';
+import { AMPLE, budgetOf, SLACK, type Job } from './budget.js';
 
 /** The fields of a run stay in the processor's cache if they can. */
 const RUN_BYTES = 2 ** 23;
@@ -107,11 +108,16 @@ export class Engine implements Disposable {
     );
   }
 
+  #system(observing: Parameters<SparseAlgebra['createSystem']>[1]): Promise<System> {
+    if (this.budget !== AMPLE) collectIfShort(SLACK + 8 * this.pattern.entries);
+    return this.algebra.createSystem(this.pattern, observing);
+  }
+
   /** A matrix with Q's pattern, to multiply or divide by as step 0. */
   matrix(precision: Float64Array): Promise<System> {
     const noise = new Float64Array(this.probes.starts.length - 1);
     const nothing = { starts: new Int32Array(2), probes: new Int32Array() };
-    return this.algebra.createSystem(this.pattern, { precision, noise, ...nothing, cacheBytes: 2 ** 40 });
+    return this.#system({ precision, noise, ...nothing, cacheBytes: 2 ** 40 });
   }
 
   /** With `reused`, the factors are kept for later sweeps. */
@@ -119,7 +125,7 @@ export class Engine implements Disposable {
     const { starts, probes, variances, times } = observations;
     const precision = this.precision.entries(residual);
     const noise = this.noiseOf(residual);
-    const system = await this.algebra.createSystem(this.pattern, {
+    const system = await this.#system({
       precision,
       noise,
       // One more step, which observes nothing, stands for the prior.
