@@ -4,7 +4,7 @@ export const DAY_MS = 86_400_000;
 /** Longer text is no date, and could keep the patterns busy for minutes. */
 export const LONGEST_DATE = 100;
 
-const GREGORIAN_YEAR = 365.2425;
+export const GREGORIAN_YEAR = 365.2425;
 
 /** The days in each unit of time. Months and years are averages, which only data made by hand rely on. */
 const DAYS_IN: [RegExp, number][] = [
@@ -45,6 +45,9 @@ export function calendarName(calendar = ''): string {
   return OTHER_NAMES.get(name) ?? name;
 }
 
+/** The days in a year of a model's calendar. Undefined for one whose years differ, as the real ones do. */
+export const fixedYearOf = (calendar?: string): number | undefined => FIXED_YEARS.get(calendarName(calendar));
+
 export function gregorianDay(year: number, month: number, day: number): number {
   return new Date(0).setUTCFullYear(year, month - 1, day) / DAY_MS;
 }
@@ -71,7 +74,7 @@ export function dayOf(year: number, month: number, day: number, calendarAsWritte
 
 /** The inverse of dayOf, for a whole day or a moment in it. */
 export function dateOf(days: number, calendar?: string): [year: number, month: number, day: number] {
-  const guess = 1970 + Math.floor(days / (FIXED_YEARS.get(calendarName(calendar)) ?? GREGORIAN_YEAR));
+  const guess = 1970 + Math.floor(days / (fixedYearOf(calendar) ?? GREGORIAN_YEAR));
   const year = [guess + 1, guess].find((one) => dayOf(one, 1, 1, calendar) <= days) ?? guess - 1;
   let month = 12;
   while (month > 1 && dayOf(year, month, 1, calendar) > days) month--;

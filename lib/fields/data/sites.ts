@@ -101,12 +101,14 @@ function within([west, south, east, north]: Region, { times, lat, lon }: Places)
   return { times: ownTimes, lat: ownLat, lon: ownLon };
 }
 
+export interface GridLayout {
+  /** In degrees. */
+  spacing?: number;
+  region?: Region;
+}
+
 /** A grid over a region, or else over the points and those of the `wanted` places that are near them. */
-export function gridOver(
-  points: Places,
-  wanted: Places | undefined,
-  { spacing, region }: { spacing?: number; region?: Region },
-): Grid {
+export function gridOver(points: Places, wanted: Places | undefined, { spacing, region }: GridLayout): Grid {
   const [west, south, end, north] =
     region ?? regionOf(wanted ? [points, within(regionOf([points]), wanted)] : [points]);
   const east = end < west ? end + 360 : end;

@@ -2,7 +2,7 @@
 import { InputError } from '../../core/errors.js';
 import { tabulate } from '../../core/loops.js';
 import type { RunOptions } from '../../core/options.js';
-import { clockOf } from '../data/calendar.js';
+import { clockOf, fixedYearOf } from '../data/calendar.js';
 import type { Dataset, Field } from '../data/types.js';
 import { asList, fieldShape, readFields } from '../io/fields.js';
 import type { Listed } from '../io/point-tables.js';
@@ -67,10 +67,9 @@ export async function readInputs(
       : await onClock(await readPlaces(at, { ...run, covariate: table && covariate }), at, first);
   const grid =
     table && !saved
-      ? await inThread('gridOver', [table, places], { ...run, ...{ spacing: options.grid, region } })
+      ? await inThread('gridOver', [table, places, { spacing: options.grid, region }], run)
       : undefined;
   const dated =
-    table?.dated ??
-    (clockOf(fields[0].timeUnits) !== undefined && !/day|leap/.test(fields[0].calendar ?? ''));
+    table?.dated ?? (clockOf(fields[0].timeUnits) !== undefined && !fixedYearOf(fields[0].calendar));
   return { data: { fields, points, grid }, places, dated };
 }

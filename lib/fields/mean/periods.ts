@@ -1,18 +1,16 @@
 // The periods that a cycle in the mean may have, in days.
 import { usualStep } from '../covariance/timescales.js';
-import { clockOf } from '../data/calendar.js';
+import { calendarName, clockOf, fixedYearOf, GREGORIAN_YEAR } from '../data/calendar.js';
 import type { Source } from '../data/source.js';
 import type { Field } from '../data/types.js';
 
-const YEARS: Partial<Record<string, number>> = {
-  noleap: 365,
-  '365_day': 365,
-  all_leap: 366,
-  '366_day': 366,
-  '360_day': 360,
-  julian: 365.25,
-};
-const GREGORIAN_YEAR = 365.2425;
+const JULIAN_YEAR = 365.25;
+/** In days: steps this long are months. */
+const SHORTEST_MONTH = 28;
+/** The months of four years, which have no month four years on, and two to spare. */
+const LAST_MONTHS = 50;
+/** A cycle is tried if the record holds so many of its turns, and a turn so many steps. Both leave room for rounding. */
+const FEWEST = { turns: 1.8, steps: 1.99 };
 
 /** The days in one unit of the times that a posterior gives. Undefined if they may count anything. */
 export function daysPerUnit(field: Field): number | undefined {
@@ -23,12 +21,13 @@ export function daysPerUnit(field: Field): number | undefined {
 
 /** Without a calendar, monthly steps show the year's length by repeating exactly. */
 function yearOf({ fields }: Source, days: Float64Array): number {
-  const named = YEARS[fields.at(0)?.calendar?.toLowerCase() ?? ''];
+  const calendar = fields.at(0)?.calendar;
+  const named = calendarName(calendar) === 'julian' ? JULIAN_YEAR : fixedYearOf(calendar);
   if (named) return named;
-  if (usualStep(days) < 28) return GREGORIAN_YEAR;
+  if (usualStep(days) < SHORTEST_MONTH) return GREGORIAN_YEAR;
   const all = new Set(days);
   const repeats = (year: number): boolean =>
-    days.filter((day) => all.has(day + 4 * year)).length > Math.max(0, days.length - 50);
+    days.filter((day) => all.has(day + 4 * year)).length > Math.max(0, days.length - LAST_MONTHS);
   return [365, 360].find(repeats) ?? GREGORIAN_YEAR;
 }
 
@@ -39,12 +38,7 @@ export function periodsOf(source: Source, times: Float64Array, given?: readonly 
   if (unit === undefined) return [];
   const step = usualStep(times);
   const span = times[times.length - 1] - times[0] + step;
-  const periods = [
-    yearOf(
-      source,
-      times.map((time) => unit * time),
-    ) / unit,
-    1 / unit,
-  ];
-  return periods.filter((period) => span >= 1.8 * period && period >= 1.99 * step);
+  const days = times.map((time) => unit * time);
+  const periods = [yearOf(source, days) / unit, 1 / unit];
+  return periods.filter((period) => span >= FEWEST.turns * period && period >= FEWEST.steps * step);
 }

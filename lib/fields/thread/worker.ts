@@ -2,13 +2,12 @@
 import { parentPort } from 'node:worker_threads';
 import { failureOf } from '../../core/errors.js';
 import type { RunOptions } from '../../core/options.js';
-import { gridOver } from '../data/sites.js';
+import { gridOver, type GridLayout } from '../data/sites.js';
 import { sourceOf } from '../data/source.js';
 import { Timeline } from '../data/timeline.js';
-import type { Dataset } from '../data/types.js';
+import type { Dataset, Places } from '../data/types.js';
 import { drawsOf, gridOf, latentOf, placesOf } from '../inference/directions.js';
 import { fieldGiven, jointOf, latentGiven } from '../inference/joint.js';
-
 import { buffersIn } from '../io/file-thread.js';
 import { learn } from '../selection/learn.js';
 import { revive, type PlainState, type State } from '../state/state.js';
@@ -29,7 +28,8 @@ const jobs = {
   jointOf: onState(jointOf),
   fieldGiven: onState(fieldGiven),
   latentGiven: onState(latentGiven),
-  gridOver,
+  gridOver: (points: Places, wanted: Places | undefined, layout: GridLayout, _: RunOptions) =>
+    gridOver(points, wanted, layout),
   locatePoints(data: Dataset, timeStep: number, _: RunOptions) {
     const timeline = new Timeline(sourceOf(data), timeStep);
     return { ...timeline.locate(data.points), stepTimes: timeline.times };
