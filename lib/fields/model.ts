@@ -1,5 +1,6 @@
 // Probabilistic PCA: y = h(u) + ε_y, u = W z + μ + ε_u, z ~ N(μ_z, Σ_z).
 import * as z from 'zod/mini';
+import { sum } from '../core/arrays.js';
 import { describe, InputError } from '../core/errors.js';
 import { limits } from '../core/limits.js';
 import { forEach } from '../core/loops.js';
@@ -230,7 +231,7 @@ export class PpcaModel extends StoredModel {
       ...covariance,
       measurementVariance: noise * covariance.variance,
       log,
-      explained: explained.reduce((a, b) => a + b, 0),
+      explained: sum(explained),
       converged,
       validationRmse: validation?.rmse ?? null,
     };

@@ -1,6 +1,7 @@
 // Gaps that last, with default options.
 import test from 'ava';
 import { fitPpca, PpcaModel } from 'sparse-frame';
+import { periodsOf } from '../../dist/fields/mean/periods.js';
 import { cloudy, counting, scored, weather, withWarnings } from '../support/fields.js';
 import { close, seeded } from '../support/numbers.js';
 
@@ -175,16 +176,78 @@ test("draws have the spread of the standard errors, and cover the means over eac
 });
 
 test('a grid that is too large for EM is learned on a coarser one, and filled about as well', async (t) => {
-  const [coarse, fine] = await Promise.all(
-    [1, 3].map(async (times) => {
-      const { field, truth } = cloudy({ width: 45 * times, height: 30 * times, steps: 8, spacing: 0.5 });
-      const grid = { x: field.grid.x, y: field.grid.y };
-      const { mean, standardError } = await (await fitPpca({ ...field, grid })).posterior({ ...field, grid });
-      return scored(truth, mean, standardError);
-    }),
-  );
-  t.true(fine.rmse < 1.1 * coarse.rmse, `${fine.rmse} ${coarse.rmse}`);
-  honest(t, fine);
+  const totals = [0, 0];
+  // With so few steps, the gaps that are hidden move one field's RMSE by a tenth.
+  for (const seed of [1, 2]) {
+    for (const [i, times] of [1, 3].entries()) {
+      const { field, truth } = cloudy({ width: 45 * times, height: 30 * times, steps: 8, seed });
+      const flat = { ...field, grid: { x: field.grid.x, y: field.grid.y } };
+      const { mean, standardError } = await (await fitPpca(flat)).posterior(flat);
+      const score = scored(truth, mean, standardError);
+      honest(t, score);
+      totals[i] += score.rmse;
+    }
+  }
+  t.true(totals[1] < 1.05 * totals[0], `${totals}`);
+});
+
+/** Long waves that change slowly, with almost no noise. Each step has a round cloud, and some are missing whole. */
+function swell(width, height, steps) {
+  const random = seeded(2);
+  const size = width * height;
+  const waves = counting(150).map(() => {
+    const across = 8.4 * random.normal();
+    const down = 7 * random.normal();
+    const phase = 7 * random.uniform();
+    const at = (cell) =>
+      Math.cos((across * (cell % width)) / width + (down * Math.floor(cell / width)) / height + phase);
+    return { map: Float64Array.from(counting(size), at), gain: random.normal() };
+  });
+  const data = new Float32Array(steps * size).fill(NaN);
+  const underClouds = data.slice();
+  for (let step = 0; step < steps; step++) {
+    for (const wave of waves) wave.gain = 0.9 * wave.gain + 0.436 * random.normal();
+    const x = width * random.uniform();
+    const y = height * random.uniform();
+    if (step % 7 === 3) continue;
+    for (let cell = 0; cell < size; cell++) {
+      let value = 0.01 * random.normal();
+      for (const { map, gain } of waves) value += (gain * map[cell]) / 9;
+      const hidden = Math.hypot((cell % width) - x, Math.floor(cell / width) - y) < height / 4;
+      (hidden ? underClouds : data)[step * size + cell] = value;
+    }
+  }
+  return { field: { grid: { x: counting(width), y: counting(height) }, data }, underClouds };
+}
+
+// The second is large enough to be learned on a coarse grid.
+for (const [width, height, steps] of [
+  [24, 20, 120],
+  [60, 50, 140],
+]) {
+  test(`a very smooth field of ${width}x${height} cells has honest errors under its clouds`, async (t) => {
+    const { field, underClouds } = swell(width, height, steps);
+    const { mean, standardError } = await (await fitPpca(field, quiet)).posterior(field);
+    honest(t, scored(underClouds, mean, standardError));
+  });
+}
+
+test("a year has its calendar's length, under any of that calendar's names", (t) => {
+  const days = Float64Array.from(counting(800));
+  const lengths = {
+    no_leap: 365,
+    NOLEAP: 365,
+    366: 366,
+    '360_day': 360,
+    julian: 365.25,
+    gregorian: 365.2425,
+  };
+  for (const [calendar, length] of Object.entries(lengths))
+    t.deepEqual(
+      periodsOf({ fields: [{ timeUnits: 'days since 2000-01-01', calendar }] }, days),
+      [length],
+      calendar,
+    );
 });
 
 test('a fit says when EM has not converged', async (t) => {

@@ -1,5 +1,5 @@
 // How alike a place's values stay as time passes, and the banded precision that this gives the steps.
-import { dot, median, tabulate } from '../../core/arrays.js';
+import { dot, median, sum, tabulate } from '../../core/arrays.js';
 import { Skyline } from '../algebra/skyline.js';
 import { usualStep } from './timescales.js';
 
@@ -30,7 +30,7 @@ function termAt({ timescale, smooth, period }: Term, elapsed: number): number {
 }
 
 export const correlationOf = (kernel: Kernel, elapsed: number): number =>
-  elapsed === 0 ? 1 : kernel.reduce((sum, term) => sum + term.weight * termAt(term, elapsed), 0);
+  elapsed === 0 ? 1 : kernel.reduce((total, term) => total + term.weight * termAt(term, elapsed), 0);
 
 /** Values of some sites at some steps. */
 export interface Series {
@@ -96,12 +96,12 @@ export function fitKernel(series: Series, periods: readonly number[]): Kernel {
   let weights = shapes.map(() => 1 / shapes.length);
   for (let update = 0; update < UPDATES; update++) {
     const reciprocals = points.map(
-      (_, i) => 1 / shapes.reduce((sum, shape, j) => sum + weights[j] * shape[i], 0),
+      (_, i) => 1 / shapes.reduce((fitted, shape, j) => fitted + weights[j] * shape[i], 0),
     );
     const ratios = points.map(({ value }, i) => (value / variance) * reciprocals[i] ** 2);
     weights = weights.map((weight, j) => (weight * dot(shapes[j], ratios)) / dot(shapes[j], reciprocals));
   }
-  const total = weights.reduce((a, b) => a + b) / (1 - LEAST_WHITE);
+  const total = sum(weights) / (1 - LEAST_WHITE);
   return terms
     .map((term, j) => ({ ...term, weight: weights[j] / total }))
     .filter(({ weight }) => weight > LEAST_WEIGHT);

@@ -21,8 +21,9 @@ export interface Shape {
 export class Stencil implements Sparsity {
   readonly rowStarts: Int32Array;
   columns: Int32Array;
-  /** For each node: itself, then its neighbours along x, along y and perhaps along each diagonal, or -1. */
+  /** The arms of each node. */
   private readonly count: number;
+  /** For each node: itself, then its neighbours along x, along y and perhaps along each diagonal, or -1. */
   private readonly arms: Int32Array;
   private readonly conductances: Float64Array;
   private readonly areas: Float64Array;
@@ -49,7 +50,8 @@ export class Stencil implements Sparsity {
     for (let node = 0; node < cells.length; node++) {
       const row = Math.floor(cells[node] / width);
       const column = cells[node] % width;
-      const [wide, tall] = lone ? [1, 1] : [across.width(column), down.width(row)];
+      const wide = lone ? 1 : across.width(column);
+      const tall = lone ? 1 : down.width(row);
       areas[node] = wide * shrinks[row] * tall;
       arms[count * node] = node;
       for (let side = 0; side < 2; side++) {
@@ -77,8 +79,7 @@ export class Stencil implements Sparsity {
 
   /** A node's row has the neighbours of its neighbours. */
   #findColumns(): void {
-    const { arms, count } = this;
-    const { rowStarts, columns } = this;
+    const { arms, count, rowStarts, columns } = this;
     const lastRow = new Int32Array(this.areas.length).fill(-1);
     let entries = 0;
     for (let node = 0; node < lastRow.length; node++) {
@@ -96,16 +97,12 @@ export class Stencil implements Sparsity {
 
   /** Writes the entries, for a field whose roughness has the given variance at each node. */
   fill(shape: Shape, variances: Float64Array, out: Float64Array): void {
-    const nodes = this.areas.length;
-    const count = this.count;
-    const laplacian = new Float64Array(count * nodes);
-
-    this.#laplacian(shape, laplacian);
-    this.#rows(shape, laplacian, variances, out);
+    this.#rows(shape, this.#laplacian(shape), variances, out);
   }
 
-  #laplacian({ anisotropy, skew }: Shape, laplacian: Float64Array): void {
-    const count = this.count;
+  #laplacian({ anisotropy, skew }: Shape): Float64Array {
+    const { count } = this;
+    const laplacian = new Float64Array(this.arms.length);
     const lean = Math.tanh(Math.log(skew));
     for (let own = 0; own < laplacian.length; own += count) {
       for (let arm = 1; arm < count; arm++) {
@@ -115,6 +112,7 @@ export class Stencil implements Sparsity {
         laplacian[own] += conductance;
       }
     }
+    return laplacian;
   }
 
   #rows(

@@ -3,6 +3,8 @@ import { median } from '../../core/arrays.js';
 
 /** Keeps the prior proper for steps that nearly coincide. */
 const CLOSEST = 1 - 1e-6;
+/** The timescales that are tried, in usual steps: from 0.3 to about 300. */
+const LADDER = { count: 24, first: 0.3, ratio: 1.35 };
 
 export const carryOf = (elapsed: number, timescale: number): number =>
   timescale > 0 ? Math.min(Math.exp(-elapsed / timescale), CLOSEST) : 0;
@@ -36,7 +38,7 @@ export function fitTimescales(
   { moments, lagged }: Record<'moments' | 'lagged', Float64Array>,
 ): number[] {
   const usual = usualStep(times);
-  const ladder = Array.from({ length: 24 }, (_, i) => usual * 0.3 * 1.35 ** i);
+  const ladder = Array.from({ length: LADDER.count }, (_, i) => usual * LADDER.first * LADDER.ratio ** i);
   // Steps of one length are summed, since most records have only a few lengths.
   const spans = new Map<number, number>();
   const spanOf = Array.from(times.subarray(1), (time, i) => {

@@ -21,11 +21,10 @@ export class Lattice {
     this.firstNode = gridded ? 0 : space.cellNodes;
     this.siteOf = new Int32Array(starts.length - 1).fill(-1);
     this.probes = Int32Array.from({ length: this.sites }, (_, site) => this.firstNode + site);
-    for (
-      let probe = gridded ? space.cellNodes - 1 : this.siteOf.length - 1;
-      probe >= (gridded ? 0 : space.nodes);
-      probe--
-    ) {
+    // A cell's probe is its own node. Those of the stations come after all the nodes.
+    const first = gridded ? 0 : space.nodes;
+    const end = gridded ? space.cellNodes : this.siteOf.length;
+    for (let probe = end - 1; probe >= first; probe--) {
       const site = members[starts[probe + 1] - 1] - this.firstNode;
       if (site < 0 || site >= this.sites) continue;
       this.siteOf[probe] = site;

@@ -145,6 +145,14 @@ export function read(
   return total;
 }
 
+export const countAt = ({ starts }: Readings, step: number): number => starts[step + 1] - starts[step];
+
+export const hasValues = (readings: Readings, step: number): boolean => countAt(readings, step) > 0;
+
+/** The steps that have values. */
+export const stepsWithValues = (observations: Observations): number[] =>
+  [...observations.times.keys()].filter((step) => hasValues(observations, step));
+
 /** The lists of steps `first` up to `end`. */
 export function between({ starts, probes }: Readings, first: number, end: number): Readings {
   return {
@@ -167,22 +175,21 @@ export function select(
   steps: readonly number[],
   passes: (at: number) => boolean = () => true,
 ): Observations {
-  const most = steps.reduce((sum, step) => sum + from.starts[step + 1] - from.starts[step], 0);
+  const most = steps.reduce((sum, step) => sum + countAt(from, step), 0);
   const starts = new Int32Array(steps.length + 1);
   const probes = new Int32Array(most);
   const values = new Float64Array(most);
   const variances = from.variances && new Float64Array(most);
-  let to = 0;
+  let count = 0;
   for (const [i, step] of steps.entries()) {
     for (let at = from.starts[step]; at < from.starts[step + 1]; at++) {
       if (!passes(at)) continue;
-      if (variances) variances[to] = from.variances?.[at] ?? 0;
-      probes[to] = from.probes[at];
-      values[to++] = from.values[at];
+      if (variances) variances[count] = from.variances?.[at] ?? 0;
+      probes[count] = from.probes[at];
+      values[count++] = from.values[at];
     }
-    starts[i + 1] = to;
+    starts[i + 1] = count;
   }
-  const count = to;
   const times = Float64Array.from(steps, (step) => from.times[step]);
   return {
     times,

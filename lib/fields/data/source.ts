@@ -2,7 +2,7 @@
 import { describe, UsageError } from '../../core/errors.js';
 import { checkMemory } from '../../core/memory.js';
 import { isList } from '../../core/options.js';
-import { clockOf } from './calendar.js';
+import { clockOf, type Clock } from './calendar.js';
 import { axesOf, cellCount, sameGrid } from './grid.js';
 import { checkSteps, checkValues, fieldLimits, TAKE_LESS } from './limits.js';
 import type { Dataset, Field, Grid, LinearObservation, Places, Points, PpcaData, Rows } from './types.js';
@@ -42,9 +42,13 @@ export function checkGrid(grid: Grid): void {
 
 export const stepsOf = (field: Field): number => field.data.length / cellCount(field.grid);
 
+/** Times that have no units are taken as they are. */
+export const clockOfField = (field: Field): Clock =>
+  clockOf(field.timeUnits, field.calendar) ?? { origin: 0, unit: 1 };
+
 /** In days since 1970 if the field's units say how to count them. */
 export function timesOf(field: Field): Float64Array {
-  const { origin, unit } = clockOf(field.timeUnits, field.calendar) ?? { origin: 0, unit: 1 };
+  const { origin, unit } = clockOfField(field);
   return new Float64Array(stepsOf(field)).map((_, step) => origin + unit * (field.times?.[step] ?? step));
 }
 

@@ -68,6 +68,12 @@ export class Space {
     variables.forEach((_, v) => this.owners.fill(v, this.firsts[v], this.firsts[v + 1]));
   }
 
+  /** Where a cell's node is in the grid. */
+  cellOf(node: number): number {
+    const owner = this.owners[node];
+    return this.variables[owner].cells[node - this.firsts[owner]];
+  }
+
   isStation(node: number): boolean {
     return node >= this.cellNodes && node < this.nodes - this.covariates.length;
   }

@@ -4,7 +4,7 @@ import { usualStep } from '../covariance/timescales.js';
 import { clockOf, inCalendar } from './calendar.js';
 import { checkSteps } from './limits.js';
 import { distinct } from './order.js';
-import { timesOf, type Source } from './source.js';
+import { clockOfField, timesOf, type Source } from './source.js';
 import type { Field, Places } from './types.js';
 
 export type Times = Pick<Places, 'times' | 'inFieldCalendar'>;
@@ -34,7 +34,7 @@ function spansOf(
   dated: boolean,
 ): Record<'starts' | 'ends', Float64Array> | undefined {
   if (field?.timeBounds) {
-    const { origin, unit } = clockOf(field.timeUnits, field.calendar) ?? { origin: 0, unit: 1 };
+    const { origin, unit } = clockOfField(field);
     const bounds = Float64Array.from(field.timeBounds, (time) => origin + unit * time);
     const starts = times.map((_, step) => Math.min(bounds[2 * step], bounds[2 * step + 1]));
     const ends = times.map((_, step) => Math.max(bounds[2 * step], bounds[2 * step + 1]));

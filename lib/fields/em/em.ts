@@ -135,7 +135,7 @@ export async function expect(
 }
 
 /** The M-step of independent residuals. */
-function fitVariances(
+function fitLocal(
   engine: Engine,
   { covariances, local }: Residual,
   each: boolean,
@@ -223,7 +223,7 @@ export async function maximize(
   let { residual, timescales } = from;
   if (learn === 'variables' || learn === 'cells') {
     const variances = gains().map((gain, node) => (expectation.squares[node] - gain) / steps);
-    residual = fitVariances(engine, residual, learn === 'cells', variances);
+    residual = fitLocal(engine, residual, learn === 'cells', variances);
   }
   if (momentum) addTo(motion, momentum.motion, momentum.share);
   const loadings = addTo(from.loadings.slice(), motion);

@@ -1,5 +1,5 @@
 // The basis in which z is shown: principal components, as users of EOFs know them.
-import { dot, mean } from '../../core/arrays.js';
+import { dot, mean, sum } from '../../core/arrays.js';
 import type { Observations } from '../data/observations.js';
 import type { Fit } from '../selection/fit.js';
 import type { Engine } from '../inference/engine.js';
@@ -7,6 +7,9 @@ import { meanSquares, someResiduals } from '../inference/residuals.js';
 import { secondMoments, sumBlocks } from '../algebra/blocks.js';
 import { congruent, diagonalOf, unpad, type Matrix } from '../../core/matrices.js';
 import { bestBasis } from './basis.js';
+
+/** Stands for a variance of zero. Its reciprocal can still be squared. */
+const TINY = Number.MIN_VALUE ** 0.25;
 
 export interface Principal {
   /** The model's own [1, z] is this times the [1, z] that is shown. */
@@ -30,10 +33,8 @@ export async function principalOf(
   const shares = space.variables.map((_, v) => {
     const local = residual.local.subarray(space.firsts[v], space.firsts[v + 1]);
     const unexplained =
-      space.kind === 'spatial'
-        ? rest[v] || Number.MIN_VALUE ** 0.25
-        : residual.covariances[v].variance * mean(local);
-    return { weight: 1 / (whole[v] || Number.MIN_VALUE ** 0.25), unexplained: unexplained * local.length };
+      space.kind === 'spatial' ? rest[v] || TINY : residual.covariances[v].variance * mean(local);
+    return { weight: 1 / (whole[v] || TINY), unexplained: unexplained * local.length };
   });
   const { columns, rowStarts } = precision;
   const weights = new Float64Array(columns.length);
@@ -48,8 +49,6 @@ export async function principalOf(
   const totals = sumBlocks(loadings, width);
   for (let k = 1; k <= rank; k++) if (dot(basis.getColumn(k), totals) < 0) basis.mulColumn(k, -1);
   const variances = congruent(gram, basis).diag().slice(1);
-  const total =
-    shares.reduce((sum, { weight, unexplained }) => sum + weight * unexplained, 0) +
-    variances.reduce((a, b) => a + b);
+  const total = sum(shares.map(({ weight, unexplained }) => weight * unexplained)) + sum(variances);
   return { basis, explained: variances.map((variance) => Math.max(0, variance / total)) };
 }

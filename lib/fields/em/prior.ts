@@ -31,11 +31,16 @@ interface Mode {
 export const WEAKEST = 0.01;
 /** For each unit of support. A flat column would take a smoothing without end, and the M-step's matrix would be singular. */
 const SMOOTHEST = 1e6;
+/** For each unit of strength, in a column that has none yet. */
+const FIRST_SMOOTHING = 0.1;
+const STRENGTHS = { least: 1e-12, most: 1e12 };
 
-/** Wavenumbers along one axis, from long waves to the shortest, with the share that each stands for. */
-const WAVES = Array.from({ length: 14 }, (_, i) => {
-  const from = i === 13 ? 0 : 0.66 ** (i + 1);
-  const to = 0.66 ** i;
+/** Each band of wavenumbers starts at this ratio of the one before. */
+const BANDS = { count: 14, ratio: 0.66 };
+/** Wavenumbers along one axis, from the shortest waves to long ones, with the share that each stands for. */
+const WAVES = Array.from({ length: BANDS.count }, (_, i) => {
+  const from = i === BANDS.count - 1 ? 0 : BANDS.ratio ** (i + 1);
+  const to = BANDS.ratio ** i;
   return { angle: (Math.PI * (from + to)) / 2, share: to - from };
 });
 
@@ -97,11 +102,11 @@ export class Spectrum {
     const cost = (prior: ColumnPrior): number =>
       prior.strength * energy + prior.smoothing * curvature + this.occam(prior);
     const smooth = this.#modes[0].p > 0;
-    const weakest = smooth ? Math.min(start.strength, WEAKEST) : 1e-12;
+    const weakest = smooth ? Math.min(start.strength, WEAKEST) : STRENGTHS.least;
     const smoothest = SMOOTHEST * Math.max(1, start.support);
     let best = {
       ...start,
-      smoothing: smooth ? Math.min(start.smoothing || 0.1 * start.strength, smoothest) : 0,
+      smoothing: smooth ? Math.min(start.smoothing || FIRST_SMOOTHING * start.strength, smoothest) : 0,
     };
     let least = cost(best);
     for (const factor of STRIDES) {
@@ -113,13 +118,11 @@ export class Spectrum {
             smoothing: best.smoothing * factor ** (sign * b),
           };
           const tried = cost(next);
-          if (
-            tried < least &&
-            next.strength >= weakest &&
-            next.strength < 1e12 &&
-            next.smoothing <= smoothest
-          )
-            [best, least] = [next, tried];
+          const allowed =
+            next.strength >= weakest && next.strength < STRENGTHS.most && next.smoothing <= smoothest;
+          if (!(allowed && tried < least)) continue;
+          best = next;
+          least = tried;
         }
       }
     }

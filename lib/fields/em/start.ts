@@ -2,13 +2,14 @@
 import { addTo } from '../../core/arrays.js';
 import { padded } from '../algebra/native.js';
 import { randomKey } from '../../addon/random.js';
+import { rescaled, uniformResidual, usualCovariance } from '../covariance/residual.js';
 import { usualStep } from '../covariance/timescales.js';
 import type { Observations } from '../data/observations.js';
 import { Space, type Residual } from '../data/space.js';
-import { Engine } from '../inference/engine.js';
-import { meanSquares, residualsOf, someResiduals } from '../inference/residuals.js';
-import { localVariances, rescaled, usualCovariance } from '../selection/covariance.js';
+import type { Engine } from '../inference/engine.js';
+import { meanSquares, residualsOf } from '../inference/residuals.js';
 import { expect, maximize, type EmSettings, type Parameters } from './em.js';
+import { localOf } from './local.js';
 import { WEAKEST } from './prior.js';
 import { runEm, Training } from './train.js';
 
@@ -22,6 +23,10 @@ const LONG_RECORD = 5;
 /** In a step: fewer moving points start from a common level, which is remembered for so many steps. */
 const FEW_POINTS = 4;
 const LEVEL_MEMORY = 10;
+/** The variance of a constant, as a share of its square. */
+const FLAT = 1e-12;
+/** Random scores are taken as nearly known. Their variance keeps the regression from being singular. */
+const RANDOM_VARIANCE = 1e-3;
 
 /** A model whose W is zero. */
 export function blank(
@@ -61,7 +66,7 @@ async function randomMoments(
     const block = moments.subarray(step * width * width);
     for (let k = 1; k <= rank; k++) {
       block[k] = block[k * width] = draws[step * width + k];
-      block[k * width + k] = 1e-3;
+      block[k * width + k] = RANDOM_VARIANCE;
     }
     block[0] = 1;
   }
@@ -113,19 +118,9 @@ export function firstResidual(engine: Engine, observations: Observations): Resid
   const { space } = engine;
   const covariances = meanSquares(engine, observations).map((square, v) => ({
     ...usualCovariance(space),
-    variance: square || 1e-12 * space.variables[v].centre ** 2 || 1e-12,
+    variance: square || FLAT * space.variables[v].centre ** 2 || FLAT,
   }));
-  return { covariances, local: new Float64Array(space.nodes).fill(1) };
-}
-
-/** Each node's share of the variance that a model leaves. */
-export function localOf(
-  engine: Engine,
-  parameters: Parameters,
-  moments: Float64Array,
-  observations: Observations,
-): Float64Array {
-  return localVariances(engine, someResiduals(engine, parameters, observations, moments).left);
+  return uniformResidual(space, covariances);
 }
 
 /** Moving points that are few in each step show no pattern, but they do show a common level that drifts. */
@@ -171,8 +166,7 @@ export async function startOf(
     return regress(training, start, moments, em);
 
   const plain = new Space('isotropic', grid, variables, stations, covariates);
-  using flat = await Engine.create(engine.algebra, plain, engine.probes, engine.signal);
-  flat.budget = engine.budget;
+  using flat = await engine.on(plain, engine.probes);
   using textbook = new Training(flat, observations);
   const guess = { ...start, residual: firstResidual(flat, observations) };
   const first = await regress(textbook, guess, moments, { ...em, learn: 'scale' });

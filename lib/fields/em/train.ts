@@ -26,16 +26,18 @@ function hasLevelledOff(costs: readonly number[]): boolean {
 export class Training implements Disposable {
   #current?: Stage & { residual: Residual };
 
+  /** With `reused`, the steps' factors are kept from one sweep to the next. */
   constructor(
     readonly engine: Engine,
     readonly observations: Observations,
+    private readonly reused = true,
   ) {}
 
   async under(residual: Residual): Promise<Stage> {
     if (this.#current?.residual !== residual) {
       this[Symbol.dispose]();
       const { engine, observations } = this;
-      const observed = await engine.observe(residual, observations);
+      const observed = await engine.observe(residual, observations, this.reused);
       const curvature =
         engine.space.kind === 'spatial' ? await Curvature.create(engine, residual) : undefined;
       this.#current = { residual, observed, curvature };

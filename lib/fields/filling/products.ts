@@ -89,7 +89,14 @@ export async function reportOf(
   const [mean, ...components] = await columnsOf(model, SHOWN_COMPONENTS);
   return drawFillReport({
     ...model.summary,
-    ...{ fields, posterior, dated, grid, variables, mean, components, log: model.describe().log },
+    fields,
+    posterior,
+    dated,
+    grid,
+    variables,
+    mean,
+    components,
+    log: model.describe().log,
     points: points && { ...points, ...(await inThread('locatePoints', [data, model.timeStep], {})) },
   });
 }

@@ -3,10 +3,9 @@ import { OptionError } from '../../core/errors.js';
 import { concatenate } from '../../core/loops.js';
 import { checkMemory } from '../../core/memory.js';
 import { usualStep } from '../covariance/timescales.js';
-import { clockOf } from '../data/calendar.js';
 import { cellCount } from '../data/grid.js';
 import { checkSteps, checkValues, TAKE_LESS } from '../data/limits.js';
-import { timesOf } from '../data/source.js';
+import { clockOfField, timesOf } from '../data/source.js';
 import { nearest } from '../data/timeline.js';
 import type { Field, Points } from '../data/types.js';
 import type { Posterior } from '../inference/posterior.js';
@@ -59,7 +58,7 @@ export class RegularAxis {
     const covariates: NonNullable<Field['covariates']> = {};
     for (const [name, values] of Object.entries(field.covariates ?? {}))
       covariates[name] = values.length === size ? values : await spread(values, true);
-    const { origin, unit } = clockOf(field.timeUnits, field.calendar) ?? { origin: 0, unit: 1 };
+    const { origin, unit } = clockOfField(field);
     const times = all.map((time) => (time - origin) / unit);
     const errors = field.errors && (await spread(field.errors, false));
     return {

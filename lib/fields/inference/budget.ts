@@ -23,7 +23,7 @@ export const AMPLE: Budget = { cacheBytes: 1.5e9, runBytes: 2 ** 28, blends: Inf
 /** Arrays that wait for the collector, and the stacks of threads. */
 export const SLACK = 2 ** 26;
 /** What the allocator keeps of a fit's earlier stages, as a share of the fit and at most. Measured on 150 and 300 cells a side. */
-const RETAINED = { share: 0.5, bytes: 2 ** 27 };
+const RETAINED = { share: 0.35, bytes: 2 ** 27 };
 
 /** How many arrays of each kind are alive at once, garbage included, from counting them and from peaks that were measured. */
 const ALIVE = {
@@ -39,7 +39,10 @@ const BYTES = { observation: 20, target: 24, persisting: 16, solved: 60 };
 /** The span of persistence.ts, with its margins. */
 const SOLVED = { values: 1.5 * 2 ** 22, steps: 24 };
 
-export const isLarge = ({ entries }: FactorPattern): boolean => 8 * entries > 2 ** 26;
+/** A factor of more bytes, which is that of about 115x115 cells, is too large to have many of. */
+const LARGE_FACTOR = 2 ** 23;
+
+export const isLarge = ({ entries }: FactorPattern): boolean => 8 * entries > LARGE_FACTOR;
 
 /** Before the observations are gathered and the nodes are ordered. */
 export function checkSetUp(space: Space, { fields, points, linear }: Source, wanted: number): void {

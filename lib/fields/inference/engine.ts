@@ -6,12 +6,16 @@ import { collectIfShort } from '../../core/memory.js';
 import { runs } from '../../core/tasks.js';
 import { Precision } from '../covariance/precision.js';
 import { carriesOf } from '../covariance/timescales.js';
-import type { Observations } from '../data/observations.js';
+import { countAt, type Observations } from '../data/observations.js';
 import type { Residual, Space } from '../data/space.js';
 import { AMPLE, budgetOf, SLACK, type Job } from './budget.js';
 
 /** The fields of a run stay in the processor's cache if they can. */
 const RUN_BYTES = 2 ** 23;
+/** Moving an entry of a factor, or a node's row, takes about as long as this many multiplications. */
+const OVERHEAD = 100;
+/** As shares of the variance. Rounding would swamp the prior of nodes that a nearly exact observation ties together. */
+const LEAST_NOISE = { oneNode: 1e-13, several: 1e-7 };
 
 /** W and what is known about z. Column 0 is the mean, and z[0] is 1. */
 export interface Loadings {
@@ -64,6 +68,13 @@ export class Engine implements Disposable {
     return new Engine(algebra, space, precision, probes, pattern, signal);
   }
 
+  /** An engine for another space, with the same threads and budget. */
+  async on(space: Space, probes: Probes): Promise<Engine> {
+    const engine = await Engine.create(this.algebra, space, probes, this.signal);
+    engine.budget = this.budget;
+    return engine;
+  }
+
   /** Refuses a job that would not fit in memory, and shrinks the caches to what it leaves. */
   plan(observations: Observations, job: Job): void {
     this.budget = budgetOf(this, observations, job);
@@ -78,6 +89,11 @@ export class Engine implements Disposable {
     return this.probes.members[this.probes.starts[probe]];
   }
 
+  /** The last node that a probe reads, which is its station if it has one. */
+  lastNodeOf(probe: number): number {
+    return this.probes.members[this.probes.starts[probe + 1] - 1];
+  }
+
   ownerOf(probe: number): number {
     return this.space.owners[this.nodeOf(probe)];
   }
@@ -86,26 +102,18 @@ export class Engine implements Disposable {
     const { starts } = this.probes;
     return tabulate(starts.length - 1, (probe) => {
       const { variance, noise } = covariances[this.ownerOf(probe)];
-      // Rounding would swamp the prior of nodes that a nearly exact observation ties together.
-      const least = starts[probe + 1] - starts[probe] > 1 ? 1e-7 : 1e-13;
+      const least = LEAST_NOISE[starts[probe + 1] - starts[probe] > 1 ? 'several' : 'oneNode'];
       return (
         variance * Math.max(least, noise) * (this.space.kind === 'spatial' ? local[this.nodeOf(probe)] : 1)
       );
     });
   }
 
-  /** Whether the factors would all be kept, given the memory. The effort of a fit may not depend on the machine. */
-  caches(steps: number): boolean {
-    return 8 * this.pattern.entries * steps <= AMPLE.cacheBytes;
-  }
-
-  /** About how many multiplications one step of a sweep takes. */
-  work(width: number, cached: boolean): number {
+  /** About how many multiplications it takes to factor one step and to solve for `PAD` columns. */
+  get stepWork(): number {
     const { entries, multiplications } = this.pattern;
-    return (
-      (cached ? 0 : multiplications + 100 * entries) +
-      width * (3 * entries + this.space.nodes * (2 * width + 100))
-    );
+    const factoring = multiplications + OVERHEAD * entries;
+    return factoring + PAD * (3 * entries + this.space.nodes * (2 * PAD + OVERHEAD));
   }
 
   #system(observing: Parameters<SparseAlgebra['createSystem']>[1]): Promise<System> {
@@ -125,6 +133,8 @@ export class Engine implements Disposable {
     const { starts, probes, variances, times } = observations;
     const precision = this.precision.entries(residual);
     const noise = this.noiseOf(residual);
+    // Keeping some of the factors of a record that is too long for all would save little.
+    const kept = reused && 8 * this.pattern.entries * times.length <= AMPLE.cacheBytes;
     const system = await this.#system({
       precision,
       noise,
@@ -132,7 +142,7 @@ export class Engine implements Disposable {
       starts: Int32Array.from([...starts, probes.length]),
       probes,
       variances,
-      cacheBytes: reused && this.caches(times.length) ? this.budget.cacheBytes : 0,
+      cacheBytes: kept ? this.budget.cacheBytes : 0,
     });
     return new Observed(this, system, observations);
   }
@@ -187,9 +197,8 @@ export class Observed implements Disposable {
     readonly system: System,
     readonly observations: Observations,
   ) {
-    const { times, starts } = observations;
-    this.steps = times.length;
-    this.counts = times.map((_, step) => starts[step + 1] - starts[step]);
+    this.steps = observations.times.length;
+    this.counts = tabulate(this.steps, (step) => countAt(observations, step));
   }
 
   [Symbol.dispose](): void {

@@ -4,7 +4,7 @@
 // kernel. Each error is then scaled to its calibrated size. If the errors in the hidden gaps were more alike
 // across a step than these are, a part that the whole step shares makes up the difference.
 import { randomKey } from '../../addon/random.js';
-import { clamp, dot } from '../../core/arrays.js';
+import { clamp, dot, sum } from '../../core/arrays.js';
 import { runs } from '../../core/tasks.js';
 import { PAD, padded, type Readings } from '../algebra/native.js';
 import { Skyline } from '../algebra/skyline.js';
@@ -29,7 +29,7 @@ export const PILOTS = PAD;
 /** Few steps are hidden, so the coherence that they show is taken with this margin. */
 const MARGIN = 1.25;
 
-/** Steps x size standard normal numbers, each correlated with the one a step before. */
+/** Steps x size standard normal numbers, each correlated with the one a step before: all alike, if `shared`. */
 async function persistentNormals(
   { algebra }: Engine,
   key: Uint32Array,
@@ -66,25 +66,12 @@ async function numbersOf(
   const { nodes } = engine.space;
   const by = (own: Kernel) => (elapsed: number) => clamp(correlationOf(own, elapsed), 0, 1);
   const ofComponent = (elapsed: number, k: number): number => carryOf(elapsed, timescales[k - 1] ?? 0);
+  const keyOf = (part: number): Uint32Array => randomKey(seed, 4 * index + part);
   return {
-    residual: await persistentNormals(engine, randomKey(seed, 4 * index), times, nodes, by(kernel), true),
-    noise: await persistentNormals(
-      engine,
-      randomKey(seed, 4 * index + 1),
-      times,
-      nodes,
-      by(noiseKernel),
-      true,
-    ),
-    latent: await persistentNormals(
-      engine,
-      randomKey(seed, 4 * index + 2),
-      times,
-      width,
-      joint ? by(kernel) : ofComponent,
-      joint,
-    ),
-    shared: await persistentNormals(engine, randomKey(seed, 4 * index + 3), times, 1, by(kernel), true),
+    residual: await persistentNormals(engine, keyOf(0), times, nodes, by(kernel), true),
+    noise: await persistentNormals(engine, keyOf(1), times, nodes, by(noiseKernel), true),
+    latent: await persistentNormals(engine, keyOf(2), times, width, joint ? by(kernel) : ofComponent, joint),
+    shared: await persistentNormals(engine, keyOf(3), times, 1, by(kernel), true),
   };
 }
 
@@ -124,10 +111,10 @@ async function standardErrors(
         const scores = new Float64Array(width * columns);
         batch.forEach(({ latent }, j) => {
           const moves = factor.colour(latent.subarray(step * width + 1));
-          moves.forEach(
-            (move, k) =>
-              (out[j].z[step * width + k + 1] = block[k + 1] + (scores[(k + 1) * columns + j] = move)),
-          );
+          moves.forEach((move, k) => {
+            scores[(k + 1) * columns + j] = move;
+            out[j].z[step * width + k + 1] = block[k + 1] + move;
+          });
         });
         if (wanted.starts[i] === wanted.starts[i + 1]) continue;
         const fields = new Float64Array(nodes * columns);
@@ -167,7 +154,7 @@ function coherenceOf(
     let end = starts[step];
     while (end < starts[step + 1] && space.owners[probes[end]] === 0) end++;
     const own = deviations.subarray(starts[step], end);
-    const claimed = own.reduce((a, b) => a + b, 0);
+    const claimed = sum(own);
     if (claimed > 0)
       ratios.push(...draws.map(({ errors }) => dot(own, errors.subarray(starts[step])) / claimed));
   }

@@ -52,10 +52,7 @@ export async function jointOf(
     ...loadMatrices().inverse(basis).to2DArray().slice(1),
   ];
   const slopes = rows.map((row) => Float64Array.from(row).subarray(1));
-  const covariance: number[][] = [];
-  for (const row of slopes) {
-    covariance.push(slopes.map((other) => dot(row, other)));
-  }
+  const covariance = slopes.map((row) => slopes.map((other) => dot(row, other)));
   await withPrior(state, options, async (observed) => {
     for (const [first, end] of runs(nodes.length, COLUMNS, options.signal)) {
       const columns = padded(end - first);

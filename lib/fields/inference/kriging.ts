@@ -10,7 +10,10 @@ export const COLUMNS = 256;
 
 /** A model that has neither a mean nor components. */
 const residualAlone = ({ space }: Engine): Loadings => ({
-  ...{ rank: 0, width: PAD, timescales: [], scale: 1 },
+  rank: 0,
+  width: PAD,
+  timescales: [],
+  scale: 1,
   loadings: new Float64Array(space.nodes * PAD),
   penalty: new Float64Array(PAD),
 });

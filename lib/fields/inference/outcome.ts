@@ -2,7 +2,7 @@
 import { clamp, mean } from '../../core/arrays.js';
 import type { Readings } from '../algebra/native.js';
 import type { Space } from '../data/space.js';
-import { FEATURES } from '../selection/calibration.js';
+import { Feature, FEATURES } from '../selection/calibration.js';
 import type { Engine } from './engine.js';
 import type { Refinement } from './refinement.js';
 import type { Session } from './session.js';
@@ -26,7 +26,6 @@ export class Outcome {
   readonly #bounds: ReturnType<typeof nodeBounds>;
   readonly #deviations: number[];
   readonly #row = new Float64Array(FEATURES);
-
   private readonly engine: Engine;
 
   /** With `anew`, each station is taken as one that the model has never seen. */
@@ -71,24 +70,24 @@ export class Outcome {
     const prior = estimates.priors?.[probe];
     const unexplained = prior ? Math.min(1, variance / prior) : 0;
     const node = engine.nodeOf(probe);
-    row[0] = 1 - unexplained;
-    row[1] = Math.log(variance);
-    row[2] = estimates.liveliness[step];
-    row[3] = (1 - unexplained) * Math.log(refinement.residual.local[node]);
+    row[Feature.explained] = 1 - unexplained;
+    row[Feature.variance] = Math.log(variance);
+    row[Feature.livelyStep] = estimates.liveliness[step];
+    row[Feature.livelyPlace] = (1 - unexplained) * Math.log(refinement.residual.local[node]);
     if (!prior) return row;
-    const last = engine.probes.members[engine.probes.starts[probe + 1] - 1];
+    const last = engine.lastNodeOf(probe);
     const climate = anew ? 0 : (refinement.climate?.[engine.space.isStation(last) ? last : node] ?? 0);
     const excess = climate > 0 ? clamp(Math.log(climate / prior), -LONGEST_LOG, LONGEST_LOG) : 0;
     const owner = engine.space.owners[node];
     const { low, high } = this.#bounds[owner];
     const room = Math.min(estimates.means[at] - low, high - estimates.means[at]) / this.#deviations[owner];
-    row[4] = unexplained;
-    row[5] = Math.log(unexplained);
-    row[6] = unexplained * excess;
-    row[7] = (1 - unexplained) * excess;
-    row[8] = refinement.persistence && !anew ? Math.log(estimates.shares[at]) : 0;
-    row[9] = room < Infinity ? Math.log(ROOM.least + Math.min(room, 1)) : 0;
-    row[10] = room < Infinity ? Math.log(clamp(room, 1, ROOM.most)) : 0;
+    row[Feature.unexplained] = unexplained;
+    row[Feature.logUnexplained] = Math.log(unexplained);
+    row[Feature.climateUnexplained] = unexplained * excess;
+    row[Feature.climateExplained] = (1 - unexplained) * excess;
+    row[Feature.persistence] = refinement.persistence && !anew ? Math.log(estimates.shares[at]) : 0;
+    row[Feature.nearBound] = room < Infinity ? Math.log(ROOM.least + Math.min(room, 1)) : 0;
+    row[Feature.farBound] = room < Infinity ? Math.log(clamp(room, 1, ROOM.most)) : 0;
     return row;
   }
 }

@@ -1,6 +1,5 @@
 // p(u | y) and p(z | y), on the grid or at any places.
 import { warn, type RunOptions } from '../../core/options.js';
-
 import { cellCount } from '../data/grid.js';
 import { checkValues } from '../data/limits.js';
 import type { Readings } from '../algebra/native.js';
@@ -73,6 +72,8 @@ export const jobOf = ({ width, refinement }: FieldModel, targets: number, bytes:
   persists: refinement?.persistence !== undefined,
 });
 
+/** A place's estimate, error, step and order. */
+const PLACE_BYTES = 40;
 /** The variance of a logarithm is cut to this, at which the error is already thousands of times the estimate. */
 const WIDEST_LOG = 9;
 
@@ -152,7 +153,7 @@ export async function inferGrid(
   engine.plan(observations, jobOf(model, targets.probes.length, bytes));
   const variables = space.variables.map(({ name }, v): Filled => {
     const mean = new types[v](steps * size);
-    return { name, mean, standardError: mean.slice(), flags: new Int8Array(mean.length) };
+    return { name, mean, standardError: new types[v](mean.length), flags: new Int8Array(mean.length) };
   });
   const noise = engine.noiseOf(model.refinement?.residual ?? model.residual);
 
@@ -195,7 +196,7 @@ export async function inferPlaces(
   checkPlaces('places', places);
   using session = await openSession(state, cleanSource(data, state.screens, options), options, places);
   const { engine, observations, timeline, probes } = session;
-  engine.plan(observations, jobOf(modelOf(state, options), probes.length, 40 * probes.length));
+  engine.plan(observations, jobOf(modelOf(state, options), probes.length, PLACE_BYTES * probes.length));
   const { steps, covered } = timeline.locate(places);
   const starts = new Int32Array(timeline.times.length + 1);
   let outside = 0;
@@ -203,7 +204,10 @@ export async function inferPlaces(
   for (let i = 0; i < probes.length; i++) {
     apart += 1 - covered[i];
     if (probes[i] >= 0) starts[steps[i] + 1]++;
-    else [steps[i], outside] = [-1, outside + 1];
+    else {
+      steps[i] = -1;
+      outside++;
+    }
   }
   if (outside > 0)
     warn(options, `${outside} places have no estimate, since they lie outside the model's cells`);

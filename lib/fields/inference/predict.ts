@@ -1,7 +1,7 @@
 // The posterior of u at any targets: step by step, then through time, then within bounds and calibrated.
 import { mean } from '../../core/arrays.js';
 import type { Readings } from '../algebra/native.js';
-import { atEveryStep, read, type Observations } from '../data/observations.js';
+import { atEveryStep, hasValues, read, type Observations } from '../data/observations.js';
 import { logVariance } from '../selection/calibration.js';
 import type { Engine } from './engine.js';
 import { krigeSteps } from './kriging.js';
@@ -51,7 +51,7 @@ export async function applyPersistence(
       : undefined;
   for (let step = 0; step < observations.times.length; step++) {
     const offset = step * sites;
-    const empty = observations.starts[step] === observations.starts[step + 1];
+    const empty = !hasValues(observations, step);
     const usual = empty && elsewhere ? mean(corrections.shares.subarray(offset, offset + sites)) : 1;
     for (let at = targets.starts[step]; at < targets.starts[step + 1]; at++) {
       const probe = targets.probes[at];

@@ -2,6 +2,9 @@
 import { select, type Observations } from '../data/observations.js';
 import type { Engine, Loadings } from './engine.js';
 
+/** The most values that these are taken from, roughly. */
+const SAMPLE = { residuals: 2 ** 19, squares: 2 ** 20 };
+
 /** The blocks of some steps. */
 export function blocksOf(moments: Float64Array, width: number, steps: readonly number[]): Float64Array {
   const square = width * width;
@@ -34,22 +37,24 @@ export function residualsOf(
   return { ...from, values };
 }
 
-/** Evenly spaced steps that hold at most about half a million observations, and what is left of them. */
+/** Evenly spaced steps, and what is left of them. */
 export function someResiduals(
   engine: Engine,
   model: Loadings,
   from: Observations,
   moments: Float64Array,
 ): Record<'some' | 'left', Observations> {
-  const steps = [...from.times.keys()].filter((step) => step % (1 + (from.probes.length >> 19)) === 0);
+  const steps = [...from.times.keys()].filter(
+    (step) => step % (1 + Math.floor(from.probes.length / SAMPLE.residuals)) === 0,
+  );
   const some = select(from, steps);
   return { some, left: residualsOf(engine, model, some, blocksOf(moments, model.width, steps)) };
 }
 
-/** Of each variable, over at most about a million values. NaN if it has none. */
+/** Of each variable. NaN if it has none. */
 export function meanSquares(engine: Engine, { probes, values }: Observations): number[] {
   const sums = engine.space.variables.map(() => ({ squares: 0, count: 0 }));
-  const stride = 1 + (probes.length >> 20);
+  const stride = 1 + Math.floor(probes.length / SAMPLE.squares);
   for (let i = 0; i < Math.ceil(probes.length / stride); i++) {
     const sum = sums[engine.ownerOf(probes[i * stride])];
     sum.squares += values[i * stride] ** 2;

@@ -84,7 +84,13 @@ export async function openSession(
   const algebra = await SparseAlgebra.open(options.threads);
   const engine = await Engine.create(algebra, space, operator.probes, signal);
   return {
-    ...{ engine, observations, timeline, lattice, trend, log, probes },
+    engine,
+    observations,
+    timeline,
+    lattice,
+    trend,
+    log,
+    probes,
     [Symbol.dispose]() {
       engine[Symbol.dispose]();
       algebra.dispose();

@@ -3,7 +3,7 @@ import { clamp, dot, indicesWhere } from '../../core/arrays.js';
 import { secondMoments } from '../algebra/blocks.js';
 import type { Readings } from '../algebra/native.js';
 import type { Lattice } from '../data/lattice.js';
-import { atEveryStep, between, read, type Observations } from '../data/observations.js';
+import { atEveryStep, between, hasValues, read, type Observations } from '../data/observations.js';
 import type { Engine, Latents, Observed, SweepOptions, Visit } from './engine.js';
 import type { Stepwise } from './persistence.js';
 import { bare, type FieldModel, type Refinement } from './refinement.js';
@@ -41,9 +41,11 @@ export interface StepwiseOptions {
 
 /** A step's liveliness is shrunk towards 1 as if by this many ordinary observations. */
 const ORDINARY = 20;
-/** Counts of views are rounded to three rungs an octave, so that few gains are worked out. */
+/** Counts of views are rounded to so many rungs an octave, so that few gains are worked out. */
+const OCTAVE = 3;
 const LAST_RUNG = 63;
-const rungOf = (count: number): number => clamp(Math.round(3 * Math.log2(1 + count)), 0, LAST_RUNG);
+const rungOf = (views: number): number => clamp(Math.round(OCTAVE * Math.log2(1 + views)), 0, LAST_RUNG);
+const viewsOf = (rung: number): number => 2 ** (rung / OCTAVE) - 1;
 
 /** log p(y) under the bare model. It overwrites all of the latents but their moments. */
 async function logLikelihoodOf(observed: Observed, model: FieldModel, latents: Latents): Promise<number> {
@@ -63,71 +65,75 @@ export async function infer(
 }
 
 /** Whether a probe lies where the model has no station, though it has some. */
-export function isElsewhere({ space, probes }: Engine, probe: number): boolean {
-  return space.stations.length > 0 && !space.isStation(probes.members[probes.starts[probe + 1] - 1]);
-}
-
-interface Widener {
-  /** Changes the estimates of a run, which start at `offset`. */
-  widen: (observed: Observed, visit: Required<Visit>, offset: number) => void;
-  priorsOf: (observed: Observed, model: FieldModel) => Promise<Float64Array>;
+export function isElsewhere(engine: Engine, probe: number): boolean {
+  return engine.space.stations.length > 0 && !engine.space.isStation(engine.lastNodeOf(probe));
 }
 
 /** Turns the variances of u into those of a new measurement, with W uncertain too. */
-function widener(
-  engine: Engine,
-  { residual, seen, strengths }: Refinement,
-  { anew, joint }: StepwiseOptions,
-  out: Estimates,
-): Widener {
-  const { space, probes } = engine;
-  const [{ variance, station }] = residual.covariances;
-  const noise = engine.noiseOf(residual);
-  const unknown = noise.map((_, probe) => (isElsewhere(engine, probe) ? variance * station : 0));
-  const rungs = noise.map((_, probe) =>
-    (anew && space.stations.length > 0) || unknown[probe] > 0
-      ? 0
-      : rungOf(seen[probes.members[probes.starts[probe + 1] - 1]]),
-  );
-  const gains = new Float64Array(LAST_RUNG + 1);
-  const widen = (
-    { counts }: Observed,
-    { run, moments, evidence, targets }: Required<Visit>,
-    offset: number,
-  ): void => {
+class Widener {
+  /** For each probe: its noise, the variance of a station that the model lacks, and the rung of its views. */
+  readonly #noise: Float64Array;
+  readonly #unknown: Float64Array;
+  readonly #rungs: Float64Array;
+  readonly #strengths: readonly number[];
+  readonly #joint: boolean;
+
+  constructor(
+    private readonly observed: Observed,
+    { residual, seen, strengths }: Refinement,
+    { anew = false, joint = false }: StepwiseOptions,
+  ) {
+    const { engine } = observed;
+    const [{ variance, station }] = residual.covariances;
+    const allNew = anew && engine.space.stations.length > 0;
+    this.#noise = engine.noiseOf(residual);
+    this.#unknown = this.#noise.map((_, probe) => (isElsewhere(engine, probe) ? variance * station : 0));
+    this.#rungs = this.#unknown.map((unknown, probe) =>
+      allNew || unknown > 0 ? 0 : rungOf(seen[engine.lastNodeOf(probe)]),
+    );
+    this.#strengths = strengths;
+    this.#joint = joint;
+  }
+
+  /** Changes the estimates of a run, which start at `offset`. */
+  widen({ run, moments, evidence, targets }: Required<Visit>, out: Estimates, offset: number): void {
     const square = run.width * run.width;
     for (let i = 0; i < run.count; i++) {
-      if (targets.starts[i] === targets.starts[i + 1]) continue;
-      const z = secondMoments(moments.subarray(i * square, (i + 1) * square), run.width);
-      const misfit = Math.max(0, dot(z, evidence.subarray(i * square)));
-      out.liveliness[run.first + i] = Math.log((misfit + ORDINARY) / (counts[run.first + i] + ORDINARY));
-      // W is uncertain in the same way as the residual, and less so where it was often seen.
-      const gainAt = (rung: number): number =>
-        strengths.reduce(
-          (sum, strength, k) => sum + z[k * (run.width + 1)] / (2 ** (rung / 3) - 1 + strength),
-          1,
-        );
-      gains.fill(0);
+      if (!hasValues(targets, i)) continue;
+      const step = run.first + i;
+      const products = secondMoments(moments.subarray(i * square, (i + 1) * square), run.width);
+      const misfit = Math.max(0, dot(products, evidence.subarray(i * square)));
+      out.liveliness[step] = Math.log((misfit + ORDINARY) / (this.observed.counts[step] + ORDINARY));
+      const gains = new Float64Array(LAST_RUNG + 1);
       for (let at = targets.starts[i]; at < targets.starts[i + 1]; at++) {
         const probe = targets.probes[at];
-        const own = (targets.spreads[at] + unknown[probe]) * (gains[rungs[probe]] ||= gainAt(rungs[probe]));
-        const total = (out.variances[offset + at] += own + noise[probe]);
-        out.shares[offset + at] = (joint ? total - noise[probe] : own) / total;
+        const rung = this.#rungs[probe];
+        gains[rung] ||= this.#gain(products, run.width, viewsOf(rung));
+        const own = (targets.spreads[at] + this.#unknown[probe]) * gains[rung];
+        const total = (out.variances[offset + at] += own + this.#noise[probe]);
+        out.shares[offset + at] = (this.#joint ? total - this.#noise[probe] : own) / total;
       }
     }
-  };
-  const priorsOf = async (
-    observed: Observed,
-    { loadings, width, rank }: FieldModel,
-  ): Promise<Float64Array> => {
-    const { spreads } = await observed.unobserved(indicesWhere(0, noise.length, () => true));
+  }
+
+  /** W is uncertain in the same way as the residual, and less so where it has had many `views`. */
+  #gain(products: Float64Array, width: number, views: number): number {
+    return this.#strengths.reduce(
+      (gain, strength, k) => gain + products[k * (width + 1)] / (views + strength),
+      1,
+    );
+  }
+
+  /** As `Estimates` defines them. */
+  async priors({ loadings, width, rank }: FieldModel): Promise<Float64Array> {
+    const { probes } = this.observed.engine;
+    const { spreads } = await this.observed.unobserved(indicesWhere(0, this.#noise.length, () => true));
     for (let probe = 0; probe < spreads.length; probe++) {
-      spreads[probe] += unknown[probe] + noise[probe];
+      spreads[probe] += this.#unknown[probe] + this.#noise[probe];
       for (let k = 1; k <= rank; k++) spreads[probe] += read(probes, probe, loadings, width, k) ** 2;
     }
     return spreads;
-  };
-  return { widen, priorsOf };
+  }
 }
 
 /** The model under which the gaps are kriged. If its residual is another, z is first inferred under the model's own. */
@@ -155,15 +161,14 @@ export async function estimate(
   const steps = observations.times.length;
   const kriging = krigingModel(model, joint);
   const out: Estimates = {
-    ...{ moments: new Float64Array(), logLikelihood: NaN, liveliness: new Float64Array(steps) },
-    ...{
-      means: new Float64Array(length),
-      variances: new Float64Array(length),
-      shares: new Float32Array(length),
-    },
+    moments: new Float64Array(),
+    logLikelihood: NaN,
+    liveliness: new Float64Array(steps),
+    means: new Float64Array(length),
+    variances: new Float64Array(length),
+    shares: new Float32Array(length),
   };
   const smooth = new Float32Array(steps * (lattice?.sites ?? 0));
-  const refined = kriging.refinement && widener(engine, kriging.refinement, options, out);
 
   const apart = kriging.residual !== model.residual;
   if (apart) {
@@ -171,6 +176,7 @@ export async function estimate(
     Object.assign(out, await infer(first, model));
   }
   using observed = await engine.observe(kriging.residual, observations, !apart && !joint);
+  const widener = kriging.refinement && new Widener(observed, kriging.refinement, options);
   const latents = await observed.sweep(kriging, {
     moments: apart ? out.moments : undefined,
     targetsOf: ({ first, count }) => between(targets, first, first + count),
@@ -181,10 +187,10 @@ export async function estimate(
       const { means, variances } = await observed.system.predict(run, model.loadings, moments, own);
       out.means.set(means, offset);
       out.variances.set(
-        refined ? variances : variances.map((variance, at) => variance + own.spreads[at]),
+        widener ? variances : variances.map((variance, at) => variance + own.spreads[at]),
         offset,
       );
-      refined?.widen(observed, { ...visit, targets: own }, offset);
+      widener?.widen({ ...visit, targets: own }, out, offset);
       if (lattice) {
         const all = await observed.system.predict(
           run,
@@ -203,7 +209,7 @@ export async function estimate(
       moments: latents.moments,
       logLikelihood: await logLikelihoodOf(observed, model, latents),
     });
-  if (model.refinement?.climate) out.priors = await refined?.priorsOf(observed, model);
+  if (model.refinement?.climate) out.priors = await widener?.priors(model);
   if (lattice)
     out.stepwise = {
       model: kriging,

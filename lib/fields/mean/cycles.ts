@@ -4,12 +4,12 @@
 // one turn of the cycle to the next shows how much of it is weather, and it is shrunk by that share.
 import { mean, tabulate } from '../../core/arrays.js';
 import { padded } from '../algebra/native.js';
+import { interpolating } from '../covariance/residual.js';
 import { usualStep } from '../covariance/timescales.js';
 import type { Lattice } from '../data/lattice.js';
-import { read, type Observations } from '../data/observations.js';
+import { read, stepsWithValues, type Observations } from '../data/observations.js';
 import type { Engine, Loadings } from '../inference/engine.js';
 import { krigeMaps } from '../inference/kriging.js';
-import { ENDLESS_RANGE, usualCovariance } from '../selection/covariance.js';
 
 export interface Cycles {
   /** Those that have a harmonic. */
@@ -137,7 +137,7 @@ function centre(rest: Float64Array, steps: number): void {
 }
 
 /** Fits the harmonics of each row of `rest`, which is sites x steps and is overwritten. */
-export function fitHarmonics(
+function fitHarmonics(
   times: Float64Array,
   rest: Float64Array,
   owners: Uint8Array,
@@ -177,27 +177,27 @@ export function fitHarmonics(
  */
 export function maskNoiseOf(
   { sites }: Lattice,
-  { times, starts, probes }: Observations,
+  observations: Observations,
   periods: readonly number[],
 ): number {
-  const steps = times.filter((_, step) => starts[step + 1] > starts[step]).length;
-  const views = probes.length / sites;
+  const steps = stepsWithValues(observations).length;
+  const views = observations.probes.length / sites;
   return sites > 0 ? (1 - views / steps) * ((HARMONICS * periods.length) / views) : 0;
 }
 
-/** Puts W z in the gaps of the steps that have values.  */
+/** Puts W z in the gaps of the steps that have values. */
 function complete(
   values: Float64Array,
   { probes }: Engine,
   lattice: Lattice,
-  { times, starts }: Observations,
+  observations: Observations,
   { loadings, width, rank, moments }: Scored,
 ): void {
-  const steps = [...times.keys()].filter((step) => starts[step + 1] > starts[step]);
+  const { times } = observations;
+  const steps = stepsWithValues(observations);
   for (let site = 0; site < lattice.sites; site++) {
     const own = values.subarray(site * times.length, (site + 1) * times.length);
     const row = tabulate(rank + 1, (k) => read(probes, lattice.probes[site], loadings, width, k));
-
     for (const step of steps) {
       if (!Number.isNaN(own[step])) continue;
       let fitted = 0;
@@ -243,14 +243,7 @@ export async function fitCycles(
   }
   // Between the stations, and in cells that were never seen, the amplitudes are kriged.
   const between = space.kind === 'spatial' && sites > 0 && (!lattice.gridded || seen.length < sites);
-  const covariances = space.variables.map(() => ({
-    ...usualCovariance(space),
-    range: ENDLESS_RANGE,
-    noise: 1e-6,
-  }));
-  const maps = between
-    ? await krigeMaps(engine, { covariances, local: new Float64Array(space.nodes).fill(1) }, seen, own)
-    : own;
+  const maps = between ? await krigeMaps(engine, interpolating(space), seen, own) : own;
   return {
     periods: [...new Set(harmonics.map(({ period }) => period))],
     frequencies: harmonics.map(({ frequency }) => frequency),

@@ -3,7 +3,7 @@ import { InputError } from '../../core/errors.js';
 import { cholesky, matrixOf } from '../../core/matrices.js';
 import type { Probes, Readings } from '../algebra/native.js';
 import { cellCount } from '../data/grid.js';
-import { read, type Observations } from '../data/observations.js';
+import { hasValues, read, type Observations } from '../data/observations.js';
 import { covariateOf, type Source } from '../data/source.js';
 import type { Space } from '../data/space.js';
 import type { Timeline } from '../data/timeline.js';
@@ -69,7 +69,7 @@ export class Trend {
   addTo(values: Float64Array, sign: 1 | -1, probes: Probes, readings: Readings, times: Float64Array): void {
     if (!this.parameters.cycles && this.parameters.slopes.length === 0) return;
     times.forEach((time, step) => {
-      if (readings.starts[step] === readings.starts[step + 1]) return;
+      if (!hasValues(readings, step)) return;
       const nodes = this.at(time);
       for (let at = readings.starts[step]; at < readings.starts[step + 1]; at++)
         values[at] += sign * read(probes, readings.probes[at], nodes);

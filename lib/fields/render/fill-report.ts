@@ -1,5 +1,5 @@
 // The page that `fill --report` writes.
-import { extent } from '../../core/arrays.js';
+import { extent, mean, sum } from '../../core/arrays.js';
 import { forEach } from '../../core/loops.js';
 import { inSlices } from '../../core/tasks.js';
 import { percent } from '../../core/text.js';
@@ -43,6 +43,8 @@ export interface FillReport {
 
 export const SHOWN_COMPONENTS = 6;
 const SHOWN_STEPS = 4;
+/** The hidden values are sorted by their standard errors into so many groups. */
+const ERROR_BINS = 8;
 
 /** The share of a variable's cells that each step observed. */
 async function coverageOf({ flags }: Filled, size: number): Promise<number[]> {
@@ -133,13 +135,13 @@ async function variableSection(report: FillReport, v: number): Promise<Markup> {
 async function componentSection(report: FillReport): Promise<Markup> {
   const { grid, posterior, explained, variables } = report;
   const first = (values: Float64Array): Float64Array => values.subarray(0, cellCount(grid));
-  const mean = first(report.mean);
+  const level = first(report.mean);
   const units = report.log ? '(logarithm)' : variables[0].units;
-  const scale = scaleOf('value', [mean]);
+  const scale = scaleOf('value', [level]);
   const figures: Content[] = [
     figure(
       html`Mean of ${variables[0].name} ${legend(scale, units)}`,
-      await drawMap(grid, mean, mean, scale, 'mean'),
+      await drawMap(grid, level, level, scale, 'mean'),
     ),
     figure(
       'Variance explained',
@@ -156,7 +158,7 @@ async function componentSection(report: FillReport): Promise<Markup> {
     figures.push(
       figure(
         html`Component ${k + 1}${share} ${legend(own, units)}`,
-        await drawMap(grid, first(component), mean, own, 'component'),
+        await drawMap(grid, first(component), level, own, 'component'),
       ),
       figure(
         `Scores of component ${k + 1}`,
@@ -194,11 +196,11 @@ function validationSection({ validation, objectives, log }: FillReport): Markup 
     { xLabel: 'hidden value', yLabel: 'estimate' },
   );
   const sorted = sample.toSorted((a, b) => a[2] - b[2]);
-  const bins = Array.from({ length: 8 }, (_, i) =>
-    sorted.slice((i * sorted.length) / 8, ((i + 1) * sorted.length) / 8),
+  const bins = Array.from({ length: ERROR_BINS }, (_, i) =>
+    sorted.slice((i * sorted.length) / ERROR_BINS, ((i + 1) * sorted.length) / ERROR_BINS),
   );
   const rms = (of: (row: (typeof sample)[0]) => number): number[] =>
-    bins.map((bin) => Math.sqrt(bin.reduce((sum, row) => sum + of(row) ** 2, 0) / bin.length));
+    bins.map((bin) => Math.sqrt(mean(bin.map((row) => of(row) ** 2))));
   const stated = rms(([, , error]) => error);
   const honesty = plot(
     [
@@ -242,7 +244,7 @@ export async function drawFillReport(report: FillReport): Promise<Uint8Array> {
       ['Grid', `${grid.x.length} × ${grid.y.length}`],
       ['Steps', posterior.times.length],
       ['Rank', posterior.scores[0].length],
-      ['Variance explained', percent(explained.reduce((a, b) => a + b, 0))],
+      ['Variance explained', percent(sum(explained))],
       ['Error in hidden gaps', errorOrDash(validation?.rmse)],
       ['Interpolation in time', errorOrDash(validation?.baselines?.time)],
       ['Interpolation in space', errorOrDash(validation?.baselines?.space)],

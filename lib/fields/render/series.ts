@@ -6,6 +6,7 @@ import { plot, type PlotOptions } from '../../report/plot.js';
 import { DAY_MS } from '../data/calendar.js';
 import { axesOf, cellCount, nearestCell } from '../data/grid.js';
 import { Flag } from '../inference/posterior.js';
+import { NORMAL_95 } from '../selection/calibration.js';
 import type { FillReport } from './fill-report.js';
 
 /** The steps that are drawn, about the cell's longest gap: so many times its length, but at least so many. */
@@ -75,8 +76,8 @@ export async function seriesFigure(report: FillReport, v: number): Promise<Marku
     );
   const picture = plot(
     [
-      { x, y: edge(-1.96), style: 'guide' },
-      { x, y: edge(1.96), style: 'guide' },
+      { x, y: edge(-NORMAL_95), style: 'guide' },
+      { x, y: edge(NORMAL_95), style: 'guide' },
       { x, y: edge(0) },
       { x, y: measured.subarray(first, first + length), style: 'dots' },
     ],

@@ -1,10 +1,10 @@
 // What simple interpolation makes of the hidden gaps, for comparison.
+import { interpolating } from '../covariance/residual.js';
 import type { Lattice } from '../data/lattice.js';
-import { select } from '../data/observations.js';
+import { hasValues, select, stepsWithValues } from '../data/observations.js';
 import type { Engine } from '../inference/engine.js';
 import { krigeSteps } from '../inference/kriging.js';
-import { ENDLESS_RANGE, usualCovariance } from './covariance.js';
-import type { Trial } from './gaps.js';
+import type { Trial } from './trial.js';
 
 /** Root mean square errors of the first variable. Null where a method does not apply. */
 export interface Baselines {
@@ -12,6 +12,25 @@ export interface Baselines {
   time: number | null;
   /** Harmonic interpolation of each step. An empty step takes each site's mean. */
   space: number | null;
+}
+
+/** Without stiffness, kriging is harmonic interpolation. */
+const HARMONIC = { stiffness: 0, station: 1e-3, noise: 1e-4 };
+
+/** Fills the gaps of a series linearly, and its ends with the nearest value. Returns the mean of what it had. */
+function bridge(series: Float64Array, times: Float64Array): number {
+  let last = -1;
+  let count = 0;
+  let mean = 0;
+  series.forEach((value, step) => {
+    if (Number.isNaN(value)) return;
+    mean += (value - mean) / ++count;
+    const slope = last < 0 ? 0 : (value - series[last]) / (times[step] - times[last]);
+    for (let gap = last + 1; gap < step; gap++) series[gap] = value - slope * (times[step] - times[gap]);
+    last = step;
+  });
+  series.fill(last < 0 ? 0 : series[last], last + 1);
+  return mean;
 }
 
 /** The trial holds the values as they were measured, with their trend. */
@@ -24,33 +43,12 @@ export async function baselinesOf(
   const { times } = shown;
   const series = lattice.valuesOf(shown);
   const means = new Float64Array(lattice.sites);
-  for (let site = 0; site < lattice.sites; site++) {
-    const own = series.subarray(site * times.length, (site + 1) * times.length);
-    let last = -1;
-    let count = 0;
-    own.forEach((value, step) => {
-      if (Number.isNaN(value)) return;
-      means[site] += (value - means[site]) / ++count;
-      for (let gap = last + 1; gap < step; gap++)
-        own[gap] =
-          last < 0
-            ? value
-            : own[last] + ((value - own[last]) * (times[gap] - times[last])) / (times[step] - times[last]);
-      last = step;
-    });
-    own.fill(last < 0 ? 0 : own[last], last + 1);
-  }
+  for (let site = 0; site < lattice.sites; site++)
+    means[site] = bridge(series.subarray(site * times.length, (site + 1) * times.length), times);
 
-  const steps = [...times.keys()].filter((step) => hidden.starts[step + 1] > hidden.starts[step]);
+  const steps = stepsWithValues(hidden);
   const [left, wanted] = [shown, hidden].map((part) => select(part, steps));
-  const covariances = space.variables.map(() => ({
-    ...usualCovariance(space),
-    range: ENDLESS_RANGE,
-    stiffness: 0,
-    station: 1e-3,
-    noise: 1e-4,
-  }));
-  const residual = { covariances, local: new Float64Array(space.nodes).fill(1) };
+  const residual = interpolating(space, HARMONIC);
   const kriged =
     space.kind === 'spatial'
       ? await krigeSteps(engine, residual, { ...left, variances: undefined }, wanted)
@@ -58,7 +56,7 @@ export async function baselinesOf(
   const squares = { time: 0, space: 0 };
   let count = 0;
   steps.forEach((step, i) => {
-    const empty = left.starts[i] === left.starts[i + 1];
+    const empty = !hasValues(left, i);
     for (let at = wanted.starts[i]; at < wanted.starts[i + 1]; at++) {
       if (engine.ownerOf(wanted.probes[at]) > 0) continue;
       const site = lattice.siteOf[wanted.probes[at]];

@@ -1,11 +1,11 @@
 // A large grid is learned on every few rows and columns, so that a finer grid costs and behaves like a coarser one.
 import { clamp, indicesWhere } from '../../core/arrays.js';
+import { interpolating, uniformResidual } from '../covariance/residual.js';
 import { Operator, select, type Observations } from '../data/observations.js';
 import { Space, type Residual } from '../data/space.js';
 import type { Parameters } from '../em/em.js';
-import { Engine } from '../inference/engine.js';
+import type { Engine } from '../inference/engine.js';
 import { krigeMaps } from '../inference/kriging.js';
-import { ENDLESS_RANGE, usualCovariance } from './covariance.js';
 
 /** EM gets about this many values, or this share of all if that is more, but a number of cells between these. */
 const VALUES = { count: 4e5, share: 1 / 36 };
@@ -27,34 +27,29 @@ function thinned({ kind, grid, variables, stations }: Space, stride: number): Sp
   return new Space(kind, { ...grid, x, y }, coarse, stations);
 }
 
-export class Coarse implements Disposable {
+export class Coarse {
   /** The fine node of each coarse one, and the coarse node of each fine one or -1. */
   readonly #fineNodes: Int32Array;
   readonly #coarseNodes: Int32Array;
 
   private constructor(
     private readonly fine: Engine,
-    readonly engine: Engine,
+    private readonly space: Space,
     readonly stride: number,
   ) {
-    const { space } = engine;
     const across = space.grid.x.length;
     this.#fineNodes = indicesWhere(0, space.nodes, () => true).map((node) => {
       const v = space.owners[node];
-      const cell = space.variables[v].cells[node - space.firsts[v]];
-      return (
-        fine.space.firsts[v] +
-        fine.space.places[v][
-          stride * (Math.floor(cell / across) * fine.space.grid.x.length + (cell % across))
-        ]
-      );
+      const cell = space.cellOf(node);
+      const fineCell = stride * (Math.floor(cell / across) * fine.space.grid.x.length + (cell % across));
+      return fine.space.firsts[v] + fine.space.places[v][fineCell];
     });
     this.#coarseNodes = new Int32Array(fine.probes.starts.length - 1).fill(-1);
     this.#fineNodes.forEach((own, node) => (this.#coarseNodes[own] = node));
   }
 
   /** Undefined if the grid is small enough as it is, or does not bear thinning. */
-  static async of(fine: Engine, observations: Observations): Promise<Coarse | undefined> {
+  static of(fine: Engine, observations: Observations): Coarse | undefined {
     const { space } = fine;
     const wanted = Math.max(VALUES.count / observations.times.length, VALUES.share * space.nodes);
     const most = clamp(wanted, CELLS.least * space.variables.length, CELLS.most);
@@ -68,23 +63,17 @@ export class Coarse implements Disposable {
       )
     )
       return undefined;
-    const coarse = new Coarse(
-      fine,
-      await Engine.create(fine.algebra, own, new Operator(own, 0, 0).probes, fine.signal),
-      stride,
-    );
-    coarse.engine.budget = fine.budget;
+    const coarse = new Coarse(fine, own, stride);
     const kept = observations.probes.reduce(
       (count, probe) => count + Number(coarse.#coarseNodes[probe] >= 0),
       0,
     );
-    if (kept >= (FAIR_SHARE * observations.probes.length) / stride ** 2) return coarse;
-    coarse[Symbol.dispose]();
-    return undefined;
+    return kept >= (FAIR_SHARE * observations.probes.length) / stride ** 2 ? coarse : undefined;
   }
 
-  [Symbol.dispose](): void {
-    this.engine[Symbol.dispose]();
+  /** An engine holds on to the memory of its factors, so this one is disposed before the fine grid needs its own. */
+  open(): Promise<Engine> {
+    return this.fine.on(this.space, new Operator(this.space, 0, 0).probes);
   }
 
   /** The observations of the cells that it keeps. */
@@ -101,31 +90,21 @@ export class Coarse implements Disposable {
     this.#fineNodes.forEach((own, node) => {
       sparse.set(maps.subarray(node * width, (node + 1) * width), own * width);
     });
-    const covariances = space.variables.map(() => ({
-      ...usualCovariance(space),
-      range: ENDLESS_RANGE,
-      stiffness: this.stride ** 2,
-      noise: 1e-6,
-    }));
-    return krigeMaps(
-      this.fine,
-      { covariances, local: new Float64Array(space.nodes).fill(1) },
-      this.#fineNodes,
-      sparse,
-    );
+    const residual = interpolating(space, { stiffness: this.stride ** 2 });
+    return krigeMaps(this.fine, residual, this.#fineNodes, sparse);
   }
 
   /** The same lengths, in the fine grid's cells. */
   refine({ covariances }: Residual): Residual {
     const { stride } = this;
-    return {
-      covariances: covariances.map((own) => ({
+    return uniformResidual(
+      this.fine.space,
+      covariances.map((own) => ({
         ...own,
         range: own.range * stride,
         stiffness: own.stiffness * stride ** 2,
       })),
-      local: new Float64Array(this.fine.space.nodes).fill(1),
-    };
+    );
   }
 
   /** A start for the fine grid, under a residual of its own. */

@@ -1,20 +1,21 @@
 // Learns W, the rank and the residual's covariance on one grid.
 import type { Draws } from '../../core/draws.js';
-
+import { rescaled, tempered } from '../covariance/residual.js';
 import { fitTimescales } from '../covariance/timescales.js';
-import type { Observations } from '../data/observations.js';
+import { hasValues, type Observations } from '../data/observations.js';
 import type { Residual } from '../data/space.js';
 import { keepColumns, keepMoments } from '../em/basis.js';
 import { refitPriors, type EmSettings, type Parameters } from '../em/em.js';
-import { blank, firstResidual, localOf, startOf } from '../em/start.js';
+import { localOf } from '../em/local.js';
+import { blank, firstResidual, startOf } from '../em/start.js';
 import { runEm, Training, type EmResult } from '../em/train.js';
 import type { Engine } from '../inference/engine.js';
 import { seenOf } from '../inference/refinement.js';
 import { blocksOf, residualsOf } from '../inference/residuals.js';
-import { fitCovariances, rescaled, tempered } from './covariance.js';
+import { fitCovariances, fitVariances } from './covariance.js';
 import type { FitSettings } from './fit.js';
-import { madeUpGaps, partOf, trialOf, type Trial } from './gaps.js';
 import { chooseRank, type Ranks } from './rank.js';
+import { someSteps, spatialTrial, type Trial } from './trial.js';
 
 /** W and z, with the scale folded into the residual. */
 export interface Components extends Pick<EmResult, 'parameters' | 'objectives' | 'converged'> {
@@ -32,12 +33,14 @@ const USUAL_RANK = 31;
 const SMALL_RANK = 7;
 /** The most iterations of a run of EM. Without a spatial residual they are much cheaper, and more are needed. */
 const MOST_ITERATIONS = { spatial: 60, independent: 200 };
+/** The gain for each observation at which EM stops. Maximum likelihood is expected to reach its closed form. */
+const TOLERANCES = { spatial: 1e-4, independent: 1e-5, exact: 1e-12 };
+/** The timescales and z are fitted in turn this often, once W is settled. */
+const TIMESCALE_ROUNDS = 3;
 /** After the hidden values are put back, W has only a little way to go. */
 const LAST_ITERATIONS = { spatial: 4, independent: 48 };
 /** Rounds of Gauss-Newton steps on the covariance. For a place without a station, kriging is nearly all there is. */
 const ROUNDS = { field: 3, stations: 7, refined: 4 };
-/** The steps on which a covariance is chosen: as many as this work allows, between these numbers. */
-const TRIAL = { work: 3e9, least: 8, most: 400 };
 
 export function emSettingsOf(engine: Engine, observations: Observations, settings: FitSettings): EmSettings {
   const { space } = engine;
@@ -51,57 +54,41 @@ export function emSettingsOf(engine: Engine, observations: Observations, setting
     prune: settings.rank === undefined,
     timescales: settings.timeCorrelation && spatial,
     iterations: settings.iterations ?? MOST_ITERATIONS[spatial ? 'spatial' : 'independent'],
-    tolerance: settings.tolerance ?? (spatial ? 1e-4 : settings.prior ? 1e-5 : 1e-12),
+    tolerance:
+      settings.tolerance ?? TOLERANCES[spatial ? 'spatial' : settings.prior ? 'independent' : 'exact'],
     onIteration: settings.onIteration,
   };
 }
 
-/** Evenly spaced steps of a trial that has them all, among those that pass. */
-export function someSteps(engine: Engine, whole: Trial, passes: (step: number) => boolean): Trial {
-  const most = Math.max(TRIAL.least, Math.min(TRIAL.most, Math.floor(TRIAL.work / engine.work(8, false))));
-  const steps = whole.steps.filter(passes);
-  const count = Math.min(most, steps.length);
-  return partOf(
-    whole,
-    Array.from({ length: count }, (_, i) => steps[Math.floor((i * steps.length) / count)]),
-  );
-}
-
-const has = ({ starts }: Observations, step: number): boolean => starts[step + 1] > starts[step];
-
-/** Steps that show some values and hide others. Whole steps tell nothing about space, nor lasting gaps about new places. */
-export function spatialTrial(engine: Engine, whole: Trial, draws: Draws): Trial {
-  const { shown, hidden } = whole;
-  const own = someSteps(engine, whole, (step) => has(shown, step) && has(hidden, step));
-  if (own.steps.length > 0 && engine.space.stations.length === 0) return own;
-  const { steps, shown: some } = someSteps(engine, whole, (step) => has(shown, step));
-  const all = [...steps.keys()];
-  const order = some.gridded ? draws.some(all, TRIAL.least).sort((a, b) => a - b) : all;
-  return {
-    ...trialOf(some, madeUpGaps(engine, some, order, draws), order),
-    steps: order.map((i) => steps[i]),
-  };
-}
-
-/** Chooses the covariance under which to krige what W z leaves. */
+/**
+ * Chooses the covariance under which to krige what W z leaves. But for stations, z is then inferred under a
+ * tempered form of it, on a grid that is `stride` times finer than the one that W was learned on.
+ */
 export async function refineResidual(
   engine: Engine,
   { parameters, moments }: Pick<Components, 'parameters' | 'moments'>,
   all: Observations,
   trial: Trial,
   start: Residual,
-): Promise<Residual> {
+  stride = 1,
+): Promise<Required<Pick<Components, 'parameters' | 'refined'>>> {
   const own = blocksOf(moments, parameters.width, trial.steps);
-  const [shown, hidden] = [trial.shown, trial.hidden].map((part) =>
-    residualsOf(engine, parameters, part, own),
-  );
+  const left = {
+    ...trial,
+    shown: residualsOf(engine, parameters, trial.shown, own),
+    hidden: residualsOf(engine, parameters, trial.hidden, own),
+  };
   const covariances = start.covariances.map((covariance, v) => ({
     ...covariance,
     variance: parameters.residual.covariances[v].variance,
   }));
   const local = localOf(engine, parameters, moments, all);
-  return (await fitCovariances(engine, { covariances, local }, { ...trial, shown, hidden }, ROUNDS.refined))
-    .residual;
+  const { residual: refined } = await fitCovariances(engine, { covariances, local }, left, ROUNDS.refined);
+  if (engine.space.stations.length > 0) return { parameters, refined };
+  // The variance of a smooth residual is many times that of a rough one. Left as it is, it would shrink z
+  // too much, and the errors would be calibrated on another model than the one that EM ends with.
+  const rough = { ...parameters.residual, covariances: tempered(refined.covariances, stride) };
+  return { parameters: { ...parameters, residual: await fitVariances(engine, rough, left) }, refined };
 }
 
 export const unscaled = (parameters: Parameters): Parameters => ({
@@ -150,14 +137,12 @@ export class Learner {
   async withoutTrial(whole: Trial): Promise<Components> {
     const { engine } = this;
     let residual = firstResidual(engine, whole.shown);
-    // One round changes the variance alone.
     if (this.#kind === 'spatial')
-      ({ residual } = await fitCovariances(
+      residual = await fitVariances(
         engine,
         residual,
         someSteps(engine, whole, () => true),
-        1,
-      ));
+      );
     using training = new Training(engine, whole.shown);
     return { ...(await this.#settle(training, await this.#run(training, residual, {}))), ranks: [] };
   }
@@ -177,9 +162,8 @@ export class Learner {
       trial && (await fitCovariances(engine, residual, trial, ROUNDS[stations ? 'stations' : 'field']));
     if (kriged) {
       const { covariances } = kriged.residual;
-      const rough = covariances.map((own) =>
-        tempered({ ...own, range: residual.covariances[0].range, anisotropy: 1 }),
-      );
+      const [{ range }] = residual.covariances;
+      const rough = tempered(covariances.map((own) => ({ ...own, range, anisotropy: 1 })));
       residual = { ...residual, covariances: stations ? covariances : rough };
     }
     using training = new Training(engine, whole.shown);
@@ -198,21 +182,21 @@ export class Learner {
     const { kept, moments, ranks } = await chooseRank(
       training,
       result,
-      someSteps(engine, whole, (step) => has(hidden, step)),
+      someSteps(engine, whole, (step) => hasValues(hidden, step)),
       this.settings.rank,
     );
     training[Symbol.dispose]();
 
     let parameters = unscaled(result.parameters);
     let refined: Residual | undefined;
-    if (trial && kriged) {
-      refined = await refineResidual(engine, { parameters, moments }, shown, trial, kriged.residual);
-      if (!stations)
-        parameters = {
-          ...parameters,
-          residual: { ...parameters.residual, covariances: refined.covariances.map((own) => tempered(own)) },
-        };
-    }
+    if (trial && kriged)
+      ({ parameters, refined } = await refineResidual(
+        engine,
+        { parameters, moments },
+        shown,
+        trial,
+        kriged.residual,
+      ));
     const elsewhere = stations && trial && kriged ? { trial, errors: kriged.errors } : undefined;
     const fewer = await keepColumns(engine, parameters, kept);
     const { objectives, converged } = result;
@@ -254,7 +238,7 @@ export class Learner {
     { parameters, latents, objectives, converged }: EmResult,
   ): Promise<Omit<Components, 'ranks'>> {
     const { observed } = await training.under(parameters.residual);
-    for (let round = 0; this.settings.timeCorrelation && round < 3; round++) {
+    for (let round = 0; this.settings.timeCorrelation && round < TIMESCALE_ROUNDS; round++) {
       if (round > 0) await observed.smooth(parameters, latents);
       parameters.timescales = fitTimescales(
         training.observations.times,

@@ -1,12 +1,13 @@
 // Chooses the shape of Σ_u and the noise that fill the hidden gaps best, by Gauss-Newton steps. The
 // derivatives of a kriged field cost one more solve with the same factor.
+import { addTo, clamp, dot, mean } from '../../core/arrays.js';
+import { cholesky, matrixOf } from '../../core/matrices.js';
 import { PAD } from '../algebra/native.js';
-import { addTo, clamp, dot, mean, tabulate } from '../../core/arrays.js';
+import { longestRange } from '../covariance/residual.js';
 import { read, type Observations } from '../data/observations.js';
 import type { Residual, Space, CovarianceParameters } from '../data/space.js';
 import type { Engine } from '../inference/engine.js';
-import { cholesky, matrixOf } from '../../core/matrices.js';
-import type { Trial } from './gaps.js';
+import type { Trial } from './trial.js';
 
 /** In the order of the derivatives that `krige` gives, with their bounds. The last is not part of Q. */
 const PARAMETERS = [
@@ -17,33 +18,15 @@ const PARAMETERS = [
   ['station', 1e-4, 100],
   ['noise', 1e-4, 100],
 ] as const;
+/** Changes of a parameter's log: that which its derivative is taken over, and the most in one round. */
 const NUDGE = 1e-4;
 const LONGEST_STEP = 1.5;
+/** As in Levenberg-Marquardt: its first value, and its multiples after a step that helped and after one that did not. */
+const DAMPING = { first: 1e-3, better: 0.3, worse: 20 };
+/** The search stops when a step promises to lower the log of the squared error by less. */
+const NEGLIGIBLE = 1e-3;
 /** A parameter moves by a factor of e from its start only for this gain in log error squared, if the errors are normal. */
 const RESTRAINT = 1e-3;
-
-const USUAL_COVARIANCE: CovarianceParameters = {
-  variance: 1,
-  range: 30,
-  stiffness: 0.5,
-  anisotropy: 1,
-  skew: 1,
-  station: 0.02,
-  noise: 0.02,
-};
-
-/** In cells: a range under which kriging is interpolation, with no pull towards the mean. */
-export const ENDLESS_RANGE = 3000;
-
-/** A range far beyond the grid would change no estimate, and give an empty step a variance without end. */
-const longestRange = ({ grid }: Space): number => 2 * Math.max(grid.x.length, grid.y.length);
-
-/** Where a search starts. At a station, the noise is the station's own, so that W and the mean have it too. */
-export function usualCovariance(space: Space): CovarianceParameters {
-  if (space.kind !== 'spatial') return { ...USUAL_COVARIANCE, noise: 0 };
-  const usual = { ...USUAL_COVARIANCE, range: Math.min(USUAL_COVARIANCE.range, longestRange(space)) };
-  return space.stations.length > 0 ? { ...usual, stiffness: 3, station: 0.03, noise: 3e-4 } : usual;
-}
 
 interface Score {
   covariance: CovarianceParameters;
@@ -90,8 +73,7 @@ function addStep(
 ): void {
   const { space, probes } = engine;
   const row = new Float64Array(PARAMETERS.length + 1);
-  for (let i = 0; i < hidden.starts[step + 1] - hidden.starts[step]; i++) {
-    const at = hidden.starts[step] + i;
+  for (let at = hidden.starts[step]; at < hidden.starts[step + 1]; at++) {
     for (let j = 0; j < row.length; j++) row[j] = read(probes, hidden.probes[at], field, PAD, j);
     errors[at] = row[0] -= hidden.values[at];
     const { products } = sums[engine.ownerOf(hidden.probes[at])];
@@ -158,7 +140,7 @@ function propose(
   { covariance, gradient, curvature }: Score,
   damping: number,
   space: Space,
-): { covariance: CovarianceParameters; hope: number } {
+): { covariance: CovarianceParameters; promise: number } {
   const size = PARAMETERS.length;
   const step = cholesky(
     matrixOf(size, size, (a, b) => curvature[a * PARAMETERS.length + b] + (a === b ? damping : 0)),
@@ -175,7 +157,7 @@ function propose(
       key === 'range' ? longestRange(space) : most,
     );
   });
-  return { covariance: next, hope: -step.reduce((sum, move, j) => sum + move * gradient[j], 0) };
+  return { covariance: next, promise: -step.reduce((sum, move, j) => sum + move * gradient[j], 0) };
 }
 
 /** The trial's values are residuals. Also returns the errors in its gaps. */
@@ -191,7 +173,7 @@ export async function fitCovariances(
   const restraints = first.map((_, v) => restraintOf(engine, trial.hidden, errors, v));
   const restrain = (own: Score, v: number): Score => restrained(own, start.covariances[v], restraints[v]);
   let best = first.map(restrain);
-  const dampings = best.map(() => 1e-3);
+  const dampings = best.map(() => DAMPING.first);
   const settled = ({ covariance, gain }: Score): CovarianceParameters => ({
     ...covariance,
     variance: covariance.variance * gain,
@@ -200,11 +182,11 @@ export async function fitCovariances(
     const proposals = best.map((one, v) =>
       propose({ ...one, covariance: settled(one) }, dampings[v], engine.space),
     );
-    if (proposals.every(({ hope }) => hope < 1e-3)) break;
+    if (proposals.every(({ promise }) => promise < NEGLIGIBLE)) break;
     const covariances = proposals.map(({ covariance }) => covariance);
     const scores = (await score(engine, { ...start, covariances }, trial, tried)).map(restrain);
     best = best.map((old, v) => {
-      dampings[v] *= scores[v].cost < old.cost ? 0.3 : 20;
+      dampings[v] *= scores[v].cost < old.cost ? DAMPING.better : DAMPING.worse;
       return scores[v].cost < old.cost ? scores[v] : old;
     });
     if (best[0] === scores[0]) errors.set(tried);
@@ -212,53 +194,7 @@ export async function fitCovariances(
   return { residual: { ...start, covariances: best.map(settled) }, errors };
 }
 
-/**
- * The covariance under which W and z are inferred. Where the residual is very smooth, z would be read from
- * the finest scales, which W knows least well, and then carried far into the gaps. A grid that is `stride` times
- * finer than the one that W was learned on has a range of as many more cells.
- */
-export function tempered(covariance: CovarianceParameters, stride = 1): CovarianceParameters {
-  const { range, stiffness, noise } = USUAL_COVARIANCE;
-  return {
-    ...covariance,
-    range: Math.min(covariance.range, stride * range),
-    stiffness: Math.min(covariance.stiffness, stiffness),
-    noise: Math.max(covariance.noise, noise),
-  };
-}
-
-export const rescaled = (residual: Residual, scale: number): Residual => ({
-  ...residual,
-  covariances: residual.covariances.map((covariance) => ({
-    ...covariance,
-    variance: covariance.variance * scale,
-  })),
-});
-
-/** How many residuals each node's variance is averaged over, and the power that shrinks it towards 1. */
-const LOCAL_SAMPLE = 150;
-const LOCAL_TRUST = 0.9;
-
-/** Where a field is livelier than elsewhere, from the squares of the residuals. */
-export function localVariances({ space, precision }: Engine, { probes, values }: Observations): Float64Array {
-  const squares = new Float64Array(space.nodes);
-  const counts = new Float64Array(space.nodes);
-  for (let at = 0; at < probes.length; at++) {
-    if (probes[at] >= space.nodes) continue;
-    squares[probes[at]] += values[at] ** 2;
-    counts[probes[at]]++;
-  }
-  const local = new Float64Array(space.nodes).fill(1);
-  for (const [v, stencil] of precision.stencils.entries()) {
-    const own = [squares, counts].map((sums) => sums.subarray(space.firsts[v], space.firsts[v + 1]));
-    const [square, count] = own.map(mean);
-    if (!(square > 0)) continue;
-    const times = Math.min(Math.floor(LOCAL_SAMPLE / count), 40);
-    const near = stencil.blur(own[0], times);
-    const weights = stencil.blur(own[1], times);
-    const shareOf = (i: number): number =>
-      ((near[i] / square + 0.05) / (weights[i] / count + 0.05)) ** LOCAL_TRUST;
-    local.set(tabulate(near.length, shareOf), space.firsts[v]);
-  }
-  return local;
+/** Each variable's likeliest variance, with the shape of its covariance left as it is. */
+export async function fitVariances(engine: Engine, start: Residual, trial: Trial): Promise<Residual> {
+  return (await fitCovariances(engine, start, trial, 1)).residual;
 }

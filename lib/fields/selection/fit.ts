@@ -1,13 +1,11 @@
 // The whole fit: hide some gaps, learn from the rest, choose and calibrate on the gaps, then learn from all.
-import { clamp } from '../../core/arrays.js';
+import { clamp, sum } from '../../core/arrays.js';
 import { Draws } from '../../core/draws.js';
 import { padded } from '../algebra/native.js';
 import { RESULT_BYTES } from '../data/limits.js';
 import { cellCount } from '../data/grid.js';
-import type { Observations } from '../data/observations.js';
-import { addDetail } from '../em/lift.js';
+import { countAt, type Observations } from '../data/observations.js';
 import type { EmResult } from '../em/train.js';
-import { addMeans, localOf } from '../em/start.js';
 import type { Engine } from '../inference/engine.js';
 import { climateOf, seenOf, type FieldModel, type Refinement } from '../inference/refinement.js';
 import type { Session } from '../inference/session.js';
@@ -16,18 +14,10 @@ import type { Trend, TrendParameters } from '../mean/trend.js';
 import { baselinesOf } from './baselines.js';
 import { UNCALIBRATED } from './calibration.js';
 import { Coarse } from './coarse.js';
-import {
-  emSettingsOf,
-  firstRank,
-  Learner,
-  refineResidual,
-  spatialTrial,
-  unscaled,
-  type Components,
-} from './components.js';
-import { tempered } from './covariance.js';
-import { cutGaps, partOf, stepsIn, trialOf, type Trial, type Window } from './gaps.js';
-import { penaltyShareOf, withPenaltyShare } from './shrinkage.js';
+import { emSettingsOf, firstRank, Learner, type Components } from './components.js';
+import { cutGaps, stepsIn, type Window } from './gaps.js';
+import { lift, resumeLifted } from './lift.js';
+import { partOf, trialOf, type Trial } from './trial.js';
 import { validate, type ErrorPool, type Validation } from './validate.js';
 
 export interface FitSettings {
@@ -58,14 +48,14 @@ const FEWEST_HIDDEN = 20;
 const FOLDS = { values: 4e4, most: 3 };
 /** Gaps are hidden in a run of steps that holds about this many values, but has at least so many steps. */
 const WINDOW = { values: 2e6, steps: 12 };
-/** Sweeps that add a fine grid's detail: as many as hold this many values, between these numbers. */
-const DETAIL = { values: 3e6, least: 1, most: 2 };
 /** A large grid is not swept again for hidden values that are a smaller share than this. */
 const NEGLIGIBLE = 0.02;
 /** With more `maskNoiseOf`, the cycles are fitted only once a first W can stand in for the gaps. */
 const PATCHY = 0.06;
 /** A step that observes less than this share of the sites cannot tell z. */
 const BLIND = 0.05;
+/** In steps: what the prior of a column of W may be worth. */
+const STRENGTHS = { least: 0.1, most: 1e12 };
 
 /** In the middle of the observations. */
 function windowOf({ space }: Engine, { starts, probes, times }: Observations): Window {
@@ -104,52 +94,13 @@ function modelOf(
   const refinement = {
     residual: refined ?? residual,
     strengths: priors.map(({ support }, k) =>
-      penalty[k] > 0 ? clamp(1 / penalty[k] - support, 0.1, 1e12) : 1,
+      penalty[k] > 0 ? clamp(1 / penalty[k] - support, STRENGTHS.least, STRENGTHS.most) : 1,
     ),
     seen: seenOf(engine, observations),
     climate: climateOf(engine, lattice, observations),
     calibrations: Array.from({ length: variables.length + Number(stations.length > 0) }, () => UNCALIBRATED),
   };
   return { rank, width, loadings, timescales, penalty, scale: 1, residual, refinement };
-}
-
-/** Carries what was learned on a coarse grid to the fine one. */
-async function lift(
-  engine: Engine,
-  coarse: Coarse,
-  from: Components,
-  whole: Trial,
-  settings: FitSettings,
-  draws: Draws,
-): Promise<Components> {
-  const { shown } = whole;
-  const { moments } = from;
-  const smooth = coarse.refine(from.refined ?? from.parameters.residual);
-  const temper = ({ covariances }: typeof smooth): typeof covariances =>
-    covariances.map((own) => tempered(own, coarse.stride));
-  const start = await coarse.lift(from.parameters, { ...smooth, covariances: temper(smooth) });
-
-  addMeans(engine, start, moments, shown);
-  start.residual.local = localOf(engine, start, moments, shown);
-  const sweeps = clamp(Math.floor(DETAIL.values / shown.probes.length), DETAIL.least, DETAIL.most);
-  const em = { ...emSettingsOf(engine, shown, settings), learn: 'scale' } as const;
-  const parameters =
-    shown.times.length > 1
-      ? unscaled(await addDetail(engine, shown, start, moments, em, { sweeps, bold: true }))
-      : start;
-  if (!from.refined) return { ...from, parameters };
-  const refined = await refineResidual(
-    engine,
-    { parameters, moments },
-    shown,
-    spatialTrial(engine, whole, draws),
-    smooth,
-  );
-  return {
-    ...from,
-    refined,
-    parameters: { ...parameters, residual: { ...parameters.residual, covariances: temper(refined) } },
-  };
 }
 
 /** Refuses the fit at once if it, or the posterior that will follow, would not fit in memory. */
@@ -170,17 +121,31 @@ function planMemory({ engine, observations }: Session, settings: FitSettings): v
   });
 }
 
+/** The trial is on the coarse grid, if there is one. */
+async function learnComponents(
+  engine: Engine,
+  coarse: Coarse | undefined,
+  trial: Trial,
+  settings: FitSettings,
+  draws: Draws,
+  retrend?: (rough: EmResult) => Promise<Trial>,
+): Promise<Components> {
+  using own = await coarse?.open();
+  const learner = new Learner(own ?? engine, trial.shown, settings);
+  if (trial.hidden.probes.length === 0) return await learner.withoutTrial(trial);
+  return await learner.withTrial(trial, draws, retrend);
+}
+
 /** What was learned from the values that were not hidden. */
 interface Fold {
   hiddenShare: number;
   trend: TrendParameters;
   /** Whether the cycles need W to be fitted, and so cannot be fitted again on their own. */
   patchy: boolean;
-  learner: Learner;
   /** On the coarse grid if there is one, and on the data's own. */
   learned: Components;
   components: Components;
-  checked?: { refinement: Refinement; validation: Validation; penaltyShare: number };
+  checked?: { refinement: Refinement; validation: Validation };
 }
 
 /** Hides some gaps, learns from the rest, and calibrates on their errors, which join those in `pool`. */
@@ -196,7 +161,7 @@ async function tryFold(
   const marks = settings.validate
     ? cutGaps(engine, lattice, all, window, draws)
     : new Uint8Array(all.probes.length);
-  const count = marks.reduce((sum, mark) => sum + mark, 0);
+  const count = sum(marks);
   const validates = count >= FEWEST_HIDDEN;
   const whole = trialOf(all, validates ? marks : marks.fill(0), [...all.times.keys()]);
   const baselines = validates
@@ -216,30 +181,19 @@ async function tryFold(
     return thinned();
   };
   // Where every step shows enough to give z, W holds the cycles as well as they would.
-  const blind = all.times.some((_, step) => all.starts[step + 1] - all.starts[step] < BLIND * lattice.sites);
+  const blind = all.times.some((_, step) => countAt(all, step) < BLIND * lattice.sites);
   const retrend = patchy && (blind || settings.periodsGiven) ? addCycles : undefined;
 
-  const trial = thinned();
-  const learner = new Learner(coarse?.engine ?? engine, trial.shown, settings);
-  const learned =
-    trial.hidden.probes.length > 0
-      ? await learner.withTrial(trial, draws, retrend)
-      : await learner.withoutTrial(trial);
+  const learned = await learnComponents(engine, coarse, thinned(), settings, draws, retrend);
   const components = coarse ? await lift(engine, coarse, learned, whole, settings, draws) : learned;
-  const fold = { hiddenShare: count / all.probes.length, trend, patchy, learner, learned, components };
+  const fold = { hiddenShare: count / all.probes.length, trend, patchy, learned, components };
   if (!validates) return fold;
   const context = { ...session, trend: session.trend.with(trend), pool, persists: settings.timeCorrelation };
   const model = modelOf(session, components, whole.shown);
   // Taken anew, since the trend has come off the values.
   const inWindow = partOf(whole, stepsIn(window));
-  const penaltyShare = coarse ? await penaltyShareOf(engine, model, inWindow, coarse.stride) : 1;
-  const { refinement, validation } = await validate(
-    context,
-    withPenaltyShare(model, penaltyShare),
-    inWindow,
-    components,
-  );
-  return { ...fold, checked: { refinement, validation: { ...validation, baselines }, penaltyShare } };
+  const { refinement, validation } = await validate(context, model, inWindow, components);
+  return { ...fold, checked: { refinement, validation: { ...validation, baselines } } };
 }
 
 /** Puts the hidden values back, and takes the trend off the session's observations. */
@@ -255,22 +209,16 @@ async function resume(
   if (worthwhile && !fold.patchy) trend = await detrend(session, [all], settings);
   else subtract(session, session.trend.with(trend), [all]);
   if (!worthwhile) return fold;
-  if (!coarse) return { trend, components: await fold.learner.resume(all, fold.learned) };
-  const { moments, parameters } = await fold.learner.resume(coarse.restrict(all), fold.learned, {
-    onlyScores: true,
-  });
-  const start = { ...fold.components.parameters, timescales: parameters.timescales };
-  const detailed = await addDetail(engine, all, start, moments, emSettingsOf(engine, all, settings), {
-    sweeps: 1,
-    bold: false,
-  });
-  return { trend, components: { ...fold.components, moments, parameters: unscaled(detailed) } };
+  const components = coarse
+    ? await resumeLifted(engine, coarse, fold, all, settings)
+    : await new Learner(engine, all, settings).resume(all, fold.learned);
+  return { trend, components };
 }
 
 export async function fit(session: Session, settings: FitSettings): Promise<Fit> {
   const { engine, observations: all } = session;
   planMemory(session, settings);
-  using coarse = await Coarse.of(engine, all);
+  const coarse = Coarse.of(engine, all);
   const draws = new Draws(settings.seed);
   const pool: ErrorPool[] = [];
   const folds = Math.min(FOLDS.most, Math.floor(FOLDS.values / (all.times.length * engine.space.nodes)));
@@ -280,7 +228,7 @@ export async function fit(session: Session, settings: FitSettings): Promise<Fit>
     if (next.checked) fold = next;
   }
   const { trend, components } = await resume(session, coarse, fold, settings);
-  const model = withPenaltyShare(modelOf(session, components, all), fold.checked?.penaltyShare ?? 1);
+  const model = modelOf(session, components, all);
   const {
     calibrations = model.refinement.calibrations,
     persistence,

@@ -5,7 +5,7 @@ import type { Draws } from '../../core/draws.js';
 import { usualStep } from '../covariance/timescales.js';
 import { cellCount } from '../data/grid.js';
 import type { Lattice } from '../data/lattice.js';
-import { select, type Observations } from '../data/observations.js';
+import type { Observations } from '../data/observations.js';
 import { orderOf } from '../data/order.js';
 import type { Grid } from '../data/types.js';
 import type { Engine } from '../inference/engine.js';
@@ -26,12 +26,16 @@ const STEP_SHARE = { most: 0.7, madeUp: 0.25, lost: 0.1 };
 const MOST_OF_SITE = { once: 0.5, inAll: 0.35 };
 /** A copy must fall on this share of the values that it would on average. Each miss lowers it. */
 const FRESH = { share: 0.8, decay: 0.9 };
+/** Copying stops after so many misses in a row. */
 const MOST_MISSES = 40;
+/** A gap that leaves no more than this share of the sites is one of a whole step. */
+const NEARLY_EMPTY = 0.02;
 /** In a record of fewer steps, a cloud is copied in a strip of the grid, so that more steps give one. */
 const LONG_RECORD = 100;
 const NARROWEST_STRIP = 0.5;
+/** A made-up cloud is a sum of so many waves. */
 const WAVES = 10;
-/** As shares of the grid's width and height. */
+/** Where a single step's gaps may be moved to, as shares of the grid's width and height. */
 const SHIFTS = [
   [0.5, 0.5],
   [0.5, 0],
@@ -48,9 +52,6 @@ interface Gap {
   before: Int32Array;
   after: Int32Array;
 }
-
-const cellOf = ({ space }: Engine, node: number): number =>
-  space.variables[space.owners[node]].cells[node - space.firsts[space.owners[node]]];
 
 /** Steps x sites, with the gaps that it has and those that are cut. */
 class Mask {
@@ -142,10 +143,7 @@ class Mask {
   }
 
   isWhole({ sites }: Gap): boolean {
-    return (
-      sites.length > STEP_SHARE.most * this.#live &&
-      sites.length >= this.#live - Math.floor(0.02 * this.#live)
-    );
+    return sites.length >= this.#live - Math.floor(NEARLY_EMPTY * this.#live);
   }
 
   /** Hides a gap about `step`, unless it falls on less than the `fresh` share of the values that it would on average. Returns how many it hid. */
@@ -196,7 +194,8 @@ function stripOf(engine: Engine, gap: Gap, share: number, from: number): Gap {
   const { x, y } = engine.space.grid;
   const along = (cell: number): number =>
     x.length >= y.length ? (cell % x.length) / x.length : cell / x.length / y.length;
-  const inside = (_: number, i: number): boolean => (along(cellOf(engine, gap.sites[i])) + from) % 1 < share;
+  const inside = (_: number, i: number): boolean =>
+    (along(engine.space.cellOf(gap.sites[i])) + from) % 1 < share;
   return {
     sites: gap.sites.filter(inside),
     before: gap.before.filter(inside),
@@ -231,7 +230,7 @@ export function madeUpGaps(
     const usable = indicesWhere(starts[step], starts[step + 1], (at) => !gridded || probes[at] < space.nodes);
     const numbers = tabulate(cloudy ? 3 * WAVES : 0, () => 3.5 * (draws.uniform() - 0.5));
     const depths = tabulate(usable.length, (i) =>
-      cloudy ? cloudAt(space.grid, cellOf(engine, probes[usable[i]]), numbers) : draws.uniform(),
+      cloudy ? cloudAt(space.grid, engine.space.cellOf(probes[usable[i]]), numbers) : draws.uniform(),
     );
     const count = Math.floor((cloudy ? STEP_SHARE.madeUp : HIDDEN.wanted) * usable.length + draws.uniform());
     for (const i of orderOf(depths).subarray(0, count)) marks[usable[i]] = 1;
@@ -245,7 +244,7 @@ function movedInSpace(engine: Engine, { probes }: Observations): Uint8Array | un
   const { nodes, grid } = engine.space;
   const size = cellCount(grid);
   const width = grid.x.length;
-  const cells = probes.map((probe) => (probe < nodes ? cellOf(engine, probe) : -1));
+  const cells = probes.map((probe) => (probe < nodes ? engine.space.cellOf(probe) : -1));
   const seen = new Uint8Array(size);
   for (const cell of cells) seen[cell] = 1;
   const tries = SHIFTS.map(([across, down]) => {
@@ -302,20 +301,3 @@ export function cutGaps(
 
 export const stepsIn = ({ first, end }: Window): number[] =>
   Array.from({ length: end - first }, (_, i) => first + i);
-
-/** What is left of some steps, and what was hidden in them. */
-export interface Trial {
-  steps: number[];
-  shown: Observations;
-  hidden: Observations;
-}
-
-export function trialOf(observations: Observations, marks: Uint8Array, steps: number[]): Trial {
-  const [shown, hidden] = [0, 1].map((mark) => select(observations, steps, (at) => marks[at] === mark));
-  return { steps, shown, hidden };
-}
-
-/** Some of the steps of a trial that has them all. */
-export function partOf({ shown, hidden }: Trial, steps: number[]): Trial {
-  return { steps, shown: select(shown, steps), hidden: select(hidden, steps) };
-}

@@ -1,6 +1,6 @@
 // The one measure by which every choice is made on the hidden gaps.
 import type { Readings } from '../algebra/native.js';
-import type { Observations } from '../data/observations.js';
+import { hasValues, type Observations } from '../data/observations.js';
 import type { Engine } from '../inference/engine.js';
 
 /** Squared errors, summed apart for each variable, and for steps that show nothing, whose errors would swamp the rest. */
@@ -21,7 +21,7 @@ export class Misses {
   add(estimates: Float64Array, first = 0, count = this.hidden.times.length): this {
     const { starts, probes, values } = this.hidden;
     for (let step = first; step < first + count; step++) {
-      const empty = Number(this.shown.starts[step] === this.shown.starts[step + 1]);
+      const empty = Number(!hasValues(this.shown, step));
       for (let at = starts[step]; at < starts[step + 1]; at++) {
         const sum = 2 * this.engine.ownerOf(probes[at]) + empty;
         this.#squares[sum] += (estimates[at - starts[first]] - values[at]) ** 2;

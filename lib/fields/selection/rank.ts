@@ -1,9 +1,8 @@
 // Chooses the rank that fills the hidden gaps best.
 import { between } from '../data/observations.js';
-
 import type { EmResult, Training } from '../em/train.js';
 import { blocksOf } from '../inference/residuals.js';
-import type { Trial } from './gaps.js';
+import type { Trial } from './trial.js';
 import { Misses } from './misses.js';
 
 /** The first variable's error at each rank that was tried. */

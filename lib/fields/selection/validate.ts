@@ -1,7 +1,6 @@
 // Fills the hidden gaps as a posterior would, to choose how the field persists and to calibrate its errors.
 import { dot } from '../../core/arrays.js';
-import type { Observations } from '../data/observations.js';
-
+import { hasValues, stepsWithValues, type Observations } from '../data/observations.js';
 import type { Engine } from '../inference/engine.js';
 import { Outcome } from '../inference/outcome.js';
 import { fitPersistence, type Persistence } from '../inference/persistence.js';
@@ -10,9 +9,9 @@ import type { FieldModel, Refinement } from '../inference/refinement.js';
 import type { Session } from '../inference/session.js';
 import { estimate, type Estimates } from '../inference/stepwise.js';
 import type { Baselines } from './baselines.js';
-import { calibrate, logVariance, type Calibration } from './calibration.js';
+import { calibrate, logVariance, NORMAL_95, type Calibration } from './calibration.js';
 import type { Components } from './components.js';
-import type { Trial } from './gaps.js';
+import type { Trial } from './trial.js';
 import { Misses } from './misses.js';
 import type { Ranks } from './rank.js';
 
@@ -30,9 +29,11 @@ export interface Validation {
   newPlaceRmse?: number;
 }
 
+/** The hidden values that a model keeps for its report. */
 const SAMPLE = 1500;
 /** More errors than this would tell a calibration nothing new. */
 const MOST_TRIALS = 2 ** 15;
+/** A variance from n clouds is multiplied by 1 + `clouds` / n, up to the `most`. */
 const MARGIN = { clouds: 4, most: 1.3 };
 /** With up to this many values, every way to persist is tried. */
 const QUICK = 1e5;
@@ -71,13 +72,15 @@ class Tally {
 class Attempt {
   readonly outcome: Outcome;
   readonly tallies: Tally[];
+  /** With their trend. */
+  private readonly hidden: Observations;
 
   /** `errors`, if given, stand in for those of the estimates, at stations that are taken as new. */
   constructor(
     context: Context,
     readonly refinement: Refinement,
     estimates: Estimates,
-    private readonly hidden: Observations,
+    hidden: Observations,
     errors?: Float64Array,
   ) {
     const { engine, trend } = context;
@@ -100,7 +103,7 @@ class Attempt {
         // The error that a measurement brings is not the model's.
         const alone = error / Math.sqrt(1 + (hidden.variances?.[at] ?? 0) / estimates.variances[at]);
         tally.squares += error ** 2;
-        tally.held += Number(alone ** 2 <= 1.96 ** 2 * estimates.variances[at]);
+        tally.held += Number(alone ** 2 <= NORMAL_95 ** 2 * estimates.variances[at]);
         if (tally.count++ % stride > 0) continue;
         tally.errors.push(alone);
         tally.features.push(outcome.features(at, hidden.probes[at], step).slice());
@@ -152,10 +155,7 @@ async function bestAttempt(
   });
   const large = context.observations.times.length * engine.space.nodes > WORTHWHILE.values;
   let needed = best.costGiven(engine, shown) - WORTHWHILE[large ? 'large' : 'small'];
-  const hidesWholeSteps = shown.times.some(
-    (_, step) =>
-      shown.starts[step] === shown.starts[step + 1] && hidden.starts[step] < hidden.starts[step + 1],
-  );
+  const hidesWholeSteps = stepsWithValues(hidden).some((step) => !hasValues(shown, step));
   for (const joint of lattice ? [false, true] : []) {
     // Where the residual's memory is of no use, z's own does nearly as well, unless whole steps are missing.
     if (joint && !best.refinement.persistence && !hidesWholeSteps && shown.probes.length > QUICK) break;
@@ -167,15 +167,16 @@ async function bestAttempt(
     await applyPersistence(engine, estimates, hidden, persistence);
     const next = attempt(estimates, persistence);
     const cost = next.costGiven(engine, shown);
-    if (cost < needed) [best, needed] = [next, cost];
+    if (!(cost < needed)) continue;
+    best = next;
+    needed = cost;
   }
   return best;
 }
 
 /** The errors under one cloud count as about one, so a variance from few clouds is widened, as Student's t would be. */
 function marginOf({ shown, hidden }: Trial): number {
-  const has = ({ starts }: Observations, step: number): boolean => starts[step + 1] > starts[step];
-  const clouds = shown.times.filter((_, step) => has(shown, step) && has(hidden, step)).length;
+  const clouds = stepsWithValues(hidden).filter((step) => hasValues(shown, step)).length;
   return clouds > 0 ? Math.min(MARGIN.most, 1 + MARGIN.clouds / clouds) : 1;
 }
 

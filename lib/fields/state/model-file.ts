@@ -122,7 +122,10 @@ function partsOf({
       centre,
       bounds: bounds && [...bounds],
     })),
-    ...{ screens, slopes, angles: directions?.angles, covariates: [...space.covariates] },
+    screens,
+    slopes,
+    angles: directions?.angles,
+    covariates: [...space.covariates],
     cycles: cycles && { periods: cycles.periods, frequencies: cycles.frequencies },
     stations: Array.from({ length: stations.length / 2 }, (_, i) => [stations[2 * i], stations[2 * i + 1]]),
     timescales,
@@ -226,7 +229,13 @@ function stateIn(archive: Archive): State & Pick<Settings, 'angles'> {
   penalty.set(settings.penalty);
   const residual = residualOf(settings.textures, 'local');
   const model = {
-    ...{ rank, width, loadings, timescales, penalty, residual, scale: 1 },
+    rank,
+    width,
+    loadings,
+    timescales,
+    penalty,
+    residual,
+    scale: 1,
     refinement: refinement && {
       strengths: refinement.strengths,
       calibrations: refinement.calibrations,

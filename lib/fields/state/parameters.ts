@@ -38,7 +38,11 @@ export interface PpcaParameters {
 const anything = z.any();
 const positive = between(1e-12, 1e12);
 const shapeOfParameters = {
-  ...{ mean: anything, variance: anything, grid: anything, latentMean: anything, timescales: anything },
+  mean: anything,
+  variance: anything,
+  grid: anything,
+  latentMean: anything,
+  timescales: anything,
   components: z.array(anything, { error: 'a list of lists' }),
   latentCovariance: z.array(anything, { error: 'a list of lists' }),
   measurementVariance: between(0, Number.MAX_VALUE),

@@ -1,5 +1,5 @@
 // Adds to W the detail of a fine grid, with z known from a coarse one.
-import { addTo } from '../../core/arrays.js';
+import { addTo, clamp } from '../../core/arrays.js';
 import { sumBlocks } from '../algebra/blocks.js';
 import type { Observations } from '../data/observations.js';
 import type { Engine } from '../inference/engine.js';
@@ -11,23 +11,31 @@ const M_STEPS = 4;
 /** The gaps are filled without the missing detail, so the first move is lengthened by the share observed, up to this. */
 const MOST_BOLDNESS = 1.7;
 
+/** The first time, there are as many sweeps as hold this many values, between these numbers. Cells that are seldom seen need the second. */
+const SWEEPS = { values: 3e6, least: 1, most: 2 };
+
+/** `first` says that W has none of the detail yet. */
 export async function addDetail(
   engine: Engine,
   observations: Observations,
   from: Parameters,
   moments: Float64Array,
   settings: EmSettings,
-  { sweeps, bold }: { sweeps: number; bold: boolean },
+  { first }: { first: boolean },
 ): Promise<Parameters> {
-  using training = new Training(engine, observations);
+  // Over so few sweeps, kept factors would save little time, and take most of the fit's memory.
+  using training = new Training(engine, observations, false);
   const stage = await training.under(from.residual);
   const { width } = from;
   const coverage = observations.probes.length / (engine.space.nodes * observations.times.length);
+  const sweeps = first
+    ? clamp(Math.floor(SWEEPS.values / observations.probes.length), SWEEPS.least, SWEEPS.most)
+    : 1;
   let parameters = await refitPriors(stage, from, settings);
   for (let sweep = 0; sweep < sweeps; sweep++) {
     settings.onIteration?.();
     const expectation = await expect(stage, parameters, settings, moments);
-    const boldness = bold && sweep === 0 ? Math.min(1 / coverage, MOST_BOLDNESS) : 1;
+    const boldness = first && sweep === 0 ? Math.min(1 / coverage, MOST_BOLDNESS) : 1;
     addTo(expectation.cross, expectation.cross, boldness - 1);
     const products = sumBlocks(expectation.seconds, width * width).map((product) => -product);
     for (let round = 0; round < M_STEPS; round++) {
