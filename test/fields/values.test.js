@@ -90,6 +90,21 @@ test('marks and spikes are left out, and a storm stays', async (t) => {
   t.deepEqual((await filled(storm)).warnings, []);
 });
 
+test('a mark among integers is left out too, and shared memory is not written to', async (t) => {
+  const whole = field.data.map((value) => Math.round(100 * (value || 15)));
+  whole[150] = -9999;
+  const shared = new Float32Array(new SharedArrayBuffer(whole.byteLength));
+  shared.set(whole);
+  const quiet = { onWarning: () => undefined };
+  const model = await fitPpca({ ...field, data: whole }, quiet);
+  const { mean } = await model.posterior({ ...field, data: whole }, quiet);
+  for (const data of [Int16Array.from(whole), shared]) {
+    const own = await model.posterior({ ...field, data }, quiet);
+    close(t, own.mean, mean, 1e-3);
+    t.is(data[150], -9999);
+  }
+});
+
 test('a constant is filled with itself, and values past float32 are refused', async (t) => {
   const times = counting(40).map((i) => i >> 2);
   for (const constant of [0, 3.7, 1e-30, 273.15]) {

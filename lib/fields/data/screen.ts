@@ -68,9 +68,15 @@ function edgeOf(
   return sign * Infinity;
 }
 
+type Floats = Float32Array | Float64Array;
+
+/** An array of integers would turn NaN into 0. */
+const asFloats = (values: ArrayLike<number>): Floats =>
+  values instanceof Float32Array || values instanceof Float64Array ? values : Float64Array.from(values);
+
 /** Replaces the absurd values by NaN, in place. */
 function screenValues(
-  values: { length: number; [index: number]: number },
+  values: Floats,
   { name = 'value', units = '' }: Quantity,
   warn: (message: string) => void,
 ): void {
@@ -107,6 +113,6 @@ function screenValues(
 export function screen({ fields, points, plain }: Source, warn: (message: string) => void): void {
   // The columns of a table may each have units of their own.
   if (plain) return;
-  for (const field of fields) screenValues(field.data, field, warn);
-  if (points) screenValues(points.values, points, warn);
+  for (const field of fields) screenValues((field.data = asFloats(field.data)), field, warn);
+  if (points) screenValues((points.values = asFloats(points.values)), points, warn);
 }

@@ -39,21 +39,30 @@ const BYTES = { observation: 20, target: 24, persisting: 16, solved: 60 };
 /** The span of persistence.ts, with its margins. */
 const SOLVED = { values: 1.5 * 2 ** 22, steps: 24 };
 
+/** However little memory there is, a run has a step for each thread, up to eight. */
+export const shortestRun = (threads: number): number => Math.min(threads, 8);
+
 /** A factor of more bytes, which is that of about 115x115 cells, is too large to have many of. */
 const LARGE_FACTOR = 2 ** 23;
 
 export const isLarge = ({ entries }: FactorPattern): boolean => 8 * entries > LARGE_FACTOR;
 
+/** In bytes: a field's value, a row of points or sums, a pair of cells in one sum, and a node with its part of the ordering. */
+const SET_UP = { value: 12, valueWithError: 20, row: 400, pair: 16, node: 300, spatialNode: 900 };
+
 /** Before the observations are gathered and the nodes are ordered. */
 export function checkSetUp(space: Space, { fields, points, linear }: Source, wanted: number): void {
-  const values = fields.reduce((sum, { data, errors }) => sum + data.length * (errors ? 20 : 12), 0);
+  const values = fields.reduce(
+    (sum, { data, errors }) => sum + data.length * (errors ? SET_UP.valueWithError : SET_UP.value),
+    0,
+  );
   const modelled = space.cellNodes / space.variables.length / space.places[0].length;
-  const members = linear.reduce((sum, { cells }) => sum + cells.length ** 2, 0);
+  const pairs = linear.reduce((sum, { cells }) => sum + cells.length ** 2, 0);
   const rows = (points?.values.length ?? 0) + linear.length + wanted;
-  const nodeBytes = space.kind === 'spatial' ? 900 : 300;
+  const nodeBytes = space.kind === 'spatial' ? SET_UP.spatialNode : SET_UP.node;
   checkMemory(
     'the observations',
-    values * modelled + 400 * rows + 16 * members + nodeBytes * space.nodes,
+    values * modelled + SET_UP.row * rows + SET_UP.pair * pairs + nodeBytes * space.nodes,
     TAKE_LESS,
   );
 }
@@ -84,7 +93,7 @@ export function budgetOf(
   // A large factor is aligned to large pages, and rounded up to them.
   const factor = 8 * pattern.entries + (pattern.entries < 2 ** 17 ? 0 : 2 ** 22);
   const sweeping = ({ loadings, latents, matrices }: typeof ALIVE.fit): number =>
-    8 * space.nodes * width * (loadings + Math.min(threads, 8)) +
+    8 * space.nodes * width * (loadings + shortestRun(threads)) +
     8 * steps * width * width * latents +
     factor * FACTORS_OF_THREAD * Math.min(threads, steps) +
     8 * precision.columns.length * matrices +

@@ -8,7 +8,7 @@ import { Precision } from '../covariance/precision.js';
 import { carriesOf } from '../covariance/timescales.js';
 import { countAt, type Observations } from '../data/observations.js';
 import type { Residual, Space } from '../data/space.js';
-import { AMPLE, budgetOf, SLACK, type Job } from './budget.js';
+import { AMPLE, budgetOf, shortestRun, SLACK, type Job } from './budget.js';
 
 /** The fields of a run stay in the processor's cache if they can. */
 const RUN_BYTES = 2 ** 23;
@@ -151,7 +151,7 @@ export class Engine implements Disposable {
   *runs(steps: number, width: number, whole = false): Generator<StepRun> {
     const size = this.space.nodes * width;
     const { threads } = this.algebra;
-    const most = Math.max(Math.min(threads, 8), Math.floor(this.budget.runBytes / (8 * size)));
+    const most = Math.max(shortestRun(threads), Math.floor(this.budget.runBytes / (8 * size)));
     const usual = threads * Math.max(4, Math.floor(RUN_BYTES / (8 * size * threads)));
     const length = whole && steps <= most ? steps : clamp(most - (most % threads) || most, 1, usual);
     for (const [first, end] of runs(steps, length, this.signal)) {

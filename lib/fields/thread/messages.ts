@@ -16,7 +16,8 @@ export async function copied(
   if (known.has(value)) return known.get(value);
   if (Array.isArray(value) && typeof value[0] === 'number') return value;
   if (ArrayBuffer.isView(value)) {
-    if (value.buffer.byteLength <= LARGE) return value;
+    // Posting copies a small array, unless its memory is shared.
+    if (value.buffer.byteLength <= LARGE && !(value.buffer instanceof SharedArrayBuffer)) return value;
     checkMemory('a copy of the data', value.byteLength, TAKE_LESS);
     const copy = await concatenate([value as Float32Array], value.constructor as typeof Float32Array);
     if (copy.byteLength > LARGE) moved.push(copy.buffer as ArrayBuffer);
