@@ -214,9 +214,14 @@ export class Learner {
   /** Goes on with the values that were hidden. With `onlyScores`, it takes one iteration and drops no component. */
   async resume(all: Observations, from: Components, { onlyScores = false } = {}): Promise<Components> {
     using training = new Training(this.engine, all);
+    let { residual } = from.parameters;
+    // From the larger variance of the smooth residual, the first iterations shrink z and W more. On made-up
+    // fields of 20 steps, that lowered the RMSE by 3%. The M-step then finds the variance again.
+    if (from.refined && this.engine.space.stations.length === 0)
+      residual = { ...residual, covariances: tempered(from.refined.covariances) };
     const start = await refitPriors(
-      await training.under(from.parameters.residual),
-      from.parameters,
+      await training.under(residual),
+      { ...from.parameters, residual },
       this.#em,
     );
     const iterations = onlyScores ? 1 : (this.settings.iterations ?? LAST_ITERATIONS[this.#kind]);
