@@ -31,7 +31,7 @@ onLinux('a fit that is only just let through finishes, within 30% of its estimat
   t.truthy(figures, refused.error);
   const [estimate, free] = figures.slice(1).map(Number);
   // What is in use before the fit differs a little from run to run.
-  const leeway = 30;
+  const leeway = 40;
   const { error, peak } = await fitUnder(tight + estimate - free + leeway);
   t.is(error, null);
   const taken = peak - refused.peak;

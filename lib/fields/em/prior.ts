@@ -5,7 +5,7 @@
 // That is summed over the Fourier modes of a uniform grid that has as many observed cells.
 import { padded, type System } from '../algebra/native.js';
 import type { Residual, Space } from '../data/space.js';
-import { isLarge } from '../inference/budget.js';
+import { blendsOf } from '../inference/budget.js';
 import type { Engine } from '../inference/engine.js';
 import { addTo } from '../../core/arrays.js';
 import { matrixOf, pad } from '../../core/matrices.js';
@@ -137,10 +137,10 @@ export class Spectrum {
   }
 }
 
-/** Ratios of P to Q are rounded up to powers of one of these, so that few matrices are factored: fewer still if each is large. */
-const RUNGS = { small: 3, large: 27 };
-/** Smaller ratios are rounded up to this. */
+/** Smaller ratios of P to Q are rounded up to this. */
 const LEAST_RATIO = 0.1;
+/** A factor that is not needed now is kept if its ratio is within this multiple of one that is. */
+const NEAR_RATIO = 3;
 
 /** P, and the matrices Q + ratio * P that the M-step divides by. */
 export class Curvature implements Disposable {
@@ -178,11 +178,10 @@ export class Curvature implements Disposable {
     const { engine } = this;
     const stride = columns.length / engine.space.nodes;
     const out = new Float64Array(columns.length);
-    const large = isLarge(engine.pattern);
-    const base = RUNGS[large ? 'large' : 'small'];
+    const { base } = blendsOf(engine.pattern);
     const rungs = ratios.map((ratio) => Math.ceil(Math.log(Math.max(ratio, LEAST_RATIO)) / Math.log(base)));
     for (const rung of this.#blends.keys())
-      if (rungs.every((other) => Math.abs(other - rung) > (large ? 0 : 1))) this.#forget(rung);
+      if (rungs.every((other) => base ** Math.abs(other - rung) > NEAR_RATIO)) this.#forget(rung);
     for (const rung of new Set(rungs)) {
       const kept = [...this.#blends.keys()];
       if (!kept.includes(rung) && kept.length >= engine.budget.blends)

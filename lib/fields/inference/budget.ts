@@ -23,15 +23,13 @@ export const AMPLE: Budget = { cacheBytes: 1.5e9, runBytes: 2 ** 28, blends: Inf
 /** Arrays that wait for the collector, and the stacks of threads. */
 export const SLACK = 2 ** 26;
 /** What the allocator keeps of a fit's earlier stages, as a share of the fit and at most. Measured on 150 and 300 cells a side. */
-const RETAINED = { share: 0.35, bytes: 2 ** 27 };
+const RETAINED = { share: 0.3, bytes: 2 ** 27 };
 
 /** How many arrays of each kind are alive at once, garbage included, from counting them and from peaks that were measured. */
 const ALIVE = {
   fit: { loadings: 12, latents: 8, matrices: 16 },
   posterior: { loadings: 3, latents: 4, matrices: 5 },
 };
-/** The fewest factors that the M-step keeps, where they are small and where they are large. */
-const BLENDS = { small: 6, large: 3 };
 /** A thread's factor, and its stacks. */
 const FACTORS_OF_THREAD = 1.7;
 /** In bytes: an observation's copies in a fit, a target's estimates, a value of a record that persists, and one of the span being solved. */
@@ -42,10 +40,18 @@ const SOLVED = { values: 1.5 * 2 ** 22, steps: 24 };
 /** However little memory there is, a run has a step for each thread, up to eight. */
 export const shortestRun = (threads: number): number => Math.min(threads, 8);
 
-/** A factor of more bytes, which is that of about 115x115 cells, is too large to have many of. */
-const LARGE_FACTOR = 2 ** 23;
+/**
+ * The M-step divides by blends of two matrices, in ratios that are powers of a `base`. The larger a factor,
+ * the larger the base, so that there are fewer; EM's steps are then shorter. At least so many are `kept`.
+ */
+const BLENDS = [
+  { factorBytes: 2 ** 23, base: 3, kept: 6 },
+  { factorBytes: 2 ** 26, base: 9, kept: 3 },
+  { factorBytes: Infinity, base: 27, kept: 3 },
+];
 
-export const isLarge = ({ entries }: FactorPattern): boolean => 8 * entries > LARGE_FACTOR;
+export const blendsOf = ({ entries }: FactorPattern): (typeof BLENDS)[number] =>
+  BLENDS[BLENDS.findIndex(({ factorBytes }) => 8 * entries <= factorBytes)];
 
 /** In bytes: a field's value, a row of points or sums, a pair of cells in one sum, and a node with its part of the ordering. */
 const SET_UP = { value: 12, valueWithError: 20, row: 400, pair: 16, node: 300, spatialNode: 900 };
@@ -102,7 +108,7 @@ export function budgetOf(
   const solved = Math.min(steps * sites, Math.max(SOLVED.values, SOLVED.steps * sites));
   const persisting = persists ? BYTES.persisting * steps * sites + BYTES.solved * solved : 0;
   const posterior = sweeping(ALIVE.posterior) + BYTES.target * targets + persisting + bytes;
-  const blends = space.kind === 'spatial' ? BLENDS[isLarge(pattern) ? 'large' : 'small'] : 0;
+  const blends = space.kind === 'spatial' ? blendsOf(pattern).kept : 0;
   const least = learns
     ? Math.max(posterior, sweeping(ALIVE.fit) + factor * blends + BYTES.observation * probes.length)
     : posterior;

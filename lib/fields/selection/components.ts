@@ -61,8 +61,8 @@ export function emSettingsOf(engine: Engine, observations: Observations, setting
 }
 
 /**
- * Chooses the covariance under which to krige what W z leaves. But for stations, z is then inferred under a
- * tempered form of it, on a grid that is `stride` times finer than the one that W was learned on.
+ * Chooses the covariance under which to krige what W z leaves. Unless there are stations, z is then
+ * inferred under a tempered form of it. The grid is `stride` times finer than the one that W was learned on.
  */
 export async function refineResidual(
   engine: Engine,
@@ -217,7 +217,7 @@ export class Learner {
     let { residual } = from.parameters;
     // From the larger variance of the smooth residual, the first iterations shrink z and W more. On made-up
     // fields of 20 steps, that lowered the RMSE by 3%. The M-step then finds the variance again.
-    if (from.refined && this.engine.space.stations.length === 0)
+    if (from.refined && this.#em.learn === 'scale' && this.engine.space.stations.length === 0)
       residual = { ...residual, covariances: tempered(from.refined.covariances) };
     const start = await refitPriors(
       await training.under(residual),
