@@ -32,9 +32,13 @@ export const tentBlur = (image: Float32Array, size: Size, radius: number): Float
   boxBlur(boxBlur(image, size, radius), size, radius);
 
 /** `to` x `from`: a Gaussian blur along an axis, whose deviation is in the old cells, at the centres of the new ones. */
-export function blurMatrix(from: number, to: number, deviation: number): Float32Array {
+export function blurMatrix(
+  from: number,
+  to: number,
+  deviation: number,
+  reach = Math.max(1, GAUSSIAN_REACH * deviation),
+): Float32Array {
   const matrix = new Float32Array(to * from);
-  const reach = Math.max(1, GAUSSIAN_REACH * deviation);
   for (let i = 0; i < to; i++) {
     const centre = ((i + 0.5) * from) / to - 0.5;
     const first = Math.max(0, Math.ceil(centre - reach));
@@ -54,12 +58,9 @@ export function blurMatrix(from: number, to: number, deviation: number): Float32
 /** Of each channel of one map. The deviation is in cells. */
 export async function gaussianBlur(backend: Backend, maps: Maps, deviation: number): Promise<Maps> {
   const { rows, columns } = maps;
-  const down = await times(backend, blurMatrix(rows, rows, deviation), maps.data, rows);
-  const across = await times(
-    backend,
-    blurMatrix(columns, columns, deviation),
-    transposed({ ...maps, data: down }).data,
-    columns,
-  );
+  const along = (cells: number): Float32Array =>
+    blurMatrix(cells, cells, deviation, Math.ceil(GAUSSIAN_REACH * deviation));
+  const down = await times(backend, along(rows), maps.data, rows);
+  const across = await times(backend, along(columns), transposed({ ...maps, data: down }).data, columns);
   return transposed({ ...maps, rows: columns, columns: rows, data: across });
 }

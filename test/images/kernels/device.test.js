@@ -26,7 +26,7 @@ const waveletsOf = (count) =>
 
 // Every handle is kept, so that the garbage collector neither makes room nor hides a leak.
 const kept = [];
-for (const name of ['createArray', 'createBank', 'createSampler']) {
+for (const name of ['createArray', 'createBank', 'createBasis', 'createSampler']) {
   const create = Backend.prototype[name];
   Backend.prototype[name] = function (...parameters) {
     kept.push(create.apply(this, parameters));

@@ -6,7 +6,7 @@ import { principalComponents } from '../../../dist/images/morph/components.js';
 import { coarsestGrid, fitWarps, gridFor, refined } from '../../../dist/images/morph/correspond.js';
 import { bend, unwarp } from '../../../dist/images/morph/deform.js';
 import { describe, smoothed } from '../../../dist/images/morph/maps.js';
-import { findWarps, mapsOf } from '../../../dist/images/morph/morph.js';
+import { findWarps, featureMapsOf } from '../../../dist/images/morph/morph.js';
 import { dot } from '../../reference/algebra.js';
 import { displacement, lookUp } from '../../reference/warps.js';
 import { mirrorImage } from '../../support/images.js';
@@ -63,7 +63,7 @@ onEachTarget(
     };
 
     const { template } = await findWarps(backend, render(size, pattern), size, {});
-    const fitted = await fitWarps(backend, await mapsOf(backend, stack, size, 2), template, {
+    const fitted = await fitWarps(backend, await featureMapsOf(backend, stack, size, 2), template, {
       size,
       views: 2,
     });
