@@ -63,6 +63,11 @@ const DAMPING = { floor: 0.1, leastUnit: 2, unitResponse: 6 };
 const LEAST_SENSITIVITY = 0.3;
 /** The rate's log grows by `gain` times the cosine between successive steps, less `decay`. */
 const RATE = { gain: 0.6, decay: 0.03, least: 0.1, most: 1.2, afterCheck: 0.7 };
+/**
+ * A full step along a gradient that is mostly chance only trades one error for another. So with a learned reference
+ * the rate is at most this many times the share of the error that is not chance. From white noise, that gains nothing.
+ */
+const RATE_OVER_BIAS = 1.5;
 /** An error within this many times its own sampling error cannot be told from none. */
 const INDISTINCT = 2.5;
 
@@ -96,6 +101,9 @@ function adapt(rate: number, step: Float32Array, previous: Float32Array): number
   const agreement = dot(step, previous) / Math.sqrt(dot(step, step) * dot(previous, previous)) || 0;
   return clamp(rate * Math.exp(RATE.gain * agreement - RATE.decay), RATE.least, RATE.most);
 }
+
+/** The share of a batch's squared error that is not chance. */
+const biasShare = ({ error, noise }: Moments): number => Math.max(0, 1 - (noise / error) ** 2) || 0;
 
 /** The stages of a chain, the default chains of an iteration, and those of a check. */
 function effortFor(
@@ -131,11 +139,12 @@ class StoppingRule {
   }
 
   /** Within tolerance, it goes on while a check can still tell the model from the data, but for one more at most. */
-  record(iteration: number, { error, noise }: Moments, ramping: boolean): { done: boolean } {
+  record(iteration: number, moments: Moments, ramping: boolean): { done: boolean } {
+    const { error, noise } = moments;
     const checked = this.isCheck(iteration);
     const passes = checked && error <= TOLERANCE;
     if (passes) this.#passed++;
-    const bias = Math.sqrt(Math.max(0, error ** 2 - noise ** 2));
+    const bias = error * Math.sqrt(biasShare(moments));
     this.#promising = this.iterations === undefined && !ramping && !checked && bias <= TOLERANCE / 2;
     return {
       done: this.isLast(iteration) || (passes && (error <= INDISTINCT * noise || this.#passed === 2)),
@@ -197,7 +206,8 @@ export async function fitWeights(
     const gradient = observed.map((value, i) => start[i] + share * (value - start[i]) - moments.means[i]);
     const step = await newtonStep(sampler, { signs: batch.signs, count }, moments, gradient);
     if (iteration > ramp) rate = adapt(rate, step, previous);
-    const trust = checking ? Math.max(rate, RATE.afterCheck) : rate;
+    const mostRate = offsets ? RATE_OVER_BIAS * Math.max(RATE.least, biasShare(moments)) : Infinity;
+    const trust = Math.min(checking ? Math.max(rate, RATE.afterCheck) : rate, mostRate);
     weights = weights.map((weight, i) => weight + trust * step[i]);
     previous = step;
     tuner.tune(columnMeans(batch.acceptance, stages));
