@@ -7,11 +7,11 @@ import type { RunOptions } from '../../core/options.js';
 import { statsOf, type Stats } from '../../core/stats.js';
 import { inSlices } from '../../core/tasks.js';
 import { gainOf } from '../frame/stack.js';
-import type { Planes, Size } from '../image.js';
+import type { Planes, Raster, Size } from '../image.js';
 import type { Backend } from '../kernels/backend.js';
 import { resize, resizePlanes } from '../kernels/resize.js';
 import { condition, type Prior } from './condition.js';
-import { grainOf } from './grain.js';
+import { grainOf, type Grain } from './grain.js';
 import { Membrane, ROUGH_SOLVER } from './membrane.js';
 
 export interface Restored {
@@ -38,56 +38,44 @@ function boundsOf({ least, most }: Stats): [least: number, most: number] {
   return least < 0 ? [-Infinity, Infinity] : [0, [1, 255].find((white) => most <= white) ?? Infinity];
 }
 
-export async function restore(
-  backend: Backend,
-  prior: Prior,
-  image: Size & Planes,
-  mask: Uint8Array,
-  { count, draws, signal, onProgress }: RunOptions & { count: number; draws: Draws },
-): Promise<Restored> {
-  const { size } = prior;
-  const membrane = await Membrane.of(image, mask);
-  const hidden = await indicesWhere(0, mask.length, (i) => mask[i] !== 0);
-  const stats = await visibleStats(image.data, mask);
-  const gain = prior.normalize ? gainOf(stats) : 1;
-  const toLevels = gain > 0 ? 1 / gain : 0;
-  const given = [image.data, ...rows(image.chroma ?? new Float32Array(), mask.length)];
-  const rough = await mapFew(given, (plane) => membrane.fill(plane, signal, ROUGH_SOLVER), signal, 1);
-  const planes = scale(await resizePlanes(joined(rough), image, size), gain);
-  const covered = await resize(new Float32Array(mask), image, size);
-  const { expected, departures } = await condition(backend, prior, planes, covered, { count, draws, signal });
+interface Drawing extends RunOptions {
+  count: number;
+  draws: Draws;
+}
 
-  const pictures = rows(scale(await resizePlanes(expected, size, image), toLevels), mask.length);
-  const residuals: Float32Array[] = [];
-  for (const [k, plane] of rough.entries()) {
-    // A model without colour has no picture of the image's.
-    const picture = pictures.at(k) ?? new Float32Array(plane.length);
-    const residual = await membrane.fill(addTo(plane.slice(), picture, -1), signal);
-    await forEach(hidden.length, (h) => (plane[hidden[h]] = picture[hidden[h]] + residual[hidden[h]]));
-    residuals.push(residual);
-  }
-  const [data, ...chroma] = rough;
+/** The grey plane with its hole filled, and what its samples are made of. */
+interface Filled {
+  mean: Raster;
+  hidden: Int32Array;
+  /** In grey levels, at the template's `size`. */
+  departures: Float32Array[];
+  size: Size;
+  grain: Grain;
+  bounds: [least: number, most: number];
+}
 
-  const zoom = Math.max(1, Math.sqrt(mask.length / covered.length));
-  const grain = await grainOf({ ...image, data: residuals[0] }, mask, LONGEST_GRAIN * zoom, draws, signal);
+async function drawSamples(
+  { mean, hidden, departures, size, grain, bounds: [least, most] }: Filled,
+  { count, draws, signal, onProgress }: Drawing,
+): Promise<Omit<Restored, 'mean'>> {
+  const { data } = mean;
   // The grain makes up what the model's draws lack.
   const drawn = columnMeans(
-    joined(departures).map((value) => (value * toLevels) ** 2),
-    covered.length,
+    joined(departures).map((value) => value * value),
+    size.width * size.height,
   );
-  const lacking = addTo(grain.variances, await resize(drawn, size, image), -1);
+  const lacking = addTo(grain.variances.slice(), await resize(drawn, size, mean), -1);
   const deviations = Float32Array.from(hidden, (i) => Math.sqrt(Math.max(0, lacking[i])));
-  const [least, most] = boundsOf(stats);
   const spread = new Float32Array(data.length);
   const samples: Float32Array[] = [];
   for (const departure of departures) {
-    const coarse = await resize(departure, size, image);
+    const coarse = await resize(departure, size, mean);
     const shift = draws.below(data.length);
     const sample = data.slice();
     const draw = (first: number, end: number): void => {
       for (let h = first; h < end; h++) {
         const i = hidden[h];
-        const change = toLevels * coarse[i] + deviations[h] * grain.noise[(i + shift) % data.length];
+        const change = coarse[i] + deviations[h] * grain.noise[(i + shift) % data.length];
         sample[i] = clamp(data[i] + change, least, most);
         spread[i] += change ** 2;
       }
@@ -96,9 +84,55 @@ export async function restore(
     samples.push(sample);
     onProgress?.({ stage: 'restore', done: samples.length, total: count });
   }
-  await forEach(hidden.length, (h) => {
-    data[hidden[h]] = clamp(data[hidden[h]], least, most);
-    spread[hidden[h]] = Math.sqrt(spread[hidden[h]] / count);
-  });
-  return { mean: { data, ...(image.chroma && { chroma: joined(chroma) }) }, samples, spread };
+  await forEach(hidden.length, (h) => (spread[hidden[h]] = Math.sqrt(spread[hidden[h]] / count)));
+  return { samples, spread };
+}
+
+export async function restore(
+  backend: Backend,
+  prior: Prior,
+  image: Size & Planes,
+  mask: Uint8Array,
+  drawing: Drawing,
+): Promise<Restored> {
+  const { size } = prior;
+  const { draws, signal } = drawing;
+  const membrane = await Membrane.of(image, mask);
+  const hidden = await indicesWhere(0, mask.length, (i) => mask[i] !== 0);
+  const stats = await visibleStats(image.data, mask);
+  const gain = prior.normalize ? gainOf(stats) : 1;
+  const inLevels = (values: Float32Array): Float32Array => scale(values, gain > 0 ? 1 / gain : 0);
+
+  const given = [image.data, ...rows(image.chroma ?? new Float32Array(), mask.length)];
+  const planes = await mapFew(given, (plane) => membrane.fill(plane, signal, ROUGH_SOLVER), signal, 1);
+  const small = scale(await resizePlanes(joined(planes), image, size), gain);
+  const covered = await resize(new Float32Array(mask), image, size);
+  const { expected, departures } = await condition(backend, prior, small, covered, drawing);
+
+  const pictures = rows(await resizePlanes(inLevels(expected), size, image), mask.length);
+  /** Fills a plane's hole afresh, and returns what the picture leaves of it. */
+  const refill = async (plane: Float32Array, k: number): Promise<Float32Array> => {
+    // A model without colour has no picture of the image's.
+    const picture = pictures.at(k) ?? new Float32Array(plane.length);
+    const residual = await membrane.fill(addTo(plane.slice(), picture, -1), signal);
+    await forEach(hidden.length, (h) => (plane[hidden[h]] = picture[hidden[h]] + residual[hidden[h]]));
+    return residual;
+  };
+  const [residual] = await mapFew(planes, refill, signal, 1);
+  const [data, ...chroma] = planes;
+
+  const zoom = Math.max(1, Math.sqrt(mask.length / covered.length));
+  const grain = await grainOf({ ...image, data: residual }, mask, LONGEST_GRAIN * zoom, draws, signal);
+  const bounds = boundsOf(stats);
+  const filled = {
+    mean: { ...image, data },
+    hidden,
+    departures: departures.map(inLevels),
+    size,
+    grain,
+    bounds,
+  };
+  const drawn = await drawSamples(filled, drawing);
+  await forEach(hidden.length, (h) => (data[hidden[h]] = clamp(data[hidden[h]], ...bounds)));
+  return { mean: { data, ...(image.chroma && { chroma: joined(chroma) }) }, ...drawn };
 }
