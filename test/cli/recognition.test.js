@@ -76,6 +76,8 @@ test('cluster, codebook, train and classify', async (t) => {
     [true, true, true, true, false, false, false, false],
   );
   t.deepEqual(await json(`cluster ${folders} -k 2`), groups);
+  for (const flag of ['--align', '--no-normalize', '--local-contrast'])
+    t.regex((await run(`cluster ${folders} -k 2 ${flag}`)).stderr, new RegExp(`^error: ${flag}: .*Give -o`));
   t.like(await json('classify mixture.npz classes/kind2/0.png'), [{ label: `${groups[4].cluster}` }]);
   t.like(await json(`codebook ${folders} -k 2 -o parts.npz --wavelets 5`), {
     kind: 'codebook',
