@@ -4,7 +4,16 @@ import { fileURLToPath } from 'node:url';
 import test from 'ava';
 import { fitPpca, PpcaModel, UsageError } from 'sparse-frame';
 import { decodeNpz, encodeNpz } from '../../dist/files/npz.js';
-import { cloudy, counting, scored, showers, weather } from '../support/fields.js';
+import {
+  cloudy,
+  counting,
+  hilly,
+  scored,
+  showers,
+  uplandStations,
+  veering,
+  weather,
+} from '../support/fields.js';
 import { close, seeded } from '../support/numbers.js';
 
 const filled = async (data, options) => (await fitPpca(data, options)).posterior(data);
@@ -64,18 +73,27 @@ test('a stored model fills new steps as it always has, and a damaged one is refu
   }
 });
 
-test('a stored model with cycles, persistence and bounds goes on giving its results', async (t) => {
-  const model = await PpcaModel.load(fixture('ppca-v2.npz'));
-  const expected = JSON.parse(await readFile(fixture('ppca-v2.json')));
-  const { mean, standardError, flags } = await model.posterior(showers(8, 2));
-  for (const [name, values] of Object.entries({ mean, standardError }))
-    close(
-      t,
-      values.filter((_, i) => flags[i] === 1),
-      expected[name],
-      1e-4,
-      name,
-    );
+for (const [kind, stem, data] of [
+  ['cycles, persistence and bounds', 'ppca-v2', showers(8, 2)],
+  ['directions', 'directions-v2', veering(3, 2)],
+  ['a covariate', 'covariate-v2', hilly(3, 2)],
+]) {
+  test(`a stored model with ${kind} goes on giving its results`, async (t) => {
+    const model = await PpcaModel.load(fixture(`${stem}.npz`));
+    const expected = JSON.parse(await readFile(fixture(`${stem}.json`)));
+    const { mean, standardError, flags } = await model.posterior(data);
+    for (const [name, values] of Object.entries({ mean, standardError })) {
+      const inGaps = values.filter((_, i) => flags[i] === 1);
+      close(t, inGaps, expected[name], 1e-4, name);
+    }
+  });
+}
+
+test('a stored model of stations goes on giving its results', async (t) => {
+  const model = await PpcaModel.load(fixture('stations-v2.npz'));
+  const { places, ...expected } = JSON.parse(await readFile(fixture('stations-v2.json')));
+  const prediction = await model.predict(uplandStations(3, 2), places);
+  for (const name of ['estimate', 'standardError']) close(t, prediction[name], expected[name], 1e-4, name);
 });
 
 test('an empty step is filled from its neighbours, and gaps in time count', async (t) => {

@@ -70,6 +70,36 @@ export function showers(steps, seed = 1) {
   };
 }
 
+/** The directions of a wind that veers across north. */
+export function veering(steps, seed = 1) {
+  const { field } = cloudy({ width: 8, height: 6, steps, seed });
+  const data = field.data.map((value) => (40 * (value - 16.5) + 720) % 360);
+  return { ...field, name: 'wind', standardName: 'wind_from_direction', units: 'degree', data };
+}
+
+/** A field that falls with the height of the ground. */
+export function hilly(steps, seed = 1) {
+  const { field } = cloudy({ width: 8, height: 6, steps, seed });
+  const height = Float64Array.from(counting(48), (cell) => Math.cos(cell * cell));
+  return { ...field, data: field.data.map((value, i) => value - 2 * height[i % 48]), covariates: { height } };
+}
+
+/** Daily readings of twelve stations, which fall with their elevation. Every seventh is missing. */
+export function uplandStations(steps, seed = 1) {
+  const [random, valueAt] = [seeded(7), weather(steps, seed)];
+  const stations = counting(12).map(() => counting(3).map(() => random.uniform()));
+  const rows = counting(steps)
+    .flatMap((step) => stations.map(([x, y, elevation]) => ({ step, x, y, elevation })))
+    .filter((_, i) => i % 7 !== 3);
+  return {
+    times: rows.map(({ step }) => step),
+    lon: rows.map(({ x }) => 10 + 4 * x),
+    lat: rows.map(({ y }) => 40 + 3 * y),
+    values: rows.map(({ step, x, y, elevation }) => valueAt(step, x, y) - 6 * elevation),
+    covariates: { elevation: rows.map(({ elevation }) => elevation) },
+  };
+}
+
 /** Runs a call, and gives its result with the warnings that it made. */
 export async function withWarnings(call) {
   const warnings = [];

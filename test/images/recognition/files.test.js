@@ -25,6 +25,22 @@ test('checks-v2.npz checks, and detects through its mask, as it did when it was 
   close(t, [detections[0].score], [expected['checks-v2.npz'].score], 1e-3);
 });
 
+for (const name of ['codebook-v2.npz', 'tuned-v2.npz']) {
+  test(`${name} detects as it did when it was saved`, async (t) => {
+    const model = await loadModel(`test/fixtures/${name}`);
+    const [{ detections }] = await model.detect([image], { ...cpu, threshold: 1, max: 1 });
+    const [{ x, y, width, score }] = detections;
+    close(t, [x, y, width, score], expected[name].detection, 1e-3);
+  });
+}
+
+test('warped-checks-v2.npz warps and checks as it did when it was saved', async (t) => {
+  const model = await loadModel('test/fixtures/warped-checks-v2.npz');
+  t.truthy(model.pattern.checks.warpTemplate);
+  const [{ anomaly, threshold }] = await model.check(scribbles(1, 1, { seed: 5 }), cpu);
+  close(t, [anomaly, threshold], expected['warped-checks-v2.npz'].check, 1e-3);
+});
+
 test('a classifier in format 1 is saved again whole', async (t) => {
   const old = await loadModel('test/fixtures/classifier-v1.npz');
   const again = await loadModel(await old.toBytes());
