@@ -5,23 +5,27 @@ import { inSlices } from '../../core/tasks.js';
 import type { Maps } from '../kernels/types.js';
 import { countOf, turnedChannel, volumeOf } from './features.js';
 
-/** Halves one axis of an array, whose items are `size` long. Each new item is centred among those that it averages. */
-function halveAxis(from: Float32Array, to: Float32Array, length: number, size: number): void {
-  const odd = length % 2 === 1;
-  for (let item = 0; 2 * item < length; item++) {
-    const middle = 2 * item * size;
-    const before = Math.max(2 * item - 1, 0) * size;
-    const after = Math.min(2 * item + 1, length - 1) * size;
-    const beyond = Math.min(2 * item + 2, length - 1) * size;
-    const out = item * size;
-    if (odd) {
-      for (let i = 0; i < size; i++)
-        to[out + i] = 0.5 * from[middle + i] + 0.25 * (from[before + i] + from[after + i]);
-    } else {
-      for (let i = 0; i < size; i++)
-        to[out + i] =
-          0.4 * (from[middle + i] + from[after + i]) + 0.1 * (from[before + i] + from[beyond + i]);
-    }
+/**
+ * Writes one item of an array whose axis of `length` items is halved. An item is `size` long, and each new one is
+ * centred among those that it averages.
+ */
+function halveItem(
+  from: Float32Array,
+  { length, size }: { length: number; size: number },
+  item: number,
+  to: Float32Array,
+  out: number,
+): void {
+  const middle = 2 * item * size;
+  const before = Math.max(2 * item - 1, 0) * size;
+  const after = Math.min(2 * item + 1, length - 1) * size;
+  const beyond = Math.min(2 * item + 2, length - 1) * size;
+  if (length % 2 === 1) {
+    for (let i = 0; i < size; i++)
+      to[out + i] = 0.5 * from[middle + i] + 0.25 * (from[before + i] + from[after + i]);
+  } else {
+    for (let i = 0; i < size; i++)
+      to[out + i] = 0.4 * (from[middle + i] + from[after + i]) + 0.1 * (from[before + i] + from[beyond + i]);
   }
 }
 
@@ -30,17 +34,19 @@ export async function halved(maps: Maps): Promise<Maps> {
   const { channels } = maps;
   const half = { rows: Math.ceil(maps.rows / 2), columns: Math.ceil(maps.columns / 2), channels };
   const data = new Float32Array(countOf(maps) * volumeOf(half));
-  const line = maps.columns * channels;
-  const lines = new Float32Array(half.rows * line);
+  const line = new Float32Array(maps.columns * channels);
+  const down = { length: maps.rows, size: line.length };
+  const across = { length: maps.columns, size: channels };
   for (const [image, own] of rows(maps.data, volumeOf(maps)).entries()) {
-    halveAxis(own, lines, maps.rows, line);
-    const across = (first: number, end: number): void => {
+    const halveRows = (first: number, end: number): void => {
       for (let row = first; row < end; row++) {
-        const out = data.subarray((image * half.rows + row) * half.columns * channels);
-        halveAxis(lines.subarray(row * line), out, maps.columns, channels);
+        halveItem(own, down, row, line, 0);
+        const firstCell = (image * half.rows + row) * half.columns;
+        for (let column = 0; column < half.columns; column++)
+          halveItem(line, across, column, data, (firstCell + column) * channels);
       }
     };
-    await inSlices(half.rows, across, { cost: line });
+    await inSlices(half.rows, halveRows, { cost: 2 * line.length });
   }
   return { ...half, data };
 }

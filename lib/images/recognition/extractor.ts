@@ -8,6 +8,7 @@ import { ORIENTATIONS, spanOf, writeGabors } from '../frame/taps.js';
 import type { Raster, Size } from '../image.js';
 import type { Backend, DeviceArray, Floats } from '../kernels/backend.js';
 import type { CellFilters, Maps } from '../kernels/types.js';
+import { halved } from './coarse.js';
 import { BANDS, cellsOf, CHANNELS, RADIUS, volumeOf } from './features.js';
 import { boxAt, crop, type Box } from './warp.js';
 
@@ -68,10 +69,23 @@ export interface Cutting {
   boxes: readonly Box[];
 }
 
+/** Arrays that are used again, since each 64 MB of new ones costs a full garbage collection. */
+class Scratch {
+  readonly #spare: Float32Array[] = [];
+
+  async lend<Result>(length: number, use: (array: Float32Array) => Promise<Result>): Promise<Result> {
+    const spare = this.#spare.pop();
+    const array = spare && spare.length >= length ? spare : new Float32Array(length);
+    const result = await use(array.subarray(0, length));
+    this.#spare.push(array);
+    return result;
+  }
+}
+
 /** Works on standardised images. */
 export class Extractor {
-  /** Canvases are used again, since each 64 MB of new ones costs a full garbage collection. */
-  readonly #spare: Float32Array[] = [];
+  readonly #canvases = new Scratch();
+  readonly #fineMaps = new Scratch();
 
   private constructor(
     readonly backend: Backend,
@@ -149,22 +163,35 @@ export class Extractor {
     return { ...grid, data, [Symbol.dispose]: data.dispose.bind(data) };
   }
 
+  /** The same, halved for the coarse stage of a search. */
+  coarse(cutting: Cutting, size: Size): Promise<Maps> {
+    const grid = { ...cellsOf(size), channels: CHANNELS };
+    return this.#fineMaps.lend(cutting.boxes.length * volumeOf(grid), async (data) => {
+      await this.#extract([cutting], size, data);
+      return halved({ ...grid, data });
+    });
+  }
+
   async #extract(cuttings: readonly Cutting[], size: Size, data: Floats): Promise<void> {
     this.signal?.throwIfAborted();
     const canvas = { width: size.width + 2 * INSET, height: size.height + 2 * INSET };
     const pixels = canvas.width * canvas.height;
-    const length = countBoxes(cuttings) * pixels;
-    const spare = this.#spare.pop();
-    const canvases = spare && spare.length >= length ? spare : new Float32Array(length);
-    let at = 0;
-    await Promise.all(
-      cuttings.map(({ image, boxes }) =>
-        crop(this.backend, image, boxes, size, canvas, canvases.subarray(at, (at += boxes.length * pixels))),
-      ),
-    );
-    const maps = { ...cellsOf(size), channels: CHANNELS, data };
-    await this.backend.extract(canvases.subarray(0, length), this.filters, maps);
-    this.#spare.push(canvases);
+    await this.#canvases.lend(countBoxes(cuttings) * pixels, async (canvases) => {
+      let at = 0;
+      await Promise.all(
+        cuttings.map(({ image, boxes }) =>
+          crop(
+            this.backend,
+            image,
+            boxes,
+            size,
+            canvas,
+            canvases.subarray(at, (at += boxes.length * pixels)),
+          ),
+        ),
+      );
+      await this.backend.extract(canvases, this.filters, { ...cellsOf(size), channels: CHANNELS, data });
+    });
   }
 }
 

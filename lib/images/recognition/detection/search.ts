@@ -4,7 +4,6 @@ import { clamp } from '../../../core/arrays.js';
 import { runs } from '../../../core/tasks.js';
 import type { Raster, Size } from '../../image.js';
 import { STRIDE, type Anchors } from '../../kernels/types.js';
-import { halved } from '../coarse.js';
 import type { Extractor } from '../extractor.js';
 import { RADIUS } from '../features.js';
 import { TURN } from '../matchers.js';
@@ -176,8 +175,9 @@ async function searchLevel(
         width: size.width * step,
         height: size.height * step,
       });
-      using fine = await extractor.hold({ image, boxes: [tile] }, size);
-      const maps = shrink === 1 ? fine : await halved({ ...fine, data: await fine.data.read() });
+      const cutting = { image, boxes: [tile] };
+      using fine = shrink === 1 ? await extractor.hold(cutting, size) : undefined;
+      const maps = fine ?? (await extractor.coarse(cutting, size));
       for (const { query, sparse, q, down, across } of active) {
         const y = Math.max(top, down[0]) - 1;
         const x = Math.max(left, across[0]) - 1;
