@@ -2,6 +2,7 @@
 // contrast. Saved models weigh these, so the recipe is part of the format.
 import { addTo, joined, range, rows } from '../../core/arrays.js';
 import { mapFew } from '../../core/map-few.js';
+import { Scratch } from '../../core/scratch.js';
 import { breathe, runs } from '../../core/tasks.js';
 import { VARIANCE } from '../frame/stack.js';
 import { ORIENTATIONS, spanOf, writeGabors } from '../frame/taps.js';
@@ -67,19 +68,6 @@ const prepared = new WeakMap<Backend, CellFilters<DeviceArray>>();
 export interface Cutting {
   image: Raster;
   boxes: readonly Box[];
-}
-
-/** Arrays that are used again, since each 64 MB of new ones costs a full garbage collection. */
-class Scratch {
-  readonly #spare: Float32Array[] = [];
-
-  async lend<Result>(length: number, use: (array: Float32Array) => Promise<Result>): Promise<Result> {
-    const spare = this.#spare.pop();
-    const array = spare && spare.length >= length ? spare : new Float32Array(length);
-    const result = await use(array.subarray(0, length));
-    this.#spare.push(array);
-    return result;
-  }
 }
 
 /** Works on standardised images. */
@@ -178,18 +166,11 @@ export class Extractor {
     const pixels = canvas.width * canvas.height;
     await this.#canvases.lend(countBoxes(cuttings) * pixels, async (canvases) => {
       let at = 0;
-      await Promise.all(
-        cuttings.map(({ image, boxes }) =>
-          crop(
-            this.backend,
-            image,
-            boxes,
-            size,
-            canvas,
-            canvases.subarray(at, (at += boxes.length * pixels)),
-          ),
-        ),
-      );
+      const cut = ({ image, boxes }: Cutting): Promise<unknown> => {
+        const own = canvases.subarray(at, (at += boxes.length * pixels));
+        return crop(this.backend, image, boxes, size, canvas, own);
+      };
+      await Promise.all(cuttings.map(cut));
       await this.backend.extract(canvases, this.filters, { ...cellsOf(size), channels: CHANNELS, data });
     });
   }

@@ -2,6 +2,7 @@
 // images. Clustering the parts gained nothing over drawing them.
 import { joined, range, rows } from '../../../core/arrays.js';
 import type { Draws } from '../../../core/draws.js';
+import { Scratch } from '../../../core/scratch.js';
 import { inSlices } from '../../../core/tasks.js';
 import { rowProducts } from '../../kernels/algebra.js';
 import type { Backend } from '../../kernels/backend.js';
@@ -71,8 +72,8 @@ export class Layer {
   readonly count: number;
   /** Every term of the parts, and then of their mirror images too. */
   readonly #matchers: Matchers[];
-  /** Buffers are used again, since fresh memory costs more than filling it. */
-  readonly #spare: Float32Array[] = [];
+  /** Windows always overhang the maps at the same places, which so stay 0. */
+  readonly #windows = new Scratch();
 
   constructor(
     readonly shape: WindowShape,
@@ -132,13 +133,10 @@ export class Layer {
     const places = range(countOf(maps)).flatMap((image) =>
       one.map(({ row, column }) => ({ image, row, column })),
     );
-    const length = places.length * windowSize(this.shape);
-    const spare = this.#spare.pop();
-    const buffer = spare && spare.length >= length ? spare : new Float32Array(length);
-    const windows = await windowsAt(maps, this.shape.side, places, buffer.subarray(0, length));
-    const descriptors = await descriptorsOf(backend, this.shape, this.projection, windows);
-    this.#spare.push(buffer);
-    return descriptors;
+    return this.#windows.lend(places.length * windowSize(this.shape), async (windows) => {
+      await windowsAt(maps, this.shape.side, places, windows);
+      return descriptorsOf(backend, this.shape, this.projection, windows);
+    });
   }
 
   /**

@@ -3,12 +3,13 @@
 import { range, rows } from '../../../core/arrays.js';
 import type { Draws } from '../../../core/draws.js';
 import { mapFew } from '../../../core/map-few.js';
+import { Scratch } from '../../../core/scratch.js';
 import type { Backend } from '../../kernels/backend.js';
 import type { Cells, Maps } from '../../kernels/types.js';
 import { randomPlaces } from '../background.js';
 import { evenOrientations, mirrorEvenChannel } from '../coarse.js';
 import { CHANNELS, countOf, mapsOf, turnedChannel, volumeOf, windowsAt } from '../features.js';
-import { descriptorsOf, mirrorWindows, whitening, type WindowShape } from '../whitening.js';
+import { descriptorsOf, mirrorWindows, whitening, windowSize, type WindowShape } from '../whitening.js';
 
 /** How a mixture describes an image, and how its parts lie on that. */
 export interface Recipe extends WindowShape {
@@ -81,16 +82,18 @@ export async function describe(
   const data = new Float32Array(2 * countOf(maps) * volumeOf(grid));
   // A mirror image's windows are the image's own at the opposite places, seen through a mirrored projection.
   const opposite = places.map((place) => ({ ...place, column: maps.columns - side - place.column }));
+  // Each view has its own arrays, so that the places where its windows overhang the maps stay 0.
   const views = [
-    { places, projection, spare: new Array<Float32Array>() },
-    { places: opposite, projection: mirrorWindows(recipe, projection), spare: new Array<Float32Array>() },
+    { places, projection, scratch: new Scratch() },
+    { places: opposite, projection: mirrorWindows(recipe, projection), scratch: new Scratch() },
   ];
   const describeImage = async (out: Float32Array, image: number): Promise<void> => {
     const own = channelsFor(recipe, mapsOf(maps, image));
     for (const [i, view] of views.entries()) {
-      const windows = await windowsAt(own, side, view.places, view.spare.pop());
-      out.set(await descriptorsOf(backend, recipe, view.projection, windows), i * volumeOf(grid));
-      view.spare.push(windows);
+      await view.scratch.lend(places.length * windowSize(recipe), async (windows) => {
+        await windowsAt(own, side, view.places, windows);
+        out.set(await descriptorsOf(backend, recipe, view.projection, windows), i * volumeOf(grid));
+      });
     }
   };
   await mapFew(rows(data, 2 * volumeOf(grid)), describeImage, signal, 4);
